@@ -1,0 +1,24 @@
+import { loadConfig } from '../config/load.js';
+import { SCENARIO_NAMES, SCENARIOS, type ScenarioName } from '../demo/scenarios.js';
+import { openStage } from '../demo/stage.js';
+import { interruptible } from './exit.js';
+import { exitCodeOf, type RunFlags, verifyAloud } from './verify.js';
+
+export function demoCommand(name: ScenarioName, flags: RunFlags): Promise<number> {
+  return interruptible(async (signal) => {
+    const scenario = SCENARIOS[name];
+    process.stderr.write(
+      `Demo: ${scenario.story}\nThe app and its Sentry SDK are real. Sentry's server and Docker are stand-ins on loopback.\n\n`,
+    );
+    const stage = await openStage(scenario);
+    try {
+      const loaded = await loadConfig(stage.config, { env: stage.env });
+      const results = await verifyAloud([loaded], flags, () => `prodproof demo ${name}`, signal);
+      if (name === 'healthy')
+        process.stderr.write(`\nNow see it refuse: prodproof demo ${SCENARIO_NAMES.slice(1).join(' | ')}\n`);
+      return exitCodeOf(results);
+    } finally {
+      stage.close();
+    }
+  });
+}

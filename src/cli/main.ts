@@ -1,0 +1,30 @@
+#!/usr/bin/env node
+import { plain } from '../report/plain.js';
+import { UsageError } from '../usage-error.js';
+import { EXIT } from './exit.js';
+
+async function run(argv: string[]): Promise<number> {
+  try {
+    return await (await import('./program.js')).runProgram(argv);
+  } catch (error) {
+    const usage = error instanceof UsageError;
+    const text = usage
+      ? error.message
+      : `prodproof itself broke. This says nothing about the release.\n${(error as Error)?.stack ?? error}`;
+    process.stderr.write(
+      `${text
+        .split('\n')
+        .map((line) => `${usage ? 'error: ' : ''}${plain(line)}`)
+        .join('\n')}\n`,
+    );
+    return usage ? EXIT.usage : EXIT.broken;
+  }
+}
+
+const streams = [process.stdout, process.stderr];
+// A reader that goes away, as `head` does, must not cost the run its document.
+for (const stream of streams) stream.on('error', () => {});
+const code = await run(process.argv.slice(2));
+// A name look-up that hangs cannot be cancelled, and would keep the process past its timeout.
+await Promise.all(streams.map((stream) => new Promise((flushed) => stream.write('', flushed))));
+process.exit(code);

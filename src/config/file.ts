@@ -1,0 +1,60 @@
+// A config file's text as plain data, with the place of each key.
+import { isMap, isScalar, isSeq, LineCounter, type Node, parseDocument, visit } from 'yaml';
+import { MB, readText } from '../text-input.js';
+import { messageOf, UsageError } from '../usage-error.js';
+
+export const CONFIG_LIMIT_BYTES = MB;
+
+export type Path = readonly PropertyKey[];
+export type Tree = Record<string, unknown>;
+
+export interface RawConfig {
+  tree: Tree;
+  /** `file:line:column` of the key at `path`, or of the nearest one above it. */
+  locate(path: Path): string;
+}
+
+export const isTree = (value: unknown): value is Tree =>
+  typeof value === 'object' && value !== null && !Array.isArray(value);
+
+function offsetOf(node: unknown, [key, ...rest]: Path, offset: number): number {
+  if (key === undefined) return offset;
+  if (isSeq(node) && typeof key === 'number') {
+    const item = node.items[key] as Node | undefined;
+    return offsetOf(item, rest, item?.range?.[0] ?? offset);
+  }
+  const pair = isMap(node) ? node.items.find((item) => isScalar(item.key) && item.key.value === key) : undefined;
+  return pair ? offsetOf(pair.value, rest, (pair.key as Node).range?.[0] ?? offset) : offset;
+}
+
+export function parseConfigText(source: string, name: string): RawConfig {
+  const lineCounter = new LineCounter();
+  const document = parseDocument(source, { lineCounter, merge: true, prettyErrors: false });
+  const place = (offset: number): string => {
+    const { line, col } = lineCounter.linePos(offset);
+    return `${name}:${Math.max(1, line)}:${col}`;
+  };
+  const [problem] = [...document.errors, ...document.warnings];
+  if (problem) {
+    const [offset] = problem.pos;
+    const hint = source.startsWith('${', offset - 1) ? '. Inside { } or [ ], put ${NAME} in quotes' : '';
+    const message = problem.code === 'MULTIPLE_DOCS' ? 'the file holds more than one YAML document' : problem.message;
+    throw new UsageError(`${place(offset)}: ${message}${hint}`);
+  }
+  visit(document, {
+    Scalar(_, node) {
+      if (typeof node.value === 'number' || typeof node.value === 'boolean') node.value = node.source;
+    },
+  });
+  let tree: unknown;
+  try {
+    tree = document.toJS() ?? {};
+  } catch (error) {
+    throw new UsageError(`${name}: ${messageOf(error)}`);
+  }
+  if (!isTree(tree)) throw new UsageError(`${place(0)}: the config must be a map of keys, such as "probes:"`);
+  return { tree, locate: (path) => place(offsetOf(document.contents, path, 0)) };
+}
+
+export const readConfigFile = async (file: string): Promise<RawConfig> =>
+  parseConfigText(await readText(file, CONFIG_LIMIT_BYTES), file);

@@ -1,0 +1,161 @@
+// Flags over the file over the environment, checked as one config.
+import { dirname, resolve } from 'node:path';
+import { duration } from '../core/words.js';
+import { UsageError } from '../usage-error.js';
+import { isTree, type Path, type RawConfig, readConfigFile, type Tree } from './file.js';
+import { keyName, type Problem, problemsOf } from './problems.js';
+import { type Config, type ConfigInput, configSchema } from './schema.js';
+import { Secrets } from './secrets.js';
+import { type Environment, expand } from './variables.js';
+
+const MOST_PROBLEMS = 10;
+
+/** A setting that comes from outside the file. */
+export interface Override {
+  /** For example `--timeout` or `SENTRY_ORG`. */
+  origin: string;
+  path: string[];
+  value: unknown;
+}
+
+export interface LoadOptions {
+  env: Environment;
+  overrides?: Override[];
+  /** For commands that need no release. */
+  fallbackRelease?: string;
+  /** For a reader that will contact nothing: secrets may be unset. */
+  withoutSecrets?: boolean;
+}
+
+export interface Loaded {
+  config: Config;
+  /** The config file, if there is one, and the folder that its relative paths start from. */
+  file: string | null;
+  dir: string;
+  env: Environment;
+  secrets: Secrets;
+}
+
+const FROM_ENVIRONMENT: Record<string, string[]> = {
+  SENTRY_URL: ['tracker', 'sentry', 'url'],
+  SENTRY_ORG: ['tracker', 'sentry', 'org'],
+  SENTRY_PROJECT: ['tracker', 'sentry', 'project'],
+  SENTRY_ENVIRONMENT: ['tracker', 'sentry', 'environment'],
+  SENTRY_DSN: ['tracker', 'sentry', 'dsn'],
+  SENTRY_RELEASE: ['release'],
+};
+
+const REQUIRED: Record<string, string> = {
+  'tracker.sentry.org': 'is required. Set it, or SENTRY_ORG',
+  'tracker.sentry.project': 'is required. Set it, or SENTRY_PROJECT',
+};
+
+/** Returns whether the value was put in. */
+function put(tree: Tree, [key = '', ...rest]: string[], value: unknown, replace: boolean): boolean {
+  if (rest.length === 0) {
+    if (!replace && key in tree) return false;
+    tree[key] = value;
+    return true;
+  }
+  tree[key] ??= {};
+  return isTree(tree[key]) && put(tree[key], rest, value, replace);
+}
+
+export const isProdName = (name: string): boolean => /^(prod|production)$/i.test(name);
+
+function crossCheck(config: ReturnType<typeof configSchema.parse>): Problem[] {
+  const { environment } = config.tracker.sentry;
+  const problems: (Problem | false)[] = [
+    config.release === undefined && {
+      path: ['release'],
+      message: 'is required. Pass --release, or set SENTRY_RELEASE',
+    },
+    config.probes.length === 0 && { path: ['probes'], message: 'needs at least one URL. Add one, or pass --url' },
+    config.env === undefined &&
+      !isProdName(environment) && {
+        path: ['env'],
+        message: `is required, since Sentry's environment is "${environment}". Say what the record is evidence for, as in "env: staging"`,
+      },
+  ];
+  return problems.filter((problem) => !!problem);
+}
+
+/** Waits that cannot fit into the timeout. Such a run can still fail a release, so this is only a warning. */
+export function warningsOf({ timeout, stableFor, tracker }: Config): string[] {
+  if (stableFor + tracker.settle < timeout) return [];
+  return [
+    `the timeout of ${duration(timeout)} leaves no room for stableFor (${duration(stableFor)}) and tracker.settle (${duration(tracker.settle)}): expect "unproven"`,
+  ];
+}
+
+function settle(
+  raw: RawConfig,
+  { env, overrides = [], fallbackRelease, withoutSecrets = false }: LoadOptions,
+  secrets: Secrets,
+): Config {
+  const origins = new Map<string, string>();
+  const originOf = (path: Path): string | undefined =>
+    path.map((_, end) => origins.get(keyName(path.slice(0, end + 1)))).find(Boolean);
+  const fail = (problems: Problem[]): never => {
+    const lines = problems.slice(0, MOST_PROBLEMS).map(({ path, message }) => {
+      const key = keyName(path);
+      return `${originOf(path) ?? raw.locate(path)}: ${key} ${(message === 'is required' && REQUIRED[key]) || message}`;
+    });
+    throw new UsageError(secrets.hide(lines.join('\n')));
+  };
+
+  const unset: Problem[] = [];
+  const tree = expand(raw.tree, {
+    env,
+    secrets,
+    withoutSecrets,
+    onProblem: (path, message) => unset.push({ path, message }),
+  }) as Tree;
+  for (const { origin, path, value } of overrides) if (put(tree, path, value, true)) origins.set(keyName(path), origin);
+  for (const [name, path] of Object.entries(FROM_ENVIRONMENT))
+    if (env[name] && put(tree, path, env[name], false)) origins.set(keyName(path), name);
+  if (fallbackRelease) tree.release ??= fallbackRelease;
+  if (withoutSecrets) {
+    put(tree, ['tracker', 'sentry', 'dsn'], undefined, true);
+    delete tree.after;
+  }
+  secrets.addFrom(tree);
+  const needed = unset.filter(({ path }) => !originOf(path) && !(withoutSecrets && path[0] === 'after'));
+  if (needed.length > 0) fail(needed);
+
+  const { data, error } = configSchema.safeParse(tree);
+  if (!data) return fail(problemsOf(error, tree));
+  const problems = crossCheck(data);
+  if (problems.length > 0) fail(problems);
+  const config = {
+    ...data,
+    service: data.service ?? data.tracker.sentry.project,
+    release: data.release ?? '',
+    env: data.env ?? 'prod',
+  };
+  secrets.addFrom(data);
+  secrets.allow(config.service, config.release, config.env, config.tracker.sentry.environment);
+  return config;
+}
+
+/** `source` is the path of a YAML or JSON file, or the same data as an object. */
+export async function loadConfig(source: string | ConfigInput, options: LoadOptions): Promise<Loaded> {
+  const file = typeof source === 'string' ? source : null;
+  const raw = file === null ? { tree: source as Tree, locate: () => 'config' } : await readConfigFile(file);
+  const secrets = new Secrets();
+  secrets.add(options.env.SENTRY_AUTH_TOKEN, '${SENTRY_AUTH_TOKEN}');
+  secrets.addFrom([
+    options.env.SENTRY_DSN,
+    options.env.HTTPS_PROXY,
+    options.env.https_proxy,
+    options.env.HTTP_PROXY,
+    options.env.http_proxy,
+  ]);
+  return {
+    config: settle(raw, options, secrets),
+    file,
+    dir: resolve(file === null ? '.' : dirname(file)),
+    env: options.env,
+    secrets,
+  };
+}

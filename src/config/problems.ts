@@ -1,0 +1,78 @@
+// Schema issues in the words of the person who wrote the config.
+import { z } from 'zod';
+import { nearest } from '../nearest.js';
+import { isTree, type Path } from './file.js';
+import { configSchema } from './schema.js';
+
+export interface Problem {
+  path: Path;
+  message: string;
+}
+
+interface Shape {
+  properties?: Record<string, Shape>;
+  items?: Shape;
+  anyOf?: Shape[];
+}
+
+export const keyName = (path: Path): string =>
+  path.map((key, index) => (typeof key === 'number' ? `[${key}]` : `${index > 0 ? '.' : ''}${String(key)}`)).join('');
+
+export const configJsonSchema = (): object => z.toJSONSchema(configSchema, { io: 'input' });
+
+/** Every valid key, as its path without list positions. */
+function keysUnder({ properties = {}, items, anyOf = [] }: Shape, path: string[]): string[][] {
+  const nested = [...anyOf, ...(items ? [items] : [])].flatMap((shape) => keysUnder(shape, path));
+  return [
+    ...nested,
+    ...Object.entries(properties).flatMap(([key, shape]) => [[...path, key], ...keysUnder(shape, [...path, key])]),
+  ];
+}
+
+function unknownKey(path: Path, key: string): Problem {
+  const all = keysUnder(configJsonSchema() as Shape, []);
+  const parent = path.filter((part) => typeof part === 'string').join('.');
+  const siblings = all.filter((one) => one.slice(0, -1).join('.') === parent).map((one) => one.at(-1) ?? '');
+  const home = all.find((one) => one.at(-1) === key);
+  const close = nearest(key, siblings);
+  let hint = `The nearest valid key is ${nearest(key, siblings, Infinity)}; the keys here are ${siblings.join(', ')}`;
+  if (/token/i.test(key) && parent.startsWith('tracker'))
+    hint = 'The token comes from the environment variable SENTRY_AUTH_TOKEN';
+  else if (close) hint = `Did you mean ${close}?`;
+  else if (home) hint = `Did you mean ${home.join('.')}? Check the indentation`;
+  return { path: [...path, key], message: `is an unknown key. ${hint}` };
+}
+
+function valueAt(tree: unknown, path: Path): unknown {
+  const step = (value: unknown, key: PropertyKey): unknown =>
+    key === 0 && !Array.isArray(value)
+      ? value
+      : isTree(value) || Array.isArray(value)
+        ? Reflect.get(value, key)
+        : undefined;
+  return path.reduce(step, tree);
+}
+
+export function problemsOf(error: z.ZodError, tree: unknown): Problem[] {
+  const problems = error.issues.flatMap((issue): Problem[] => {
+    const { path } = issue;
+    if (issue.code === 'unrecognized_keys') return issue.keys.slice(0, 10).map((key) => unknownKey(path, key));
+    if (issue.code === 'invalid_key') return [{ path, message: issue.issues[0]?.message ?? issue.message }];
+    const value = valueAt(tree, path);
+    if (issue.code !== 'custom' && value == null)
+      return [{ path, message: value === null ? 'has no value' : 'is required' }];
+    if (issue.code === 'invalid_type')
+      return [
+        {
+          path,
+          message: `must be ${['object', 'record'].includes(issue.expected) ? 'a map of keys' : `a ${issue.expected}`}`,
+        },
+      ];
+    if (issue.code === 'invalid_value') return [{ path, message: `must be one of ${issue.values.join(', ')}` }];
+    return [{ path, message: issue.message }];
+  });
+  // A misspelt key is the likeliest cause of whatever else is wrong.
+  return problems.sort(
+    (a, b) => Number(b.message.startsWith('is an unknown')) - Number(a.message.startsWith('is an unknown')),
+  );
+}

@@ -1,0 +1,87 @@
+// The config file. Each source brings the schema of its own section.
+import { z } from 'zod';
+import { probeSchema } from '../sources/http/config.js';
+import { containerSchemas, trafficSchemas } from '../sources/registry.js';
+import { releaseName, sentrySchema } from '../sources/sentry/config.js';
+import { labelsSchema } from '../sources/traffic/config.js';
+import { duration, flag, listOf, percent, text, urlPath, whole } from './values.js';
+
+export const DEFAULT_IGNORE_PATHS = ['/health', '/healthz', '/livez', '/readyz', '/ready', '/ping', '/metrics'];
+
+const given = (section: object, keys: object): string[] => Object.keys(keys).filter((key) => key in section);
+
+const containers = z
+  .strictObject({ ...containerSchemas, image: text.optional().describe('Text that the image must contain.') })
+  .refine(
+    (entry) => given(entry, containerSchemas).length === 1,
+    `needs exactly one of ${Object.keys(containerSchemas).join(', ')}`,
+  );
+
+const traffic = z
+  .strictObject({
+    minRequests: whole(1).prefault(300).describe('Real requests that the release must have served.'),
+    ignorePaths: listOf(urlPath).prefault(DEFAULT_IGNORE_PATHS).describe('Requests that are not real traffic.'),
+    backgroundPerMinute: whole(0).prefault(60).describe('Sessions only: requests of load balancers and monitors.'),
+    paths: z
+      .record(z.string().regex(/^\//, 'must be a path that starts with /'), whole(1))
+      .prefault({})
+      .describe('Real requests that must have reached each path.'),
+    labels: labelsSchema.prefault({}),
+    ...trafficSchemas,
+  })
+  .refine(
+    (section) => given(section, trafficSchemas).length <= 1,
+    `takes at most one of ${Object.keys(trafficSchemas).join(', ')}`,
+  );
+
+const tracker = z.strictObject({
+  sentry: sentrySchema.prefault({} as never),
+  canary: flag.prefault(true).describe('Send an event through the tracker, and read it back.'),
+  settle: duration().prefault('3m').describe('How long sessions and drop statistics may take to arrive.'),
+  acceptLoss: listOf(text).prefault([]).describe('Reasons for lost errors that are only noted.'),
+});
+
+const errors = z
+  .strictObject({
+    max: whole(0).optional().describe('Error events, and 5xx answers, that are allowed. The default is 0.'),
+    budget: percent(0).optional().describe('In place of max: the error rate must be shown to be under this.'),
+    confidence: percent(50).prefault('95%'),
+    failOnNew: flag.prefault(true).describe('Under a budget, fail at once on a new or returning issue.'),
+    ignoreReleases: listOf(text).prefault([]).describe('Releases of other apps in the same project. * is a wildcard.'),
+    ignoreIssues: listOf(text).prefault([]).describe('Issues that do not count, by short or numeric id.'),
+    ignoreQueries: listOf(text).prefault([]).describe('Sentry searches whose events do not count.'),
+  })
+  .refine(({ max, budget }) => max === undefined || budget === undefined, {
+    path: ['budget'],
+    message: 'cannot be set together with errors.max',
+  });
+
+const latency = z.strictObject({
+  under: duration('1ms').describe('An answer that takes longer is slow.'),
+  budget: percent(0).describe('The share of slow answers must be shown to be under this.'),
+  histogram: text.optional().describe('The histogram of response times, if it has no usual name.'),
+});
+
+export const configSchema = z.strictObject({
+  $schema: z.string().optional(),
+  service: text.optional().describe('The default is the Sentry project.'),
+  release: releaseName.optional().describe('Usually given as --release.'),
+  env: text
+    .optional()
+    .describe("What the record is evidence for. It is prod if Sentry's environment is prod or production."),
+  timeout: duration('1s').prefault('15m'),
+  interval: duration('10ms').prefault('2s').describe('How often each source is read.'),
+  stableFor: duration().prefault('30s').describe('How long the release must stay live.'),
+  probes: listOf(probeSchema).prefault([]),
+  containers: listOf(containers).prefault([]),
+  traffic: traffic.prefault({}),
+  tracker: tracker.prefault({}),
+  errors: errors.prefault({}),
+  latency: latency.optional(),
+});
+
+/** The config as a file or a program gives it. */
+export type ConfigInput = z.input<typeof configSchema>;
+
+/** The config with flags, environment and defaults applied. Durations are in milliseconds, percentages are shares. */
+export type Config = z.output<typeof configSchema> & { service: string; release: string; env: string };

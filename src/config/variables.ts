@@ -1,0 +1,52 @@
+// `${NAME}` in the config's values.
+import { isTree, type Path } from './file.js';
+import { isSecretName, type Secrets } from './secrets.js';
+
+export type Environment = Record<string, string | undefined>;
+
+export interface Expansion {
+  env: Environment;
+  secrets: Secrets;
+  /** For a reader that will contact nothing: a secret may be unset. */
+  withoutSecrets: boolean;
+  onProblem(path: Path, message: string): void;
+}
+
+const MOST_DEPTH = 12;
+const VARIABLE = /\$\$\{|\$\{([A-Za-z_]\w*)(?::-([^}]*))?\}|\$\{/g;
+const SECRET_KEYS: PropertyKey[] = ['headers', 'body', 'bearer', 'password', 'dsn', 'webhook'];
+
+/** The shell expands a command's variables, so that their values stay data. */
+const isCommand = (path: Path): boolean =>
+  (path[0] === 'checks' && path.at(-1) === 'cmd') ||
+  (path[0] === 'after' && path.length === 2 && !['webhook', 'timeout'].includes(String(path[1])));
+
+function expandText(value: string, path: Path, { env, secrets, withoutSecrets, onProblem }: Expansion): string {
+  return value.replace(VARIABLE, (match, name: string | undefined, fallback: string | undefined, offset: number) => {
+    if (match === '$${') return '${';
+    if (name === undefined) {
+      onProblem(path, 'has a "${" that starts no variable. Write ${NAME}, or $${ for the characters themselves');
+      return '';
+    }
+    const inUrlSecret =
+      value.includes('://') && (value.slice(0, offset).includes('?') || /^[^/]*@/.test(value.slice(offset)));
+    const inSecretPlace = inUrlSecret || path.some((key) => SECRET_KEYS.includes(key));
+    // CI systems hand over an undefined variable as an empty one.
+    const found = env[name] || fallback;
+    if (found === undefined && !(withoutSecrets && inSecretPlace))
+      onProblem(path, `needs the environment variable ${name}, which is not set`);
+    if (env[name] && (inSecretPlace || isSecretName(name))) secrets.add(env[name], `\${${name}}`);
+    return found ?? 'unset';
+  });
+}
+
+/** A copy of `value` with its variables expanded. */
+export function expand(value: unknown, expansion: Expansion, path: Path = []): unknown {
+  if (typeof value === 'string') return isCommand(path) ? value : expandText(value, path, expansion);
+  if (path.length > MOST_DEPTH) return null;
+  if (Array.isArray(value)) return value.map((item, index) => expand(item, expansion, [...path, index]));
+  if (!isTree(value)) return value;
+  // A section whose lines are all commented out is an empty one.
+  const entries = Object.entries(value).filter(([, item]) => item !== undefined && (item !== null || path.length > 0));
+  return Object.fromEntries(entries.map(([key, item]) => [key, expand(item, expansion, [...path, key])]));
+}

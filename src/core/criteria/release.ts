@@ -1,0 +1,72 @@
+import { eventsFrom, sightings } from '../facts/tracker.js';
+import type { Tag } from '../observations.js';
+import { type Policy, sourcesOf } from '../policy.js';
+import { describeTag, isOurs, namesRelease } from '../releases.js';
+import { iso, list } from '../words.js';
+import { type Case, conclude, type Finding, type Shortfall, unread } from './finding.js';
+
+const MOST_LISTED = 10;
+const BEACON =
+  "Check the app's DSN. If it sends neither sessions nor traces, announce the release at start-up, after Sentry.init: " +
+  "`import { beacon } from 'prodproof/beacon'; beacon(Sentry)`. In other SDKs, send one info message, " +
+  'as in Python\'s `sentry_sdk.capture_message("release started", level="info")`.';
+
+const windowFrom = ({ policy, facts }: Case): number => eventsFrom(facts.window?.start ?? policy.startedAt);
+
+/** The other tags that arrived inside the window, newest first. */
+function otherTags(trial: Case): Tag[] {
+  const { policy, facts } = trial;
+  const from = windowFrom(trial);
+  const tags = [...facts.tracker.tags.values()].flat().filter((tag) => tag.lastAt >= from && !isOurs(policy, tag));
+  tags.sort((a, b) => b.lastAt - a.lastAt);
+  return [...new Map(tags.map((tag) => [describeTag(tag), tag])).values()];
+}
+
+function advice(policy: Policy, others: Tag[]): string {
+  const { release, tracker } = policy;
+  const here = others.filter(({ environment }) => environment === tracker.environment);
+  const spelling = here.find((tag) => tag.release !== null && namesRelease(release, tag.release));
+  if (spelling)
+    return `The app spells it ${spelling.release}. Pass exactly that as --release, or change the app's tag.`;
+  const elsewhere = others.find((tag) => tag.release === release);
+  if (elsewhere) {
+    return `The release arrives as ${describeTag(elsewhere)}. If that is this deploy, correct the app's SENTRY_ENVIRONMENT or tracker.sentry.environment.`;
+  }
+  if (here.length === 0) return BEACON;
+  return `Set the app's SENTRY_RELEASE to ${release} and deploy again: until then its errors are filed under another tag. If those tags are not this app's, it sends nothing: check its DSN, or call prodproof/beacon.`;
+}
+
+export function judgeRelease(trial: Case): Finding {
+  const { policy, facts } = trial;
+  const { environment } = policy.tracker;
+  const via = sightings(policy, facts);
+  const others = otherTags(trial);
+  const names = others.map((tag) => {
+    const erring = facts.tracker.errors?.tags.some((one) => describeTag(one) === describeTag(tag) && (one.lastErrorAt ?? 0) >= windowFrom(trial));
+    return `${describeTag(tag)}${erring ? ' (with errors)' : ''}`;
+  });
+  const sources = sourcesOf(policy, 'sessions', 'errors');
+  const missing: Shortfall = {
+    status: 'unproven',
+    reason: 'no_match',
+    summary: `nothing tagged ${policy.release} in ${environment} has arrived; ${names.length > 0 ? `what did: ${list(names)}` : 'nor has anything else'}`,
+    next: advice(policy, others),
+    reproduce: sources[0]?.reproduce ?? policy.command,
+    waiting: 'release tag not seen yet',
+  };
+  const lingering = others.filter(
+    (tag) => tag.environment === environment && facts.live !== null && tag.lastAt > facts.live,
+  );
+  return conclude('release', via.length > 0 ? [] : [...sources.map((one) => unread(trial, one)), missing], {
+    summary: `${policy.release} in ${environment} is on the app's ${via.map((kind) => `${kind}s`).join(' and ')}`,
+    evidence: {
+      release: policy.release,
+      environment,
+      seen_on: via,
+      ...(facts.tracker.sightedAt !== null && { first_seen: iso(facts.tracker.sightedAt) }),
+      other_tags: others.slice(0, MOST_LISTED).map(({ release, environment }) => ({ release, environment })),
+    },
+    notes:
+      via.length > 0 && lingering.length > 0 ? [`Still arriving after live: ${list(lingering.map(describeTag))}`] : [],
+  });
+}

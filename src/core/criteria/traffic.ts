@@ -1,0 +1,100 @@
+import { hasSettledRead } from '../facts/phases.js';
+import { type Served, servedSoFar } from '../facts/served.js';
+import { sourcesOf } from '../policy.js';
+import { duration, list, number, plural } from '../words.js';
+import { type Case, conclude, type Finding, notFinished, type Shortfall, unread } from './finding.js';
+
+const ESTIMATE = 'The count is an estimate from sessions: paths and statuses were not seen';
+const ADD_SOURCE = 'Set traffic.metrics, traffic.prometheus or traffic.accessLog.';
+
+/** How long `more` requests will take at the rate seen so far, or null if none has come. */
+export function timeFor({ now }: Case, served: Served, more: number): number | null {
+  return served.good > 0 && now > served.from ? (more * (now - served.from)) / served.good : null;
+}
+
+function tooLittle(trial: Case, served: Served, reproduce: string): Shortfall | null {
+  const { policy, facts, now } = trial;
+  const { minRequests, paths } = policy.traffic;
+  const base = { status: 'unproven', reproduce } as const;
+  if (served.good < minRequests) {
+    const left = timeFor(trial, served, minRequests - served.good);
+    const others = [...facts.requests.otherReleases.keys()];
+    let next =
+      'No real request has arrived. Run again when there is traffic, or send some through the real entry point.';
+    if (left !== null)
+      next = `At this rate the rest takes about ${duration(left)}. Run again with a longer --timeout, or lower traffic.minRequests.`;
+    else if (others.length > 0)
+      next = `Requests carry the label ${list(others)}. If that is no release, set traffic.labels.release.`;
+    else if (facts.live === null)
+      next = 'Requests count once the release is live. Close the url and containers gaps first.';
+    return {
+      ...base,
+      reason: 'too_little_traffic',
+      summary: `${number(served.good)} of ${plural(minRequests, 'real request')} in ${duration(now - policy.startedAt)}`,
+      next,
+      waiting: `traffic ${served.good}/${minRequests}${left === null ? '' : `, about ${duration(Math.max(left, 1000))} left`}`,
+    };
+  }
+  const missing = Object.entries(paths).filter(([key, wanted]) => (served.paths[key] ?? 0) < wanted);
+  if (missing.length === 0) return null;
+  if (!served.pathsSeen) {
+    const next = `${sourcesOf(policy, 'traffic').length > 0 ? 'Set traffic.labels.path.' : ADD_SOURCE} Or remove traffic.paths.`;
+    const summary = 'traffic.paths cannot be checked, since the traffic source shows no paths';
+    return { ...base, reason: 'not_measurable', summary, next, waiting: summary };
+  }
+  const summary = list(
+    missing.map(([key, wanted]) => `${key} got ${served.paths[key] ?? 0} of ${plural(wanted, 'real request')}`),
+  );
+  const next = 'Wait for users to reach these paths, and check that traffic.paths spells them as the source does.';
+  return { ...base, reason: 'path_not_reached', summary, next, waiting: summary };
+}
+
+export function judgeTraffic(trial: Case): Finding {
+  const { policy, facts } = trial;
+  const counters = sourcesOf(policy, 'traffic');
+  const estimated = counters.length === 0;
+  const sources = estimated ? sourcesOf(policy, 'sessions') : counters;
+  const reproduce = sources[0]?.reproduce ?? policy.command;
+  // Once the cut is made, the record speaks of the requests whose errors have had time to arrive.
+  const served = facts.cut?.served ?? servedSoFar(policy, facts);
+  const shortfalls = sources.map((source): Shortfall | null => {
+    const good = facts.reads.get(source.id)?.good;
+    if (good?.kind === 'absent') {
+      const summary = `there is no source of traffic: ${good.detail}`;
+      return { status: 'unproven', reason: 'not_measurable', summary, next: ADD_SOURCE, reproduce, waiting: summary };
+    }
+    return hasSettledRead(policy, facts, source) ? null : unread(trial, source);
+  });
+  const lagging =
+    facts.cut &&
+    counters.find(({ id }) => {
+      const good = facts.reads.get(id)?.good;
+      return good?.kind === 'requests' && good.through < (facts.cut?.at ?? 0) && good.began >= (facts.cut?.at ?? 0);
+    });
+  const behind =
+    lagging &&
+    notFinished(trial, `${lagging.name} has no samples yet from after the counted requests`, 'newer samples');
+  const others = [...facts.requests.otherReleases].map(([release, count]) => `${release} (${number(count)})`);
+  return conclude('traffic', [...shortfalls, tooLittle(trial, served, reproduce), behind], {
+    summary: `${estimated ? 'about ' : ''}${plural(served.good, 'real request')}, of ${number(policy.traffic.minRequests)} needed`,
+    evidence: {
+      requests: served.good,
+      min_requests: policy.traffic.minRequests,
+      sources: sources.map(({ name }) => name),
+      estimate: estimated,
+      ...(!estimated && { attributed_by: served.rules, not_attributed: served.uncounted }),
+      subtracted: served.subtracted,
+      ...(Object.keys(served.paths).length > 0 && { paths: served.paths }),
+    },
+    notes: [
+      ...(estimated ? [ESTIMATE] : []),
+      ...(!estimated && !served.pathsSeen && served.good > 0
+        ? [
+            "The source shows no paths: the verifier's requests and declared health checks were subtracted, other monitors were not",
+          ]
+        : []),
+      ...(others.length > 0 ? [`Requests labelled with another release were left out: ${list(others)}`] : []),
+      ...facts.requests.notes,
+    ],
+  });
+}

@@ -1,0 +1,81 @@
+import { answerOf, MISSES_TO_FAIL } from '../facts/probes.js';
+import { sumOf } from '../numbers.js';
+import { deadlineOf, type SourceInfo, sourcesOf } from '../policy.js';
+import { duration, list, plural } from '../words.js';
+import { awaitsLastLook, type Case, conclude, type Finding, notFinished, type Shortfall, unread } from './finding.js';
+
+const ADVICE = {
+  wrong: ['wrong_answer', "Roll back, or read the app's logs if it is only slow to start."],
+  other_release: [
+    'wrong_release',
+    'The deploy has not reached every instance behind this URL. Finish it, or roll back.',
+  ],
+  no_release: ['no_match', "Make the app report its release there, or correct the probe's `release`."],
+  redirected: ['redirected', 'Probe a URL that the app answers itself, or send credentials in `headers`.'],
+  cached: ['cached', 'Probe a path that the cache passes through, or the origin itself.'],
+} as const;
+
+function shortfall(trial: Case, source: SourceInfo): Shortfall | null | false {
+  const { policy, facts, timedOut } = trial;
+  const of = (answer: keyof typeof ADVICE, condemns: boolean, what: string): Shortfall => {
+    const [reason, next] = ADVICE[answer];
+    const summary = `${source.name} ${what}`;
+    return {
+      status: condemns ? 'fail' : 'unproven',
+      reason,
+      summary,
+      next,
+      reproduce: source.reproduce,
+      waiting: summary,
+    };
+  };
+  const { fatalMiss, lastStranger } = facts.probes.get(source.id) ?? {};
+  if (fatalMiss)
+    return of('wrong', true, `missed ${MISSES_TO_FAIL} times in a row after going live: ${fatalMiss.detail}`);
+  if (timedOut && lastStranger && lastStranger.at >= deadlineOf(policy) - policy.stableForMs) {
+    const condemns = lastStranger.answer === 'other_release';
+    return of(condemns ? 'other_release' : 'no_release', condemns, lastStranger.detail);
+  }
+  const last = facts.reads.get(source.id)?.last;
+  if (last?.kind !== 'probe') return unread(trial, source);
+  const answer = answerOf(facts, last);
+  if (answer === 'expected') return awaitsLastLook(trial, source);
+  if (answer === 'cached') {
+    const age = last.cache?.ageMs == null ? 'of unknown age' : `${duration(last.cache.ageMs)} old`;
+    return of('cached', false, `was answered by a cache, with a copy ${age}`);
+  }
+  const condemns = timedOut && facts.live === null && (answer === 'wrong' || answer === 'other_release');
+  return of(answer, condemns, last.detail);
+}
+
+export function judgeUrl(trial: Case): Finding {
+  const { policy, facts } = trial;
+  const sources = sourcesOf(policy, 'probe');
+  const notes: string[] = [];
+  const probes = sources.map(({ id, name }) => {
+    const { passes = 0, misses = 0, lastMiss, lastStranger } = facts.probes.get(id) ?? {};
+    const { good, gaps = 0 } = facts.reads.get(id) ?? {};
+    if (lastMiss)
+      notes.push(`${name}: ${plural(misses, 'miss', 'misses')} after going live; the last ${lastMiss.detail}`);
+    if (lastStranger && passes > 0) notes.push(`${name} also ${lastStranger.detail}`);
+    if (gaps > 0 && passes > 0) notes.push(`${name} could not be reached ${plural(gaps, 'time')}`);
+    const last = good?.kind === 'probe' ? good : undefined;
+    return { url: name, passes, misses, unreachable: gaps, status: last?.status, release: last?.release };
+  });
+  const times = plural(
+    sumOf(probes, ({ passes }) => passes),
+    'time',
+  );
+  return conclude(
+    'url',
+    [sources.length === 0 && notFinished(trial, 'no URL was probed'), ...sources.map((one) => shortfall(trial, one))],
+    {
+      summary: `${list(
+        sources.map(({ name }) => name),
+        2,
+      )} answered as expected ${times}`,
+      evidence: { hosts: policy.hosts, probes },
+      notes,
+    },
+  );
+}

@@ -1,0 +1,72 @@
+// The only place where a verdict is made.
+import { judgeChecks } from './criteria/checks.js';
+import { judgeContainers } from './criteria/containers.js';
+import { judgeErrors } from './criteria/errors.js';
+import type { Case, Finding } from './criteria/finding.js';
+import { judgeLatency } from './criteria/latency.js';
+import { judgeRelease } from './criteria/release.js';
+import { judgeTracker } from './criteria/tracker.js';
+import { judgeTraffic } from './criteria/traffic.js';
+import { judgeUrl } from './criteria/url.js';
+import type { Outcome } from './document.js';
+import { absorb } from './facts/absorb.js';
+import { type Facts, noFacts, type Window } from './facts/state.js';
+import type { Observation } from './observations.js';
+import { deadlineOf, type Policy } from './policy.js';
+
+export type Phase = 'start-up' | 'observation' | 'settling';
+
+export interface Verdict {
+  at: number;
+  outcome: Outcome;
+  /** Nothing is to be gained by polling on. Until then, `outcome` is what an end at this moment would give. */
+  final: boolean;
+  phase: Phase;
+  window: Window | null;
+  live: number | null;
+  findings: Finding[];
+}
+
+function outcomeOf(required: Finding[]): Outcome {
+  const has = (status: Finding['status']): boolean => required.some((finding) => finding.status === status);
+  if (has('fail')) return 'failed';
+  if (has('blocked')) return 'blocked';
+  return has('unproven') ? 'unproven' : 'verified';
+}
+
+function isFinal({ policy, facts, timedOut }: Case, outcome: Outcome, required: Finding[]): boolean {
+  if (timedOut || facts.interrupt || outcome === 'failed') return true;
+  // Checks wait for `live` and the canary for the cut; every other source has had one read.
+  const allHeard = policy.sources.every(
+    ({ id, role }) => facts.reads.has(id) || role === 'canary' || (role === 'check' && facts.live === null),
+  );
+  if (outcome !== 'unproven') return allHeard;
+  return (
+    allHeard && facts.closingAt !== null && required.every(({ status, lasting }) => status !== 'unproven' || lasting)
+  );
+}
+
+/** `decide` for a caller that folds the observations as they come, so that a poll costs the same all through a run. */
+export function decideOn(policy: Policy, facts: Facts, now: number): Verdict {
+  const trial: Case = { policy, facts, now, timedOut: !facts.interrupt && now >= deadlineOf(policy) };
+  const grounds = [judgeTraffic(trial), judgeRelease(trial), judgeTracker(trial)];
+  const findings = [
+    judgeUrl(trial),
+    judgeContainers(trial),
+    ...grounds,
+    judgeErrors(trial, grounds),
+    ...judgeLatency(trial),
+    ...judgeChecks(trial),
+  ];
+  const required = findings.filter((finding) => finding.required);
+  const outcome = outcomeOf(required);
+  const { window, live, cut } = facts;
+  const phase = live === null ? 'start-up' : cut ? 'settling' : 'observation';
+  return { at: now, outcome, final: isFinal(trial, outcome, required), phase, window, live, findings };
+}
+
+export function decide(policy: Policy, observations: Iterable<Observation>, now: number): Verdict {
+  const facts = noFacts();
+  for (const seen of observations) absorb(policy, facts, seen);
+  return decideOn(policy, facts, now);
+}

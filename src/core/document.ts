@@ -1,0 +1,88 @@
+// The evidence record and the gap report. Readers must accept reasons, criteria and fields that they do not know.
+import { z } from 'zod';
+import type { Verdict } from './decide.js';
+import type { Policy } from './policy.js';
+import { iso } from './words.js';
+
+export const FORMAT = 'prodproof/1';
+export const OUTCOMES = ['verified', 'unproven', 'blocked', 'failed'] as const;
+export const BUILT_IN_CRITERIA = ['url', 'containers', 'traffic', 'release', 'tracker', 'errors', 'latency'];
+
+const time = z.iso.datetime({ offset: true });
+
+const criterionSchema = z.object({
+  id: z.string(),
+  status: z.enum(['pass', 'fail', 'unproven', 'blocked', 'skipped', 'advisory']),
+  required: z.boolean().describe('Whether it can change the outcome.'),
+  enforced: z.boolean().describe("False for a person's word, which is never proof."),
+  reason: z.string().optional().describe('Why it falls short. docs/document.md lists the reasons.'),
+  summary: z.string(),
+  evidence: z.record(z.string(), z.unknown()),
+  notes: z.array(z.string()).optional().describe('What was seen that is no gap.'),
+  next: z.string().optional().describe('What to do about the gap.'),
+  reproduce: z.string().optional().describe('A shell command that shows the gap.'),
+});
+
+export const documentSchema = z.object({
+  schema: z.literal(FORMAT),
+  task: z.string(),
+  claim: z.string(),
+  check: z.string(),
+  ran_at: time.describe('The time of the verdict.'),
+  result: z.enum(['pass', 'fail']).describe('pass exactly when the outcome is verified.'),
+  env: z.string(),
+  command: z.string(),
+  outcome: z.enum(OUTCOMES),
+  question: z.string().optional().describe('When blocked: what a person must answer.'),
+  service: z.string(),
+  release: z.string(),
+  run: z.string().optional().describe("The name of the run's folder."),
+  window: z.object({ start: time, live: time.nullable(), end: time }),
+  started_at: time.optional(),
+  commit: z.string().nullable(),
+  config_sha256: z.string().describe('A digest of the settings that bear on the verdict, after flags and defaults.'),
+  loopback: z.boolean().describe('Whether all probes were on loopback.'),
+  criteria: z.array(criterionSchema),
+});
+
+export type Outcome = (typeof OUTCOMES)[number];
+export type Criterion = z.infer<typeof criterionSchema>;
+export type ProofDocument = z.infer<typeof documentSchema>;
+
+export const fallsShort = ({ status }: Criterion): boolean =>
+  status === 'fail' || status === 'unproven' || status === 'blocked';
+
+export function documentOf(policy: Policy, verdict: Verdict, run: string): ProofDocument {
+  const { outcome, findings, live } = verdict;
+  const question =
+    outcome === 'blocked' ? findings.find((one) => one.required && one.status === 'blocked')?.question : undefined;
+  const document: ProofDocument = {
+    schema: FORMAT,
+    task: policy.task,
+    claim: policy.claim,
+    check: 'prodproof verify',
+    ran_at: iso(verdict.at),
+    result: outcome === 'verified' ? 'pass' : 'fail',
+    env: policy.env,
+    command: policy.command,
+    outcome,
+    question,
+    service: policy.service,
+    release: policy.release,
+    run,
+    window: {
+      start: iso(verdict.window?.start ?? policy.startedAt),
+      live: live === null ? null : iso(live),
+      end: iso(verdict.at),
+    },
+    started_at: iso(policy.startedAt),
+    commit: policy.commit,
+    config_sha256: policy.configSha256,
+    loopback: policy.loopback,
+    criteria: findings.map(({ id, status, required, enforced, reason, summary, evidence, notes, next, reproduce }) => ({
+      ...{ id, status, required, enforced, reason, summary, evidence, notes, next, reproduce },
+    })),
+  };
+  // What a caller gets is exactly what a reader of the file gets.
+  return JSON.parse(JSON.stringify(document));
+}

@@ -1,0 +1,65 @@
+import type { Observation } from '../observations.js';
+import type { Policy, Role } from '../policy.js';
+import { absorbContainers } from './containers.js';
+import { advance, withdrawLive } from './phases.js';
+import { absorbProbe } from './probes.js';
+import { absorbRequests, absorbSent } from './requests.js';
+import { estimateFromSessions } from './served.js';
+import type { Facts } from './state.js';
+import { absorbTracker } from './tracker.js';
+
+/** What each role can report, besides a gap. Anything else from it is no evidence. */
+const KINDS: Record<Role, Observation['kind'][]> = {
+  probe: ['probe'],
+  containers: ['containers'],
+  traffic: ['requests'],
+  errors: ['errors'],
+  sessions: ['sessions', 'absent'],
+  drops: ['drops', 'absent'],
+  traces: ['traces', 'absent'],
+  canary: ['canary'],
+  check: ['check'],
+};
+
+function remember(facts: Facts, seen: Observation): void {
+  const reads = facts.reads.get(seen.source) ?? { last: seen, gaps: 0 };
+  facts.reads.set(seen.source, reads);
+  if (seen.kind === 'gap') reads.gaps += 1;
+  if (seen.began < reads.last.began) return;
+  reads.last = seen;
+  if (seen.kind !== 'gap') reads.good = seen;
+}
+
+/** Folds one observation into the facts. Observations come in the order in which they were made. */
+export function absorb(policy: Policy, facts: Facts, seen: Observation): void {
+  if (seen.kind === 'interrupt') {
+    facts.interrupt ??= seen;
+    return;
+  }
+  const role = policy.sources.find(({ id }) => id === seen.source)?.role;
+  if (!role || (seen.kind !== 'gap' && !KINDS[role].includes(seen.kind))) return;
+  remember(facts, seen);
+  absorbSent(facts, seen);
+  switch (seen.kind) {
+    case 'gap':
+    case 'absent':
+      break;
+    case 'probe':
+      if (absorbProbe(facts, seen)) withdrawLive(facts);
+      break;
+    case 'containers':
+      if (absorbContainers(policy, facts, seen)) withdrawLive(facts);
+      break;
+    case 'requests':
+      absorbRequests(policy, facts, seen);
+      break;
+    case 'check':
+      facts.checks.set(seen.source, seen);
+      break;
+    default:
+      absorbTracker(facts, seen);
+      if (seen.kind === 'sessions') estimateFromSessions(policy, facts, seen.at);
+  }
+  if (role !== 'errors' && role !== 'drops' && role !== 'canary') facts.requests.summary = null;
+  advance(policy, facts, seen.at);
+}

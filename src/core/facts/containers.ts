@@ -1,0 +1,169 @@
+import { addTo, getOrCreate } from '../numbers.js';
+import type { Container, Observed } from '../observations.js';
+import type { Policy } from '../policy.js';
+import type { Reason } from '../reasons.js';
+import { duration, plural } from '../words.js';
+import type { Facts } from './state.js';
+
+const CRASH_LOOP_RESTARTS = 3;
+const UNHEALTHY_READS_TO_FAIL = 3;
+const MOST_NOTES = 20;
+/** A clean end, and SIGTERM: how a one-shot finishes and how a replica is scaled in. */
+const ORDERLY_EXITS = [0, 143];
+
+export interface Problem {
+  reason: Reason;
+  detail: string;
+}
+
+/** What the containers of one source have done. */
+export interface FleetFacts {
+  known: Map<string, Container>;
+  unhealthy: Map<string, { since: number; reads: number }>;
+  /** The highest rate at which declared health checks were seen to ask for each path. */
+  healthChecksPerMs: Map<string | null, number>;
+  /** The first failure. It stands, whatever comes after. */
+  failure?: Problem;
+  notes: Set<string>;
+}
+
+export const isUp = ({ state }: Container): boolean => state === 'healthy' || state === 'running';
+const isDone = ({ state, exit }: Container): boolean =>
+  state === 'exited' && !exit?.oomKilled && ORDERLY_EXITS.includes(exit?.code ?? 0);
+
+/** The containers that are meant to be serving this release. */
+export const membersOf = (seen: Observed<'containers'>): Container[] =>
+  seen.containers.filter((one) => one.belongs === 'release' && one.state !== 'leaving' && !isDone(one));
+
+const strangersOf = (seen: Observed<'containers'>): Container[] =>
+  seen.containers.filter((one) => one.belongs === 'other' && isUp(one));
+
+function describe({ name, detail, exit }: Container, what: string): string {
+  const ending = exit && `${exit.oomKilled ? 'OOM killed, ' : ''}exit code ${exit.code}`;
+  const why = [detail, ending].filter(Boolean).join('; ');
+  return `${name} ${what}${why && ` (${why})`}`;
+}
+
+/** What keeps these containers from being as they should, or null. After `live`, newcomers may still be starting. */
+export function obstacle(seen: Observed<'containers'>, live: boolean): Problem | null {
+  const { rollout } = seen;
+  const members = membersOf(seen);
+  const [stranger] = strangersOf(seen);
+  const up = members.filter(isUp).length;
+  const behind = stranger !== undefined || up < (rollout?.desired ?? 1);
+  if (rollout?.desired === 0) return { reason: 'not_running', detail: 'it is scaled to zero replicas' };
+  if (rollout?.paused && !live && (behind || rollout.awaited)) {
+    return {
+      reason: 'paused',
+      detail: `the rollout is paused with ${up} of ${rollout.desired} replicas on this release`,
+    };
+  }
+  if (rollout?.awaited) return { reason: 'wrong_release', detail: rollout.awaited };
+  const down = members.find((one) => !isUp(one) && !(live && one.state === 'starting'));
+  if (down?.state === 'exited') return { reason: 'exited', detail: describe(down, 'has exited') };
+  if (down) return { reason: 'unhealthy', detail: describe(down, `is ${down.state}`) };
+  if (stranger) return { reason: 'wrong_release', detail: `${stranger.name} still runs ${stranger.image}` };
+  if (!rollout && seen.containers.length === 0) return { reason: 'no_match', detail: 'no container matches' };
+  if (up === 0) return { reason: 'not_running', detail: 'no container of this release is running' };
+  if (behind && !live) return { reason: 'not_running', detail: `${up} of ${rollout?.desired} replicas are ready` };
+  return null;
+}
+
+/** Failures that need no waiting, in any phase. */
+function hopeless(seen: Observed<'containers'>): Problem | undefined {
+  const { rollout } = seen;
+  if (rollout?.replacedBy) {
+    return { reason: 'rolled_back', detail: `revision ${rollout.revision} was replaced by ${rollout.replacedBy}` };
+  }
+  if (rollout?.cannotCreate) return { reason: 'cannot_create', detail: rollout.cannotCreate };
+  for (const one of membersOf(seen)) {
+    if (one.state === 'unpullable') return { reason: 'image_pull', detail: describe(one, `cannot pull ${one.image}`) };
+    if (one.restarts >= CRASH_LOOP_RESTARTS && !isUp(one)) {
+      return { reason: 'crash_loop', detail: describe(one, `is in a crash loop after ${one.restarts} restarts`) };
+    }
+  }
+  return undefined;
+}
+
+/** What a container did wrong between two reads, the later of them after `live`. */
+function relapse(before: Container | undefined, now: Container): Problem | undefined {
+  const startedAgain = before?.startedAt != null && now.startedAt !== null && now.startedAt !== before.startedAt;
+  const restarted = now.restarts > (before?.restarts ?? 0) || now.state === 'restarting' || startedAgain;
+  const died = now.state === 'exited' && !isDone(now) && before?.state !== 'exited';
+  if (!died && (!restarted || now.state === 'leaving')) return undefined;
+  const detail = describe(now, `${died ? 'ended' : 'restarted'} after the release went live`);
+  return { reason: now.exit?.oomKilled ? 'oom_killed' : died ? 'exited' : 'restarted', detail };
+}
+
+function watch(policy: Policy, fleet: FleetFacts, seen: Observed<'containers'>): void {
+  const note = (text: string): unknown => fleet.notes.size < MOST_NOTES && fleet.notes.add(text);
+  if (seen.rollout?.desired === 0)
+    fleet.failure ??= { reason: 'not_running', detail: 'it was scaled to zero replicas' };
+  for (const one of seen.containers) {
+    const before = fleet.known.get(one.id);
+    if (one.belongs !== 'release' && before?.belongs !== 'release') continue;
+    // A cron-like job that starts again after a clean end has not crashed.
+    if (!before || !isDone(before) || !(isUp(one) || isDone(one))) fleet.failure ??= relapse(before, one);
+    if (!before && one.state !== 'exited') note(`${one.name} was added`);
+    if (before && isUp(before) && (one.state === 'leaving' || isDone(one))) note(`${one.name} was stopped or evicted`);
+    if (one.state !== 'unhealthy') {
+      if (fleet.unhealthy.delete(one.id) && isUp(one)) note(`${one.name} was unhealthy for a moment`);
+      continue;
+    }
+    const spell = getOrCreate(fleet.unhealthy, one.id, () => ({ since: seen.at, reads: 0 }));
+    spell.reads += 1;
+    if (spell.reads >= UNHEALTHY_READS_TO_FAIL && seen.at - spell.since >= policy.stableForMs) {
+      const what = `turned unhealthy after the release went live, and stayed so for ${duration(seen.at - spell.since)}`;
+      fleet.failure ??= { reason: 'unhealthy', detail: describe(one, what) };
+    }
+  }
+  const present = new Set(seen.containers.map(({ id }) => id));
+  for (const gone of fleet.known.values()) {
+    if (!present.has(gone.id) && gone.belongs === 'release' && isUp(gone)) note(`${gone.name} was stopped or evicted`);
+  }
+}
+
+export const repositoryOf = (image: string): string => image.replace(/@.*/, '').replace(/:[^/]*$/, '');
+
+/** A newcomer with another tag of an image that was live: a deploy or a rollback is still under way. */
+function imageChanged(fleet: FleetFacts, seen: Observed<'containers'>): boolean {
+  const images = new Set([...fleet.known.values()].filter(isUp).map(({ image }) => image));
+  const repositories = new Set([...images].map(repositoryOf));
+  return (
+    !seen.rollout && membersOf(seen).some(({ image }) => !images.has(image) && repositories.has(repositoryOf(image)))
+  );
+}
+
+/** Returns whether the containers show that something other than this release is serving. */
+export function absorbContainers(policy: Policy, facts: Facts, seen: Observed<'containers'>): boolean {
+  const fleet = getOrCreate(
+    facts.fleets,
+    seen.source,
+    (): FleetFacts => ({ known: new Map(), unhealthy: new Map(), healthChecksPerMs: new Map(), notes: new Set() }),
+  );
+  fleet.failure ??= hopeless(seen);
+  if (facts.live !== null) watch(policy, fleet, seen);
+  const displaced = strangersOf(seen).length > 0 || imageChanged(fleet, seen);
+  const rates = new Map<string | null, number>();
+  for (const { healthChecks } of membersOf(seen)) {
+    for (const { path, everyMs } of healthChecks) addTo(rates, path, 1 / everyMs);
+  }
+  for (const [path, rate] of rates)
+    fleet.healthChecksPerMs.set(path, Math.max(rate, fleet.healthChecksPerMs.get(path) ?? 0));
+  fleet.known = new Map(seen.containers.map((one) => [one.id, one]));
+  return displaced;
+}
+
+/** What a reader should know about containers that are no failure. */
+export function remarks(seen: Observed<'containers'>): string[] {
+  return seen.containers.flatMap((one) => {
+    if (one.belongs === 'leftover') return [`${one.name} is a stopped container of an earlier deploy`];
+    if (one.belongs === 'other') return [];
+    if (isDone(one)) return [describe(one, 'has finished')];
+    return [
+      ...(one.state === 'running' ? [`${one.name} has no health check: only that it runs was seen`] : []),
+      ...(one.state === 'starting' ? [`${one.name} is still starting`] : []),
+      ...(isUp(one) && one.restarts > 0 ? [describe(one, `has had ${plural(one.restarts, 'restart')}`)] : []),
+    ];
+  });
+}

@@ -1,0 +1,93 @@
+import { floorTo, SECOND_MS, sumOf } from '../numbers.js';
+import type { Observed, Tag } from '../observations.js';
+import type { Policy } from '../policy.js';
+import { isOurs } from '../releases.js';
+import { absorbBuckets, countFor, type Series } from './series.js';
+import type { Facts } from './state.js';
+
+export type Via = 'session' | 'event' | 'span' | 'log';
+
+export interface TrackerFacts {
+  errors: Observed<'errors'> | null;
+  sessions: Series | null;
+  drops: Series | null;
+  /** The newest tags on each kind of data. */
+  tags: Map<Via, Tag[]>;
+  traces: Observed<'traces'> | null;
+  /** When the release's tag was first seen inside the window. */
+  sightedAt: number | null;
+  canary: Observed<'canary'> | null;
+  canaryRefusal: Observed<'canary'> | null;
+  /** When the sessions first reached a bucket that began after the counted traffic. */
+  sessionsCaughtUpAt: number | null;
+  /** Events that the tracker had accepted by the cut. They must all become readable. */
+  acceptedByCut: number | null;
+}
+
+export const noTracker = (): TrackerFacts => ({
+  errors: null,
+  sessions: null,
+  drops: null,
+  tags: new Map(),
+  traces: null,
+  sightedAt: null,
+  canary: null,
+  canaryRefusal: null,
+  sessionsCaughtUpAt: null,
+  acceptedByCut: null,
+});
+
+export function absorbTracker(
+  facts: Facts,
+  seen: Observed<'errors' | 'sessions' | 'drops' | 'traces' | 'canary'>,
+): void {
+  const { tracker, cut, window } = facts;
+  switch (seen.kind) {
+    case 'errors':
+      tracker.errors = seen;
+      tracker.tags.set('event', seen.tags);
+      break;
+    case 'sessions': {
+      tracker.sessions = absorbBuckets(tracker.sessions, seen);
+      tracker.tags.set('session', seen.tags);
+      const later = seen.buckets.some(
+        ({ start, count }) => cut && count > 0 && start > cut.served.lastAt && start <= seen.at,
+      );
+      if (later) tracker.sessionsCaughtUpAt ??= seen.at;
+      break;
+    }
+    case 'drops':
+      tracker.drops = absorbBuckets(tracker.drops, seen);
+      if (cut && window && seen.began >= cut.at)
+        tracker.acceptedByCut ??= countFor(tracker.drops, 'accepted', window.start);
+      break;
+    case 'traces':
+      tracker.traces = seen;
+      for (const via of ['span', 'log'] as const) {
+        const tags = seen.tags.filter((tag) => tag.via === via);
+        if (tags.length > 0) tracker.tags.set(via, tags);
+      }
+      break;
+    case 'canary':
+      if (seen.state === 'refused') tracker.canaryRefusal ??= seen;
+      if (cut && seen.sentAt >= cut.at) tracker.canary = seen;
+  }
+}
+
+/** The tracker stamps events in whole seconds. */
+export const eventsFrom = (windowStart: number): number => floorTo(windowStart, SECOND_MS);
+
+/** The kinds of data on which the app sent exactly this release and environment inside the window. */
+export function sightings(policy: Policy, { tracker, window }: Facts): Via[] {
+  if (!window) return [];
+  const { sessions } = tracker;
+  const inSessions = sessions && sumOf(['healthy', 'bad'], (key) => countFor(sessions, key, window.start)) > 0;
+  const stamped = (['event', 'span', 'log'] as const).filter((via) =>
+    tracker.tags.get(via)?.some((tag) => isOurs(policy, tag) && tag.lastAt >= eventsFrom(window.start)),
+  );
+  return inSessions ? ['session', ...stamped] : stamped;
+}
+
+/** This release's error events in the window, less the ignored ones. */
+export const errorEvents = (seen: Observed<'errors'> | null): number =>
+  seen ? sumOf(Object.values(seen.counts), (count) => count) + seen.backdated : 0;

@@ -1,0 +1,200 @@
+// What sources report. Times are milliseconds since the epoch. These shapes are the stored format `prodproof/1`.
+import { z } from 'zod';
+
+const time = z.number();
+const count = z.number().min(0);
+
+/** The source could not observe. This is never a zero or an empty list. */
+const gap = z.object({
+  kind: z.literal('gap'),
+  reason: z.enum(['unreachable', 'unreadable', 'too_large', 'partial', 'no_match', 'stale', 'denied', 'misconfigured']),
+  detail: z.string(),
+  next: z.string().optional(),
+  /** Set when only a person can close the gap. */
+  question: z.string().optional(),
+});
+
+/** The server has no such dataset, and never will during this run. */
+const absent = z.object({ kind: z.literal('absent'), detail: z.string() });
+
+const probe = z.object({
+  kind: z.literal('probe'),
+  answer: z.enum(['expected', 'wrong', 'other_release', 'no_release', 'redirected']),
+  detail: z.string(),
+  status: z.number().optional(),
+  release: z.string().optional(),
+  /** Set when a cache answered. A null age is one that it did not state. */
+  cache: z.object({ ageMs: count.nullable() }).optional(),
+});
+
+const container = z.object({
+  id: z.string(),
+  name: z.string(),
+  image: z.string(),
+  /** `release`: part of this deploy. `other`: runs another release. `leftover`: stopped by an earlier deploy. */
+  belongs: z.enum(['release', 'other', 'leftover']),
+  /** `running` has no health check. `leaving` is being scaled in or evicted. */
+  state: z.enum(['healthy', 'running', 'starting', 'unhealthy', 'restarting', 'exited', 'leaving', 'unpullable']),
+  createdAt: time,
+  startedAt: time.nullable(),
+  restarts: count,
+  /** How it last ended, if it ever did. */
+  exit: z.object({ code: z.number(), oomKilled: z.boolean() }).optional(),
+  detail: z.string().optional(),
+  healthChecks: z.array(z.object({ path: z.string().nullable(), everyMs: z.number().positive() })),
+});
+
+/** What an orchestrator says about the rollout as a whole. */
+const rollout = z.object({
+  revision: z.string().nullable(),
+  desired: count,
+  paused: z.boolean(),
+  /** Why the revision to judge is not there yet. */
+  awaited: z.string().optional(),
+  /** The revision that took the place of the pinned one. */
+  replacedBy: z.string().optional(),
+  cannotCreate: z.string().optional(),
+});
+
+const containers = z.object({
+  kind: z.literal('containers'),
+  containers: z.array(container),
+  rollout: rollout.optional(),
+});
+
+/** Requests by status code, or by whether they beat the latency threshold. A null path is one that is not known. */
+const row = z.object({
+  path: z.string().nullable(),
+  status: z.union([z.number(), z.enum(['fast', 'slow'])]),
+  release: z.string().optional(),
+  count,
+});
+
+/** What one process served between two times. With a null `from`, it is all since the process started. */
+const batch = z.object({
+  process: z.string(),
+  processStartedAt: time.nullable(),
+  from: time.nullable(),
+  to: time,
+  rows: z.array(row),
+});
+
+const requests = z.object({
+  kind: z.literal('requests'),
+  batches: z.array(batch),
+  /** Every request before this time has been reported. */
+  through: time,
+  /** The source could tell the verifier's requests and health checks apart, and left them out. */
+  filtered: z.boolean(),
+  notes: z.array(z.string()).optional(),
+});
+
+const tag = z.object({ release: z.string().nullable(), environment: z.string().nullable(), lastAt: time });
+
+const issue = z.object({
+  id: z.string(),
+  title: z.string(),
+  link: z.string().optional(),
+  count,
+  age: z.enum(['new', 'regressed', 'known', 'unknown']),
+});
+
+const span = z.object({ from: time, until: time.nullable(), count });
+
+const errors = z.object({
+  kind: z.literal('errors'),
+  /** The window start that `issues` and `counts` were read for. */
+  from: time,
+  tags: z.array(tag.extend({ errors: count, lastErrorAt: time.nullable() })),
+  /** Events of every release and level that can be read. */
+  stored: count,
+  /** This release's error events in the window, by the age of their issue. */
+  counts: z.object({ new: count, regressed: count, known: count, unknown: count }),
+  /** This release's errors that arrived during the run, stamped before the window by a slow clock. */
+  backdated: count,
+  issues: z.array(issue),
+  ignored: z.array(z.object({ rule: z.string(), count })),
+  ignoredEvents: count,
+  /** Counts over the stretches that a budget is tested on. See `View.spans`. */
+  spans: z.object({ counted: span.optional(), matched: span.optional(), settled: span.optional() }).optional(),
+  /** Why the age of issues cannot be read, if only a person can change that. */
+  question: z.string().optional(),
+});
+
+/** Time buckets that are new or changed since the source's previous read. */
+const series = { stepMs: z.number().positive(), buckets: z.array(z.object({ start: time, key: z.string(), count })) };
+
+/** This release's sessions, under the keys `healthy` and `bad`, and the tags on all sessions. */
+const sessions = z.object({ kind: z.literal('sessions'), ...series, tags: z.array(tag) });
+
+/** The project's error events, under the keys `accepted`, `deliberate/WHY` and `lost/WHY`. */
+const drops = z.object({
+  kind: z.literal('drops'),
+  ...series,
+  /** Settings that drop this release's errors, whether or not one has happened yet. */
+  standing: z.array(z.object({ why: z.string(), detail: z.string() })),
+  notes: z.array(z.string()),
+});
+
+const traces = z.object({
+  kind: z.literal('traces'),
+  tags: z.array(tag.extend({ via: z.enum(['span', 'log']) })),
+  /** This release's sampled 5xx answers since `from`, read only when no traffic source shows statuses. */
+  serverErrors: z.object({ from: time, count }).optional(),
+});
+
+const canary = z.object({
+  kind: z.literal('canary'),
+  state: z.enum(['sent', 'returned', 'refused', 'unavailable']),
+  sentAt: time,
+  id: z.string().optional(),
+  detail: z.string().optional(),
+});
+
+const check = z.object({
+  kind: z.literal('check'),
+  /** `broken`: it could not run to its end, which says nothing about the release. */
+  result: z.enum(['pass', 'fail', 'broken']),
+  detail: z.string(),
+  output: z.string().optional(),
+  exitCode: z.number().nullable().optional(),
+  attachments: z.array(z.object({ file: z.string(), sha256: z.string(), bytes: count })).optional(),
+});
+
+/** The run was told to stop. */
+const interrupt = z.object({ kind: z.literal('interrupt'), detail: z.string() });
+
+const reading = z.discriminatedUnion('kind', [
+  gap,
+  absent,
+  probe,
+  containers,
+  requests,
+  errors,
+  sessions,
+  drops,
+  traces,
+  canary,
+  check,
+  interrupt,
+]);
+
+/** Requests that the verifier caused the app to serve. Status 0 is one that got no answer. */
+const sent = z.object({ path: z.string(), status: z.number(), count });
+
+const stamp = z.object({ source: z.string(), began: time, at: time, sent: z.array(sent).optional() });
+
+export const observationSchema = z.intersection(reading, stamp);
+
+export type Reading = z.infer<typeof reading>;
+export type Observation = Reading & z.infer<typeof stamp>;
+export type ReadingOf<Kind extends Reading['kind']> = Extract<Reading, { kind: Kind }>;
+export type Observed<Kind extends Reading['kind']> = Extract<Observation, { kind: Kind }>;
+export type Container = z.infer<typeof container>;
+export type Rollout = z.infer<typeof rollout>;
+export type Row = z.infer<typeof row>;
+export type Batch = z.infer<typeof batch>;
+export type Tag = z.infer<typeof tag>;
+export type Issue = z.infer<typeof issue>;
+export type Sent = z.infer<typeof sent>;
+export type Bucket = ReadingOf<'sessions'>['buckets'][number];

@@ -1,0 +1,45 @@
+// Request paths as counters and logs give them: literal, as route templates, as handler names, or not at all.
+import { fitsGlob } from './glob.js';
+import type { Policy } from './policy.js';
+
+/** Stands for all paths that no rule tells apart, so that an observation stays small. */
+export const OTHER_PATHS = '/…';
+
+/** Drops a leading method, the query and a trailing slash. */
+export function normalPath(label: string): string {
+  const path = label.replace(/^[A-Z]{3,7} /, '').replace(/[?].*/s, '');
+  return path.length > 1 && path.endsWith('/') ? path.slice(0, -1) : path;
+}
+
+const rooted = (path: string): string => (path.startsWith('/') ? path : `/${path}`);
+const isPlaceholder = (segment: string): boolean => /^[:{<[#*(]/.test(segment);
+
+/** Whether `path` fits a glob, or a route template such as `/users/:id`. */
+function fits(pattern: string, path: string): boolean {
+  if (fitsGlob(pattern, path)) return true;
+  const [wanted, given] = [pattern.split('/'), path.split('/')];
+  return wanted.length === given.length && wanted.every((part, index) => part === given[index] || isPlaceholder(part));
+}
+
+/** The keys of `traffic.paths` that a request to `path` counts for. */
+export const wantedKeys = (policy: Policy, path: string | null): string[] =>
+  path === null ? [] : Object.keys(policy.traffic.paths).filter((key) => fits(normalPath(key), rooted(path)));
+
+export const isIgnored = (policy: Policy, path: string | null): boolean =>
+  path !== null && policy.traffic.ignorePaths.some((pattern) => fits(pattern, rooted(path)));
+
+export const isSamePath = (label: string | null, path: string | null): boolean =>
+  label !== null && rooted(label) === path;
+
+/** Whether a request to `path` (null: any) might have been counted under `label`. */
+export function mightHold(policy: Policy, label: string | null, path: string | null): boolean {
+  if (label === null || !label.startsWith('/')) return true;
+  if (path === null) return false;
+  if (label === OTHER_PATHS) return !isIgnored(policy, path) && !policy.traffic.ownPaths.includes(path);
+  // A proxy or a mounted router may have stripped a prefix.
+  const stripped = label !== '/' && path.endsWith(label);
+  return stripped || fits(label, path) || (label.endsWith('/**') && path.startsWith(label.slice(0, -3)));
+}
+
+export const mightHoldOwn = (policy: Policy, label: string | null): boolean =>
+  mightHold(policy, label, null) || policy.traffic.ownPaths.some((path) => mightHold(policy, label, path));

@@ -1,0 +1,71 @@
+import { z } from 'zod';
+
+/** What a source contributes. The core knows these roles, and no vendor. */
+const role = z.enum(['probe', 'containers', 'traffic', 'errors', 'sessions', 'drops', 'traces', 'canary', 'check']);
+
+const sourceInfo = z.object({
+  id: z.string(),
+  role,
+  /** How a report names it: a URL, a selector, a file. */
+  name: z.string(),
+  /** A shell command that shows what the source saw. */
+  reproduce: z.string(),
+  /** Where a person can look at it in a browser. */
+  link: z.string().optional(),
+});
+
+const checkInfo = z.object({
+  id: z.string(),
+  type: z.enum(['cmd', 'file', 'http', 'human']),
+  required: z.boolean(),
+  /** The command, file, URL or question. */
+  subject: z.string(),
+  answer: z.string().optional(),
+});
+
+/** All that a verdict depends on besides the observations. It is stored with them, and holds no secret. */
+export const policySchema = z.object({
+  service: z.string(),
+  env: z.string(),
+  release: z.string(),
+  task: z.string(),
+  claim: z.string(),
+  command: z.string(),
+  commit: z.string().nullable(),
+  configSha256: z.string(),
+  hosts: z.array(z.string()),
+  loopback: z.boolean(),
+  startedAt: z.number(),
+  since: z.number().nullable(),
+  timeoutMs: z.number(),
+  stableForMs: z.number(),
+  sources: z.array(sourceInfo),
+  traffic: z.object({
+    minRequests: z.number().min(1),
+    ignorePaths: z.array(z.string()),
+    /** The paths that the verifier itself asks the app for. */
+    ownPaths: z.array(z.string()),
+    paths: z.record(z.string(), z.number()),
+    backgroundPerMinute: z.number(),
+  }),
+  tracker: z.object({ environment: z.string(), settleMs: z.number(), acceptLoss: z.array(z.string()) }),
+  errors: z.object({
+    max: z.number(),
+    budget: z.number().nullable(),
+    confidence: z.number(),
+    failOnNew: z.boolean(),
+    ignoreReleases: z.array(z.string()),
+  }),
+  latency: z.object({ underMs: z.number(), budget: z.number() }).nullable(),
+  checks: z.array(checkInfo),
+});
+
+export type Policy = z.infer<typeof policySchema>;
+export type Role = z.infer<typeof role>;
+export type SourceInfo = z.infer<typeof sourceInfo>;
+export type CheckInfo = z.infer<typeof checkInfo>;
+
+export const sourcesOf = (policy: Policy, ...roles: Role[]): SourceInfo[] =>
+  policy.sources.filter((source) => roles.includes(source.role));
+
+export const deadlineOf = (policy: Policy): number => policy.startedAt + policy.timeoutMs;

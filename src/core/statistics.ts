@@ -1,0 +1,98 @@
+// A sequential test of "the rate of bad requests is under the budget" that stays valid however often it is looked at.
+//
+// Each side is a mixture of likelihood ratios against the rate `budget`. Such a mixture is a non-negative
+// supermartingale while that side's claim is false, so by Ville's inequality it ever reaches 1 / (1 - confidence)
+// with probability at most 1 - confidence. Any prior keeps that guarantee; these are tuned for speed by `npm run bench`.
+
+export interface Sample {
+  requests: number;
+  bad: number;
+}
+
+export interface Target {
+  budget: number;
+  confidence: number;
+}
+
+type Prior = readonly (readonly [point: number, weight: number])[];
+
+/** Rates under the budget, as shares of it. Most healthy releases have no errors, so zero weighs most. */
+const UNDER: Prior = [
+  [0, 0.4],
+  ...[0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8].map((share) => [share, 0.06] as const),
+  [0.9, 0.03],
+  [0.95, 0.02],
+  [0.98, 0.01],
+];
+
+/** Rates over the budget, as multiples of its odds. */
+const OVER: Prior = [
+  [1.05, 0.01],
+  [1.2, 0.03],
+  [1.5, 0.06],
+  [2, 0.1],
+  [3, 0.16],
+  [5, 0.26],
+  [8, 0.2],
+  [15, 0.12],
+  [50, 0.06],
+];
+
+function reaches(prior: Prior, rateAt: (point: number) => number, sample: Sample, target: Target): boolean {
+  const bad = Math.min(sample.bad, sample.requests);
+  let evidence = 0;
+  for (const [point, weight] of prior) {
+    const rate = rateAt(point);
+    const fromBad = bad === 0 ? 0 : bad * Math.log(rate / target.budget);
+    evidence += weight * Math.exp(fromBad + (sample.requests - bad) * Math.log((1 - rate) / (1 - target.budget)));
+  }
+  return evidence * (1 - target.confidence) >= 1;
+}
+
+export const shownUnder = (sample: Sample, target: Target): boolean =>
+  reaches(UNDER, (share) => share * target.budget, sample, target);
+
+export function shownOver(sample: Sample, target: Target): boolean {
+  const odds = target.budget / (1 - target.budget);
+  return reaches(OVER, (times) => (times * odds) / (1 + times * odds), sample, target);
+}
+
+/** Bisects for the point at which `holds` turns true. */
+function turningPoint(holds: (point: number) => boolean, low: number, high: number): number {
+  for (let step = 0; step < 50; step += 1) {
+    const middle = (low + high) / 2;
+    if (holds(middle)) high = middle;
+    else low = middle;
+  }
+  return high;
+}
+
+const MOST_REQUESTS = 1e9;
+
+/** How many more requests a verdict takes if the rate stays as it is, and which one. Null if it is too close to call. */
+export function outlook(sample: Sample, target: Target): { more: number; verdict: 'under' | 'over' } | null {
+  const rate = sample.requests > 0 ? Math.min(1, sample.bad / sample.requests) : 0;
+  const verdict = rate < target.budget ? 'under' : 'over';
+  const test = verdict === 'under' ? shownUnder : shownOver;
+  const holds = (requests: number): boolean => test({ requests, bad: requests * rate }, target);
+  if (!holds(MOST_REQUESTS)) return null;
+  return {
+    more: Math.max(1, Math.ceil(turningPoint(holds, sample.requests, MOST_REQUESTS) - sample.requests)),
+    verdict,
+  };
+}
+
+/** The exact one-sided (Clopper-Pearson) upper bound on the rate. */
+export function upperBound({ requests, bad }: Sample, confidence: number): number {
+  if (bad >= requests) return 1;
+  const chanceOfNoMore = (rate: number): number => {
+    let logTerm = requests * Math.log1p(-rate);
+    let total = Math.exp(logTerm);
+    for (let count = 1; count <= bad; count += 1) {
+      logTerm += Math.log(((requests - count + 1) / count) * (rate / (1 - rate)));
+      total += Math.exp(logTerm);
+    }
+    return total;
+  };
+  return turningPoint((rate) => chanceOfNoMore(rate) <= 1 - confidence, bad / requests, 1);
+}

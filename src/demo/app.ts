@@ -1,0 +1,56 @@
+// The demo's shop: a process of its own on the real Sentry SDK and prom-client. It sends its port to its parent.
+import { createServer } from 'node:http';
+import type { AddressInfo } from 'node:net';
+
+const { APP_RELEASE = '', FAIL_EVERY, CRASH, PORT } = process.env;
+if (CRASH) throw new Error('DATABASE_URL is not set');
+
+const [Sentry, { Counter, collectDefaultMetrics, Histogram, register }] = await Promise.all([
+  import('@sentry/node'),
+  import('prom-client'),
+]);
+// The SDK batches sessions and drop reports for a minute, which is too long for a demo.
+Sentry.init({
+  includeServerName: false,
+  clientReportFlushInterval: 300,
+  integrations: (usual) => [...usual.filter(({ name }) => name !== 'Dedupe'), Sentry.httpIntegration({ sessionFlushingDelayMS: 300 })],
+});
+collectDefaultMetrics();
+const requests = new Counter({ name: 'http_requests_total', help: 'Requests served.', labelNames: ['path', 'status'] });
+const durations = new Histogram({
+  name: 'http_request_duration_seconds',
+  help: 'Time to answer.',
+  labelNames: ['path'],
+});
+
+let checkouts = 0;
+
+function checkOut(): string {
+  checkouts += 1;
+  try {
+    if (checkouts % Number(FAIL_EVERY) === 0) throw new TypeError('cart is undefined');
+    return 'thank you';
+  } catch (error) {
+    // The shop apologises with a 200, so that only the tracker knows.
+    Sentry.captureException(error);
+    return 'sorry';
+  }
+}
+
+const ROUTES: Record<string, () => string | Promise<string>> = {
+  '/healthz': () => 'ok',
+  '/checkout': checkOut,
+  '/metrics': () => register.metrics(),
+};
+
+const server = createServer(async (request, response) => {
+  const asked = new URL(request.url ?? '/', 'http://shop').pathname;
+  const [path, status] = asked in ROUTES ? [asked, 200] : ['/unknown', 404];
+  const stop = durations.startTimer({ path });
+  const body = (await ROUTES[path]?.()) ?? 'not found';
+  requests.inc({ path, status });
+  stop();
+  response.writeHead(status, { 'x-release': APP_RELEASE }).end(body);
+});
+server.listen(Number(PORT ?? 0), '127.0.0.1', () => process.send?.((server.address() as AddressInfo).port));
+process.on('disconnect', () => process.exit());

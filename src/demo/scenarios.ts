@@ -1,0 +1,36 @@
+export const RELEASE = 'shop@2.0.0';
+
+export interface Scenario {
+  story: string;
+  /** Real requests that users send each second. */
+  usersPerSecond: number;
+  /** What the app is started with. */
+  app: { SENTRY_RELEASE?: string; FAIL_EVERY?: string; CRASH?: string };
+  overQuota?: boolean;
+}
+
+export const SCENARIOS = {
+  healthy: { story: 'A good release, with users.', usersPerSecond: 120, app: {} },
+  silence: {
+    story: 'A good release at night: the tracker shows no errors, because nobody has come.',
+    usersPerSecond: 0,
+    app: {},
+  },
+  'stale-tag': {
+    story: "The new code throws, and files its errors under the old release's tag.",
+    usersPerSecond: 120,
+    app: { SENTRY_RELEASE: 'shop@1.9.0', FAIL_EVERY: '40' },
+  },
+  errors: { story: 'The new code throws on one checkout in 150.', usersPerSecond: 120, app: { FAIL_EVERY: '150' } },
+  quota: {
+    story: "The new code throws, but the tracker's error quota is used up, so it shows nothing.",
+    usersPerSecond: 120,
+    app: { FAIL_EVERY: '40' },
+    overQuota: true,
+  },
+  'crash-loop': { story: 'The app dies as it starts, again and again.', usersPerSecond: 120, app: { CRASH: '1' } },
+} satisfies Record<string, Scenario>;
+
+export type ScenarioName = keyof typeof SCENARIOS;
+
+export const SCENARIO_NAMES = Object.keys(SCENARIOS);

@@ -1,0 +1,56 @@
+// What every form of report says first.
+import { type Criterion, fallsShort, type Outcome, type ProofDocument } from '../core/document.js';
+
+export const MEANING: Record<Outcome, string> = {
+  verified: 'Every required criterion has positive evidence about this release.',
+  unproven: 'The evidence cannot carry the claim, and does not condemn the release. Do not roll back.',
+  blocked: 'Only a person can go on.',
+  failed: 'The release is bad or is not live. Roll back.',
+};
+
+export const WORST_FIRST: Outcome[] = ['failed', 'blocked', 'unproven', 'verified'];
+
+const STATUS_ORDER = ['fail', 'blocked', 'unproven'];
+
+/** For example "VERIFIED 6/6". */
+export function headline({ outcome, criteria }: ProofDocument): string {
+  const counted = criteria.filter(({ required, enforced }) => required && enforced);
+  return `${outcome.toUpperCase()} ${counted.filter(({ status }) => status === 'pass').length}/${counted.length}`;
+}
+
+/** The required criteria that fall short: the gravest first, and last those that only wait for another. */
+export function gapsOf({ criteria }: ProofDocument): Criterion[] {
+  const rank = ({ status, reason }: Criterion): number =>
+    STATUS_ORDER.indexOf(status) + (reason === 'not_finished' ? 0.5 : 0);
+  return criteria.filter((one) => one.required && fallsShort(one)).sort((a, b) => rank(a) - rank(b));
+}
+
+/** The gaps that a reader should act on. A failed or blocked run ends early, so its other gaps say little. */
+export function causesOf(document: ProofDocument): Criterion[] {
+  const gaps = gapsOf(document);
+  const own = gaps.filter(({ status, reason }) => status === gaps[0]?.status && reason !== 'not_finished');
+  const distinct = own.filter(({ next }, index) => own.findIndex((other) => other.next === next) === index);
+  return distinct.length > 0 ? distinct : gaps.slice(0, 1);
+}
+
+export interface Link {
+  title: string;
+  url: string;
+}
+
+/** The links in a criterion's evidence. Only web addresses are links. */
+export function linksOf({ evidence }: Criterion): Link[] {
+  const issues: Record<string, unknown>[] = Array.isArray(evidence.issues) ? evidence.issues : [];
+  const links = [
+    ...issues.map((issue) => ({ title: `${issue?.id} ${issue?.title} (${issue?.count})`, url: issue?.link })),
+    { title: 'This release in Sentry', url: evidence.link },
+  ];
+  return links.flatMap(({ title, url }) =>
+    typeof url === 'string' && /^https?:\/\//i.test(url) && URL.canParse(url)
+      ? [{ title, url: new URL(url).href }]
+      : [],
+  );
+}
+
+export const secondsOf = ({ started_at, ran_at }: ProofDocument): number =>
+  (Date.parse(ran_at) - Date.parse(started_at ?? ran_at)) / 1000;

@@ -1,0 +1,86 @@
+// From a config and its sources to the policy that the core judges by.
+import { digestOf } from '../config/digest.js';
+import type { Loaded } from '../config/load.js';
+import { type Config, DEFAULT_IGNORE_PATHS } from '../config/schema.js';
+import { fitsGlob } from '../core/glob.js';
+import { normalPath } from '../core/paths.js';
+import type { Policy } from '../core/policy.js';
+import type { Source } from '../sources/source.js';
+
+/** What frameworks call their health and metrics routes. */
+const WELL_KNOWN_HEALTH_PATHS = [
+  ...['/actuator/health', '/actuator/health/*', '/actuator/prometheus', '/q/health', '/q/health/*', '/q/metrics'],
+  ...[
+    '/health/live',
+    '/health/ready',
+    '/health/liveness',
+    '/health/readiness',
+    '/healthcheck',
+    '/health_check',
+    '/health-check',
+  ],
+  ...['/api/health', '/api/healthz', '/_health', '/-/healthy', '/-/ready', '/up'],
+];
+
+/** What a run knows besides its config. */
+export interface Occasion {
+  startedAt: number;
+  since: number | null;
+  task?: string;
+  claim?: string;
+  command: string;
+  commit: string | null;
+}
+
+const isLoopback = (hostname: string): boolean =>
+  /^(localhost\.?|.*\.localhost\.?|127\.[\d.]+|0\.0\.0\.0|\[::1?\]|\[::ffff:7f[\w:]+\])$/.test(hostname);
+
+/** A health path that we probe stays ignored under any `ignorePaths`, since others probe it too. */
+function ignorePathsOf({ traffic }: Config, ownPaths: string[]): string[] {
+  const wanted = Object.keys(traffic.paths).map(normalPath);
+  const probed = ownPaths.filter((path) => DEFAULT_IGNORE_PATHS.some((known) => path.endsWith(known)));
+  const implied = [...probed, ...WELL_KNOWN_HEALTH_PATHS].filter(
+    (pattern) => !wanted.some((path) => fitsGlob(pattern, path)),
+  );
+  return [...new Set([...traffic.ignorePaths.map(normalPath), ...implied])];
+}
+
+export function policyOf({ config, secrets }: Loaded, sources: Source[], occasion: Occasion): Policy {
+  const { release, env, traffic, tracker, errors, latency } = config;
+  const ownPaths = [...new Set(sources.flatMap((source) => source.ownPaths ?? []))];
+  const urls = config.probes.map(({ url }) => new URL(url));
+  return secrets.hideIn({
+    service: config.service,
+    env,
+    release,
+    task: occasion.task ?? `deploy ${release}`,
+    claim: occasion.claim ?? `${release} works in ${env}`,
+    command: occasion.command,
+    commit: occasion.commit,
+    configSha256: digestOf(config),
+    hosts: [...new Set(urls.map(({ host }) => host))],
+    loopback: urls.every(({ hostname }) => isLoopback(hostname)),
+    startedAt: occasion.startedAt,
+    since: occasion.since,
+    timeoutMs: config.timeout,
+    stableForMs: config.stableFor,
+    sources: sources.map(({ id, role, name, reproduce, link }) => ({ id, role, name, reproduce, link })),
+    traffic: {
+      minRequests: traffic.minRequests,
+      ignorePaths: ignorePathsOf(config, ownPaths),
+      ownPaths,
+      paths: traffic.paths,
+      backgroundPerMinute: traffic.backgroundPerMinute,
+    },
+    tracker: { environment: tracker.sentry.environment, settleMs: tracker.settle, acceptLoss: tracker.acceptLoss },
+    errors: {
+      max: errors.max ?? 0,
+      budget: errors.budget ?? null,
+      confidence: errors.confidence,
+      failOnNew: errors.failOnNew,
+      ignoreReleases: errors.ignoreReleases,
+    },
+    latency: latency ? { underMs: latency.under, budget: latency.budget } : null,
+    checks: [],
+  });
+}

@@ -1,0 +1,69 @@
+// When one source is read: at each interval, at once when the verdict waits for it, and never while it asks for a pause.
+import type { Source } from '../sources/source.js';
+
+/** An answer that another service got within this share of an interval is as good as a new one. */
+const SHARED_FRESHNESS = 0.9;
+
+export interface Duty {
+  /** The times at or after which the verdict wants a read. */
+  wanted(): (number | null)[];
+  /** Reads the source. Resolves to the time before which it must not be read again, if it was asked to slow down. */
+  read(notBefore: number): Promise<number | undefined>;
+  onError(error: unknown): void;
+}
+
+export class Poller {
+  #duty: Duty;
+  #intervalMs: number;
+  #overlap: number;
+  #inFlight = 0;
+  #lastBegan = -Infinity;
+  #servedUpTo = -Infinity;
+  #pausedUntil = 0;
+  #timer: { at: number; handle: NodeJS.Timeout } | undefined;
+  #stopped = false;
+
+  constructor(source: Source, intervalMs: number, duty: Duty) {
+    this.#duty = duty;
+    this.#intervalMs = intervalMs / (source.pace ?? 1);
+    this.#overlap = source.overlap ?? 1;
+  }
+
+  /** Call whenever the facts have changed. */
+  plan(): void {
+    if (this.#stopped) return;
+    const wanted = this.#duty.wanted().filter((at): at is number => at !== null && at > this.#servedUpTo);
+    const regular = this.#inFlight < this.#overlap ? this.#lastBegan + this.#intervalMs : Infinity;
+    const urgent = this.#inFlight === 0 || this.#overlap > 1 ? Math.min(...wanted) : Infinity;
+    const [at, now] = [Math.max(this.#pausedUntil, Math.min(regular, urgent)), Date.now()];
+    if (at > now && at === this.#timer?.at) return;
+    clearTimeout(this.#timer?.handle);
+    this.#timer = undefined;
+    if (at <= now) this.#read(now, wanted);
+    else if (at < Infinity)
+      this.#timer = { at, handle: setTimeout(() => this.#wake(), Math.min(at - now, 2 ** 31 - 1)) };
+  }
+
+  stop(): void {
+    this.#stopped = true;
+    clearTimeout(this.#timer?.handle);
+  }
+
+  #wake(): void {
+    this.#timer = undefined;
+    this.plan();
+  }
+
+  #read(now: number, wanted: number[]): void {
+    this.#servedUpTo = Math.max(this.#servedUpTo, ...wanted.filter((at) => at <= now));
+    const notBefore = Math.max(this.#servedUpTo, this.#lastBegan + 1, now - this.#intervalMs * SHARED_FRESHNESS);
+    this.#lastBegan = now;
+    this.#inFlight += 1;
+    this.#duty.read(Math.min(now, notBefore)).then((retryAt) => {
+      this.#inFlight -= 1;
+      this.#pausedUntil = Math.max(this.#pausedUntil, retryAt ?? 0);
+      this.plan();
+    }, this.#duty.onError);
+    this.plan();
+  }
+}

@@ -1,0 +1,143 @@
+import { isServerError } from '../../core/facts/requests.js';
+import type { Row, Sent } from '../../core/observations.js';
+import type { Policy } from '../../core/policy.js';
+import { quote } from '../../core/words.js';
+import { nearest } from '../../nearest.js';
+import { MB } from '../../text-input.js';
+import { pathOf } from '../http/visit.js';
+import { agentFor, curl, shown } from '../net/agents.js';
+import { refusal } from '../net/answers.js';
+import { exchange } from '../net/request.js';
+import { Gap, type Poll, type Report, type Setup, type Source } from '../source.js';
+import { boundMs, histogramNames, requireBucket } from '../traffic/histogram.js';
+import { describeSeries, pathAmong, releaseAmong } from '../traffic/labels.js';
+import { PathNames, Rows } from '../traffic/rows.js';
+import type { MetricsConfig } from './config.js';
+import { Counters } from './counters.js';
+import { type Page, parsePage, type Sample } from './exposition.js';
+
+const PAGE_LIMIT_BYTES = 64 * MB;
+const START_TIME = 'process_start_time_seconds';
+
+/** A series to follow, and the rows that its growth adds to or takes from. */
+interface Followed {
+  value: number;
+  row: Omit<Row, 'count'>;
+  /** For a histogram's +Inf bucket: the key of the bucket whose growth is not slow. */
+  less?: string;
+}
+
+function checked(name: string, { value, key }: Sample): number {
+  if (Number.isFinite(value) && value >= 0) return value;
+  throw new Gap('unreadable', `a series of ${name} is ${value}, which is no count: ${key}`, {
+    next: "Mend the app's counter, or choose another.",
+  });
+}
+
+function missingCounter(counter: string, { names }: Page): Gap {
+  const likely = [...names].filter((name) => /request/i.test(name) && /_(total|count)$/.test(name));
+  const suggestion = nearest(counter, names) ?? nearest(counter, likely, Infinity);
+  return new Gap(
+    'no_match',
+    names.size > 0 ? `the page has no ${counter}${suggestion ? `; it has ${suggestion}` : ''}` : 'the page is empty',
+    {
+      next: `Set traffic.metrics.counter to the app's counter of requests${suggestion ? `, such as ${suggestion}` : ''}. Some apps only show it after their first request.`,
+    },
+  );
+}
+
+function replicaSource(config: MetricsConfig, url: string, id: string, setup: Setup): Source {
+  const { counter } = config;
+  const { latency, traffic } = setup.config;
+  const histograms = latency ? histogramNames(latency.histogram, counter) : [];
+  const wanted = [counter, START_TIME, ...histograms.map((name) => `${name}_bucket`)];
+  const dispatcher = agentFor(setup, config.ca);
+  const counters = new Counters();
+  let names: PathNames | undefined;
+
+  function timings(page: Page, { release }: Policy): [string, Followed][] {
+    const name = histograms.find((one) => page.samples.get(`${one}_bucket`)?.length);
+    if (!name || !latency) return [];
+    const buckets = (page.samples.get(`${name}_bucket`) ?? []).map((sample) => ({
+      sample,
+      bound: boundMs(name, sample.labels.le ?? ''),
+    }));
+    requireBucket(name, new Set(buckets.map(({ bound }) => bound)), latency.under);
+    return buckets.flatMap(({ sample, bound }): [string, Followed][] => {
+      if (bound !== latency.under && bound !== Infinity) return [];
+      const series = JSON.stringify({ ...sample.labels, le: '' });
+      const about = {
+        path: pathAmong(sample.labels, traffic.labels),
+        release: releaseAmong(sample.labels, traffic.labels, release),
+      };
+      const value = checked(name, sample);
+      if (bound === latency.under) return [[`fast ${series}`, { value, row: { ...about, status: 'fast' } }]];
+      return [[`all ${series}`, { value, row: { ...about, status: 'slow' }, less: `fast ${series}` }]];
+    });
+  }
+
+  function observe(page: Page, { policy }: Poll, began: number): Report {
+    const followed = new Map(timings(page, policy));
+    for (const sample of page.samples.get(counter) ?? []) {
+      followed.set(sample.key, {
+        value: checked(counter, sample),
+        row: describeSeries(sample.labels, traffic.labels, policy.release),
+      });
+    }
+    const started = page.samples.get(START_TIME)?.[0]?.value;
+    if (page.names.size === 0) throw missingCounter(counter, page);
+    const values = new Map([...followed].map(([key, { value }]) => [key, value]));
+    // Also when the counter is missing: if it appears later, it is then known to have started from zero.
+    const { grown, unsure, ...batch } = counters.advance(
+      values,
+      started && Number.isFinite(started) ? started * 1000 : null,
+      began,
+    );
+    if (!page.names.has(counter) && !page.names.has(counter.replace(/_(total|count)$/, '')))
+      throw missingCounter(counter, page);
+
+    names ??= new PathNames(policy);
+    const rows = new Rows(names, policy);
+    for (const [key, { row, less }] of followed) {
+      if (!unsure || isServerError(row.status)) rows.add(row, (grown.get(key) ?? 0) - (grown.get(less ?? '') ?? 0));
+    }
+    const notes = [
+      ...(unsure ? [`The counters of ${shown(url)} were reset`] : []),
+      ...(traffic.labels.status === false ? ['Statuses were not seen: traffic.labels.status is false'] : []),
+    ];
+    const batches = [{ ...batch, to: Date.now(), rows: rows.list() }];
+    return { kind: 'requests', batches, through: began, filtered: false, ...(notes.length > 0 && { notes }) };
+  }
+
+  return {
+    id,
+    role: 'traffic',
+    name: shown(url),
+    reproduce: `${curl(config, shown(url))} | grep ${quote(`^${counter}`)}`,
+    ownPaths: [pathOf(url)],
+    async read(poll) {
+      const began = Date.now();
+      const sent: Sent[] = [{ path: pathOf(url), status: 0, count: 1 }];
+      try {
+        const headers = { accept: 'text/plain;version=0.0.4', ...config.headers };
+        const answer = await exchange({
+          url: new URL(url),
+          headers,
+          dispatcher,
+          signal: poll.signal,
+          timeoutMs: setup.requestTimeoutMs,
+          limitBytes: PAGE_LIMIT_BYTES,
+        });
+        sent[0] = { path: pathOf(url), status: answer.status, count: 1 };
+        if (answer.status !== 200) throw refusal(answer, 'credentials for the metrics page in traffic.metrics.headers');
+        return { ...observe(parsePage(answer.text, wanted), poll, began), sent };
+      } catch (error) {
+        if (error instanceof Gap) return { ...error.report, sent };
+        throw error;
+      }
+    },
+  };
+}
+
+export const metricsSources = (config: MetricsConfig, setup: Setup): Source[] =>
+  config.urls.map((url, index) => replicaSource(config, url, `metrics:${index}`, setup));

@@ -1,0 +1,64 @@
+// What a source is. It observes: it never judges, and the run loop decides when it is read.
+import type { Loaded } from '../config/load.js';
+import type { Reading, ReadingOf, Sent } from '../core/observations.js';
+import type { Policy, SourceInfo } from '../core/policy.js';
+import type { View } from '../core/view.js';
+import type { Shared } from './shared.js';
+
+/** What a source is built from. */
+export interface Setup extends Loaded {
+  shared: Shared;
+  /** The longest that one request may take. */
+  requestTimeoutMs: number;
+}
+
+export interface Poll {
+  policy: Policy;
+  view: View;
+  signal: AbortSignal;
+  /** An answer that another service's source asked for at this time or later will do. */
+  notBefore: number;
+}
+
+interface Extras {
+  sent?: Sent[];
+  /** When the read began, if it reuses an answer from before the poll. */
+  began?: number;
+  /** The source was asked to slow down until then. */
+  retryAt?: number;
+}
+
+export type Report = Reading & Extras;
+
+export interface Source extends SourceInfo {
+  /** The paths that it asks the app for. */
+  ownPaths?: string[];
+  /** How many reads may be under way at once. The default is 1. */
+  overlap?: number;
+  /** Reads for each interval. The default is 1. */
+  pace?: number;
+  /** Null: there is nothing to look at now. What cannot be observed is thrown as a `Gap`. */
+  read(poll: Poll): Promise<Report | null>;
+  close?(): void | Promise<void>;
+}
+
+type GapReading = ReadingOf<'gap'>;
+
+export class Gap extends Error {
+  readonly report: GapReading & Extras;
+
+  constructor(reason: GapReading['reason'], detail: string, more: Pick<GapReading, 'next' | 'question'> & Extras = {}) {
+    super(detail);
+    this.report = { kind: 'gap', reason, detail, ...more };
+  }
+}
+
+/** One read, with a gap as its result. Any other error is a bug of ours, and stays an error. */
+export async function readOnce(source: Source, poll: Poll): Promise<Report | null> {
+  try {
+    return await source.read(poll);
+  } catch (error) {
+    if (error instanceof Gap) return error.report;
+    throw error;
+  }
+}

@@ -1,0 +1,42 @@
+// Fast and slow answers from a histogram of response times.
+import { duration, list } from '../../core/words.js';
+import { Gap } from '../source.js';
+
+const USUAL = [
+  'http_request_duration_seconds',
+  'http_server_request_duration_seconds',
+  'http_server_requests_seconds',
+  'http_request_duration_ms',
+  'http_server_duration_milliseconds',
+];
+
+/** The histograms that may hold the response times, likeliest first. */
+export function histogramNames(named: string | undefined, counter: string): string[] {
+  if (named) return [named.replace(/_bucket$/, '')];
+  const siblings = counter.endsWith('_count')
+    ? [counter.slice(0, -6)]
+    : [counter.replace(/s?_total$/, '_duration_seconds')];
+  return [...new Set([...siblings, ...USUAL])];
+}
+
+export const boundMs = (histogram: string, le: string): number =>
+  /inf/i.test(le)
+    ? Infinity
+    : Number((Number(le) * (/_(ms|milliseconds)$/.test(histogram) ? 1 : 1000)).toPrecision(12));
+
+/** Between two buckets, a histogram cannot say which side of the threshold an answer fell on. */
+export function requireBucket(histogram: string, bounds: Set<number>, underMs: number): void {
+  if (bounds.size === 0 || bounds.has(underMs)) return;
+  const finite = [...bounds].filter(Number.isFinite).sort((a, b) => a - b);
+  const nearest = [finite.findLast((bound) => bound < underMs), finite.find((bound) => bound > underMs)].flatMap(
+    (bound) => (bound === undefined ? [] : bound < 1000 ? `${bound}ms` : `${bound / 1000}s`),
+  );
+  throw new Gap(
+    'misconfigured',
+    `latency.under is ${duration(underMs)}, but ${histogram} has no such bucket; the nearest are ${list(nearest)}`,
+    {
+      next: `Set latency.under to ${nearest.join(' or ')}, or add the bucket to the app.`,
+      question: `Should latency.under be ${nearest.join(' or ')}?`,
+    },
+  );
+}

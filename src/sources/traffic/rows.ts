@@ -1,0 +1,72 @@
+// Adds requests up into few rows, however many different paths they have.
+import { isServerError } from '../../core/facts/requests.js';
+import { getOrCreate } from '../../core/numbers.js';
+import type { Row } from '../../core/observations.js';
+import { isIgnored, isSamePath, mightHold, OTHER_PATHS, wantedKeys } from '../../core/paths.js';
+import type { Policy } from '../../core/policy.js';
+import { namesRelease } from '../../core/releases.js';
+
+const MOST_FAILING_PATHS = 20;
+const MOST_RELEASES = 50;
+const MOST_CACHED_PATHS = 20_000;
+
+/** Gives paths that no rule can tell apart one name: the first of them that was seen, or `OTHER_PATHS`. */
+export class PathNames {
+  #policy: Policy;
+  #byPath = new Map<string, string>();
+  #byKind = new Map<string, string>([['', OTHER_PATHS]]);
+  #failing = new Set<string>();
+
+  constructor(policy: Policy) {
+    this.#policy = policy;
+  }
+
+  #kindOf(path: string): string {
+    const policy = this.#policy;
+    const own = policy.traffic.ownPaths.flatMap((one) =>
+      isSamePath(path, one) ? `is ${one}` : mightHold(policy, path, one) ? `holds ${one}` : [],
+    );
+    const listed = policy.traffic.ignorePaths.find((one) => isSamePath(path, one));
+    const ignored = isIgnored(policy, path) ? [`ignored ${listed}`] : [];
+    return [...own, ...ignored, ...wantedKeys(policy, path), ...(path.startsWith('/') ? [] : ['no path'])].join('\n');
+  }
+
+  /** The first few paths that fail keep their own names, for the report. */
+  nameOf(path: string | null, status: Row['status']): string | null {
+    if (path === null) return null;
+    let name = this.#byPath.get(path);
+    if (name === undefined) {
+      if (this.#byPath.size >= MOST_CACHED_PATHS) this.#byPath.clear();
+      name = getOrCreate(this.#byKind, this.#kindOf(path), () => path);
+      this.#byPath.set(path, name);
+    }
+    if (name !== OTHER_PATHS || !isServerError(status)) return name;
+    if (this.#failing.size < MOST_FAILING_PATHS) this.#failing.add(path);
+    return this.#failing.has(path) ? path : name;
+  }
+}
+
+export class Rows {
+  #names: PathNames;
+  #rows = new Map<string, Row>();
+  #releases = new Set<string | undefined>();
+  #release: string;
+
+  constructor(names: PathNames, policy: Policy) {
+    this.#names = names;
+    this.#release = policy.release;
+  }
+
+  add({ path: given, status, release: tagged }: Omit<Row, 'count'>, count: number): void {
+    if (count <= 0) return;
+    const path = this.#names.nameOf(given, status);
+    if (this.#releases.size < MOST_RELEASES) this.#releases.add(tagged);
+    const release =
+      tagged === undefined || this.#releases.has(tagged) || namesRelease(this.#release, tagged) ? tagged : 'others';
+    getOrCreate(this.#rows, `${status} ${release} ${path}`, () => ({ path, status, release, count: 0 })).count += count;
+  }
+
+  list(): Row[] {
+    return [...this.#rows.values()];
+  }
+}

@@ -1,0 +1,8 @@
+// The names of what a run leaves under --out.
+export const DEFAULT_OUT = '.prodproof';
+export const LEDGER = 'ledger.jsonl';
+export const OBSERVATIONS = 'observations.jsonl';
+export const EVIDENCE = 'evidence.json';
+export const GAP_REPORT = 'gap-report.json';
+
+export const documentName = (outcome: string): string => (outcome === 'verified' ? EVIDENCE : GAP_REPORT);

@@ -1,0 +1,40 @@
+import { createReadStream } from 'node:fs';
+import type { Readable } from 'node:stream';
+import { codeOf, messageOf, UsageError } from './usage-error.js';
+
+export const MB = 1024 * 1024;
+
+const CAUSES: Record<string, string> = {
+  ENOENT: 'there is no such file',
+  EISDIR: 'it is a folder',
+  EACCES: 'permission denied',
+  ERR_ENCODING_INVALID_ENCODED_DATA: 'it is not UTF-8 text; save it as UTF-8',
+};
+
+/** Reads a file, or a stream called `name`, and stops as soon as it is over the limit. */
+export async function readBytes(name: string, limitBytes: number, stream?: Readable): Promise<Buffer> {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  try {
+    for await (const chunk of stream ?? createReadStream(name)) {
+      size += chunk.length;
+      if (size > limitBytes) throw new Error(`it is over the limit of ${limitBytes / MB} MB`);
+      chunks.push(chunk);
+    }
+  } catch (error) {
+    throw unreadable(name, error);
+  }
+  return Buffer.concat(chunks);
+}
+
+export async function readText(name: string, limitBytes: number, stream?: Readable): Promise<string> {
+  const bytes = await readBytes(name, limitBytes, stream);
+  try {
+    return new TextDecoder('utf-8', { fatal: true }).decode(bytes);
+  } catch (error) {
+    throw unreadable(name, error);
+  }
+}
+
+export const unreadable = (name: string, error: unknown): UsageError =>
+  new UsageError(`cannot read ${name}: ${CAUSES[codeOf(error)] ?? messageOf(error)}`, { cause: error });
