@@ -45,11 +45,6 @@ const FROM_ENVIRONMENT: Record<string, string[]> = {
   SENTRY_RELEASE: ['release'],
 };
 
-const REQUIRED: Record<string, string> = {
-  'tracker.sentry.org': 'is required. Set it, or SENTRY_ORG',
-  'tracker.sentry.project': 'is required. Set it, or SENTRY_PROJECT',
-};
-
 /** Returns whether the value was put in. */
 function put(tree: Tree, [key = '', ...rest]: string[], value: unknown, replace: boolean): boolean {
   if (rest.length === 0) {
@@ -64,13 +59,18 @@ function put(tree: Tree, [key = '', ...rest]: string[], value: unknown, replace:
 export const isProdName = (name: string): boolean => /^(prod|production)$/i.test(name);
 
 function crossCheck(config: ReturnType<typeof configSchema.parse>): Problem[] {
-  const { environment } = config.tracker.sentry;
+  const { environment, org, project } = config.tracker.sentry;
   const problems: (Problem | false)[] = [
     config.release === undefined && {
       path: ['release'],
       message: 'is required. Pass --release, or set SENTRY_RELEASE',
     },
     config.probes.length === 0 && { path: ['probes'], message: 'needs at least one URL. Add one, or pass --url' },
+    org === undefined && { path: ['tracker', 'sentry', 'org'], message: 'is required. Set it, or SENTRY_ORG' },
+    project === undefined && {
+      path: ['tracker', 'sentry', 'project'],
+      message: 'is required. Set it, or SENTRY_PROJECT',
+    },
     config.env === undefined &&
       !isProdName(environment) && {
         path: ['env'],
@@ -99,7 +99,7 @@ function settle(
   const fail = (problems: Problem[]): never => {
     const lines = problems.slice(0, MOST_PROBLEMS).map(({ path, message }) => {
       const key = keyName(path);
-      return `${originOf(path) ?? raw.locate(path)}: ${key} ${(message === 'is required' && REQUIRED[key]) || message}`;
+      return `${originOf(path) ?? raw.locate(path)}: ${key} ${message}`;
     });
     throw new UsageError(secrets.hide(lines.join('\n')));
   };
@@ -127,12 +127,7 @@ function settle(
   if (!data) return fail(problemsOf(error, tree));
   const problems = crossCheck(data);
   if (problems.length > 0) fail(problems);
-  const config = {
-    ...data,
-    service: data.service ?? data.tracker.sentry.project,
-    release: data.release ?? '',
-    env: data.env ?? 'prod',
-  };
+  const config = { ...data, service: data.service ?? data.tracker.sentry.project, env: data.env ?? 'prod' } as Config;
   secrets.addFrom(data);
   secrets.allow(config.service, config.release, config.env, config.tracker.sentry.environment);
   return config;

@@ -1,8 +1,8 @@
 // Schema issues in the words of the person who wrote the config.
-import { z } from 'zod';
+import type { z } from 'zod';
 import { nearest } from '../nearest.js';
 import { isTree, type Path } from './file.js';
-import { configSchema } from './schema.js';
+import { configJsonSchema } from './json-schemas.js';
 
 export interface Problem {
   path: Path;
@@ -18,8 +18,6 @@ interface Shape {
 export const keyName = (path: Path): string =>
   path.map((key, index) => (typeof key === 'number' ? `[${key}]` : `${index > 0 ? '.' : ''}${String(key)}`)).join('');
 
-export const configJsonSchema = (): object => z.toJSONSchema(configSchema, { io: 'input' });
-
 /** Every valid key, as its path without list positions. */
 function keysUnder({ properties = {}, items, anyOf = [] }: Shape, path: string[]): string[][] {
   const nested = [...anyOf, ...(items ? [items] : [])].flatMap((shape) => keysUnder(shape, path));
@@ -29,10 +27,15 @@ function keysUnder({ properties = {}, items, anyOf = [] }: Shape, path: string[]
   ];
 }
 
+let validKeys: string[][] | undefined;
+
 function unknownKey(path: Path, key: string): Problem {
-  const all = keysUnder(configJsonSchema() as Shape, []);
+  validKeys ??= keysUnder(configJsonSchema() as Shape, []);
+  const all = validKeys;
   const parent = path.filter((part) => typeof part === 'string').join('.');
-  const siblings = all.filter((one) => one.slice(0, -1).join('.') === parent).map((one) => one.at(-1) ?? '');
+  const siblings = [
+    ...new Set(all.filter((one) => one.slice(0, -1).join('.') === parent).map((one) => one.at(-1) ?? '')),
+  ];
   const home = all.find((one) => one.at(-1) === key);
   const close = nearest(key, siblings);
   let hint = `The nearest valid key is ${nearest(key, siblings, Infinity)}; the keys here are ${siblings.join(', ')}`;

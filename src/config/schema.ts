@@ -2,7 +2,7 @@
 import { z } from 'zod';
 import { probeSchema } from '../sources/http/config.js';
 import { containerSchemas, trafficSchemas } from '../sources/registry.js';
-import { releaseName, sentrySchema } from '../sources/sentry/config.js';
+import { releaseName, type SentryConfig, sentrySchema } from '../sources/sentry/config.js';
 import { labelsSchema } from '../sources/traffic/config.js';
 import { duration, flag, listOf, percent, text, urlPath, whole } from './values.js';
 
@@ -35,7 +35,7 @@ const traffic = z
   );
 
 const tracker = z.strictObject({
-  sentry: sentrySchema.prefault({} as never),
+  sentry: sentrySchema.prefault({}),
   canary: flag.prefault(true).describe('Send an event through the tracker, and read it back.'),
   settle: duration().prefault('3m').describe('How long sessions and drop statistics may take to arrive.'),
   acceptLoss: listOf(text).prefault([]).describe('Reasons for lost errors that are only noted.'),
@@ -84,4 +84,9 @@ export const configSchema = z.strictObject({
 export type ConfigInput = z.input<typeof configSchema>;
 
 /** The config with flags, environment and defaults applied. Durations are in milliseconds, percentages are shares. */
-export type Config = z.output<typeof configSchema> & { service: string; release: string; env: string };
+export type Config = z.output<typeof configSchema> & {
+  service: string;
+  release: string;
+  env: string;
+  tracker: { sentry: SentryConfig };
+};

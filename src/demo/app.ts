@@ -13,7 +13,10 @@ const [Sentry, { Counter, collectDefaultMetrics, Histogram, register }] = await 
 Sentry.init({
   includeServerName: false,
   clientReportFlushInterval: 300,
-  integrations: (usual) => [...usual.filter(({ name }) => name !== 'Dedupe'), Sentry.httpIntegration({ sessionFlushingDelayMS: 300 })],
+  integrations: (usual) => [
+    ...usual.filter(({ name }) => name !== 'Dedupe'),
+    Sentry.httpIntegration({ sessionFlushingDelayMS: 300 }),
+  ],
 });
 collectDefaultMetrics();
 const requests = new Counter({ name: 'http_requests_total', help: 'Requests served.', labelNames: ['path', 'status'] });

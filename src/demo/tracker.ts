@@ -76,10 +76,12 @@ export class Tracker extends TrackerData {
 
   #issues(params: URLSearchParams): Reply {
     const query = params.get('query') ?? '';
-    const hits = new Set(this.select('errors', ...rangeOf(params), query.replace('firstRelease:', 'release:')));
+    const born = query.includes('firstRelease:');
+    const range: [number, number] = born ? [0, Infinity] : rangeOf(params);
+    const hits = new Set(this.select('errors', ...range, query.replace('firstRelease:', 'release:')));
     const issues = groupBy(this.select('errors', 0, Infinity), ['issue']).flatMap((life) => {
       const [first] = life.sort((a, b) => a.at - b.at);
-      if (!first || !(query.includes('firstRelease:') ? [first] : life).some((row) => hits.has(row))) return [];
+      if (!first || !(born ? [first] : life).some((row) => hits.has(row))) return [];
       const id = String(first['issue.id']);
       const permalink = `${this.url}/organizations/${this.org}/issues/${id}/`;
       return [

@@ -80,7 +80,12 @@ async function commitOf({ commit }: RunOptions, [first]: Loaded[]): Promise<stri
 function progressOf({ service, startedAt }: Policy, { phase, at, findings }: Verdict): Progress {
   // Until the release is live, the other criteria have nothing to wait for.
   const current = findings.filter(({ id }) => phase !== 'start-up' || id === 'url' || id === 'containers');
-  return { service, phase, elapsedMs: at - startedAt, waitingFor: [...new Set(current.flatMap(({ waiting }) => waiting ?? []))] };
+  return {
+    service,
+    phase,
+    elapsedMs: at - startedAt,
+    waitingFor: [...new Set(current.flatMap(({ waiting }) => waiting ?? []))],
+  };
 }
 
 async function verifyOne(

@@ -121,7 +121,9 @@ export function judgeErrors(trial: Case, grounds: Finding[]): Finding {
   const target = errorTarget(policy);
   const events = errorEvents(seen);
   const open = grounds.filter(({ status }) => status !== 'pass');
-  const soFar = seen ? `${plural(Math.max(events, served.serverErrors), 'error')} seen under this release` : 'no errors could be read';
+  const soFar = seen
+    ? `${plural(Math.max(events, served.serverErrors), 'error')} seen under this release`
+    : 'no errors could be read';
   const counted = facts.cut?.served ?? served;
   const sample = target
     ? settledSample(policy, facts, counted)
@@ -131,7 +133,13 @@ export function judgeErrors(trial: Case, grounds: Finding[]): Finding {
     misfiled(trial),
     ...sourcesOf(policy, 'errors').map((source) => !hasSettledRead(policy, facts, source) && unread(trial, source)),
     open.length > 0 && {
-      ...notFinished(trial, `${soFar}, which proves nothing without ${open.map(({ id }) => id).join(', ').replace(/, (\w+)$/, ' and $1')}`),
+      ...notFinished(
+        trial,
+        `${soFar}, which proves nothing without ${open
+          .map(({ id }) => id)
+          .join(', ')
+          .replace(/, (\w+)$/, ' and $1')}`,
+      ),
       lasting: open.every(({ lasting }) => lasting),
     },
   ];

@@ -42,7 +42,9 @@ export function judgeRelease(trial: Case): Finding {
   const via = sightings(policy, facts);
   const others = otherTags(trial);
   const names = others.map((tag) => {
-    const erring = facts.tracker.errors?.tags.some((one) => describeTag(one) === describeTag(tag) && (one.lastErrorAt ?? 0) >= windowFrom(trial));
+    const erring = facts.tracker.errors?.tags.some(
+      (one) => describeTag(one) === describeTag(tag) && (one.lastErrorAt ?? 0) >= windowFrom(trial),
+    );
     return `${describeTag(tag)}${erring ? ' (with errors)' : ''}`;
   });
   const sources = sourcesOf(policy, 'sessions', 'errors');

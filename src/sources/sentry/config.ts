@@ -27,12 +27,12 @@ const dsn = parsed((value) =>
 
 export const sentrySchema = z.strictObject({
   url: httpUrl.prefault('https://sentry.io').transform((url) => url.replace(/\/*(api\/0\/?)?$/, '')),
-  org: slug,
-  project: slug,
+  org: slug.optional().describe('The default is SENTRY_ORG.'),
+  project: slug.optional().describe('The default is SENTRY_PROJECT.'),
   environment: tagName(64, /^(\.\.?|none)$/i).prefault('production'),
   dsn: dsn.optional().describe("Where the canary goes. The default is SENTRY_DSN, or else one of the project's keys."),
   headers: headers.optional().describe('For a proxy in front of a self-hosted server.'),
   ca: caFile,
 });
 
-export type SentryConfig = z.output<typeof sentrySchema>;
+export type SentryConfig = z.output<typeof sentrySchema> & { org: string; project: string };

@@ -1,0 +1,20 @@
+FROM node:22-slim AS build
+WORKDIR /app
+COPY package.json package-lock.json ./
+RUN npm ci --ignore-scripts
+COPY tsconfig.json ./
+COPY scripts scripts
+COPY src src
+RUN npm run build && npm prune --omit=dev --ignore-scripts
+
+FROM node:22-slim
+WORKDIR /app
+COPY --from=build /app/package.json ./
+COPY --from=build /app/node_modules node_modules
+COPY --from=build /app/dist dist
+COPY config config
+# The image's own user "node", by number, so that Kubernetes can check runAsNonRoot.
+USER 1000:1000
+WORKDIR /home/node
+ENTRYPOINT ["node", "/app/dist/cli/main.js"]
+CMD ["--help"]

@@ -1,0 +1,172 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import fc from 'fast-check';
+import { describe, expect, test } from 'vitest';
+import { digestOf } from '../../src/config/digest.js';
+import { loadConfig } from '../../src/config/load.js';
+import { Secrets } from '../../src/config/secrets.js';
+import { parseDuration, parseTime } from '../../src/config/values.js';
+import { scratch } from '../support/servers.js';
+
+const BASE = 'probes:\n  - url: https://shop.example.com/healthz\n';
+const ENV = { SENTRY_ORG: 'acme', SENTRY_PROJECT: 'shop', SENTRY_RELEASE: 'shop@2.0.0' };
+
+function load(content, { env, ...options } = {}) {
+  const file = join(scratch(), 'prodproof.yaml');
+  writeFileSync(file, content);
+  return loadConfig(file, { env: { ...ENV, ...env }, ...options });
+}
+const configOf = async (...args) => (await load(...args)).config;
+
+test('the defaults', async () => {
+  expect(await configOf(BASE)).toMatchObject({
+    ...{ service: 'shop', env: 'prod', timeout: 900_000, interval: 2000, stableFor: 30_000 },
+    traffic: {
+      minRequests: 300,
+      backgroundPerMinute: 60,
+      ignorePaths: ['/health', '/healthz', '/livez', '/readyz', '/ready', '/ping', '/metrics'],
+    },
+    tracker: { sentry: { url: 'https://sentry.io', environment: 'production' }, canary: true, settle: 180_000 },
+  });
+});
+
+test('a flag beats the file, which beats the environment', async () => {
+  const file = `${BASE}release: from-file`;
+  expect((await configOf(file)).release).toBe('from-file');
+  expect(
+    (await configOf(file, { overrides: [{ origin: '--release', path: ['release'], value: 'from-flag' }] })).release,
+  ).toBe('from-flag');
+});
+
+test.each(['1.10', '1234e56', '007', '0x1f', 'true'])('release: %s stays as typed', async (release) => {
+  expect((await configOf(`${BASE}release: ${release}`)).release).toBe(release);
+});
+
+test('CRLF, a BOM, blank lines, an empty section and JSON give the same config', async () => {
+  const clean = await configOf(`${BASE}timeout: 5m\n`);
+  expect(await configOf(`\ufeff\n${BASE}\n\ntimeout: 5M  \nerrors:\n  # max: 1\n`.replaceAll('\n', '\r\n'))).toEqual(
+    clean,
+  );
+  expect(await configOf('{\n\t"probes": {"url": "https://shop.example.com/healthz"},\n\t"timeout": "5m"\n}')).toEqual(
+    clean,
+  );
+});
+
+test('variables, their defaults and the literal', async () => {
+  const config = await configOf(
+    `${BASE}    contains: $\${kept} \${WORD} \${NONE:-else}\ntraffic:\n  minRequests: \${N}`,
+    { env: { WORD: 'a: b', N: '7' } },
+  );
+  expect([config.probes[0].contains, config.traffic.minRequests]).toEqual(['${kept} a: b else', 7]);
+});
+
+test.each([
+  ['traffic:\n  minRequets: 10', ':4:3: traffic.minRequets is an unknown key. Did you mean minRequests?'],
+  ['Timeout: 5m', ':3:1: Timeout is an unknown key. Did you mean timeout?'],
+  ['minRequests: 5', 'Did you mean traffic.minRequests? Check the indentation'],
+  ['    contians: ok', ':3:5: probes[0].contians is an unknown key. Did you mean contains?'],
+  ['tracker: { sentry: { token: abc } }', 'The token comes from the environment variable SENTRY_AUTH_TOKEN'],
+  ['timeout: 15', ':3:1: timeout needs a unit, as in 15s or 15m'],
+  ['timeout: 1,5s', 'timeout must be a duration such as'],
+  ['traffic: { minRequests: 0 }', ':3:12: traffic.minRequests must be at least 1'],
+  ['traffic:\n  minRequests: 1,000', 'must be a whole number with no separators'],
+  ['service: ${NOPE}', ':3:1: service needs the environment variable NOPE, which is not set'],
+  ['containers: [{ docker: { name: ${NAME} } }]', 'put ${NAME} in quotes'],
+  ['release: feature/x', 'release contains a slash, so Sentry would strip it'],
+  ['release: Latest', 'is the reserved name'],
+  [`release: ${'é'.repeat(101)}`, 'is over 200 bytes'],
+  ['errors: { max: 1, budget: 1% }', 'errors.budget cannot be set together with errors.max'],
+  ['errors: { budget: 0.01 }', 'must be a percentage such as 1%'],
+  ['tracker: { sentry: { environment: staging } }', `env is required, since Sentry's environment is "staging"`],
+  ['    release: { json: version }', 'must be a JSONPath such as $.version'],
+  ['    release:', 'probes[0].release has no value'],
+  ['containers: [{ image: shop }]', 'containers[0] needs exactly one of'],
+  ['traffic: { metrics: { urls: [http://a/m, http://a/m] } }', 'lists a URL twice'],
+  ['probes: []', ':3:1: Map keys must be unique'],
+  ['---\nenv: prod', 'more than one YAML document'],
+  [`# ${'x'.repeat(1 << 20)}`, 'over the limit of 1 MB'],
+])('refuses bad config %#', async (more, message) => {
+  await expect(load(BASE + more)).rejects.toThrow(message);
+});
+
+test('names what is missing, and where a bad value came from', async () => {
+  await expect(load(BASE, { env: { SENTRY_ORG: '' } })).rejects.toThrow(
+    'tracker.sentry.org is required. Set it, or SENTRY_ORG',
+  );
+  await expect(load(BASE, { env: { SENTRY_RELEASE: 'a/b' } })).rejects.toThrow(
+    'SENTRY_RELEASE: release contains a slash',
+  );
+  await expect(load('')).rejects.toThrow('probes needs at least one URL');
+  await expect(load(Buffer.from(`\ufeff${BASE}`, 'utf16le'))).rejects.toThrow('it is not UTF-8 text');
+});
+
+test('any file gives a config or a usage error', async () => {
+  const junk = fc.oneof(
+    fc.string(),
+    fc
+      .dictionary(
+        fc.constantFrom('probes', 'traffic', 'tracker', 'errors', 'containers', 'checks', 'after'),
+        fc.jsonValue(),
+      )
+      .map((value) => JSON.stringify(value)),
+  );
+  await fc.assert(
+    fc.asyncProperty(junk, (content) =>
+      load(content).then(
+        () => true,
+        (error) => error.name === 'UsageError',
+      ),
+    ),
+  );
+});
+
+test('durations add up, and times need a zone', () => {
+  fc.assert(
+    fc.property(
+      fc.nat(99),
+      fc.nat(99),
+      fc.nat(999),
+      (h, m, ms) => parseDuration(`${h}h${m}m ${ms}ms`) === h * 3_600_000 + m * 60_000 + ms,
+    ),
+  );
+  const noon = Date.UTC(2026, 11, 25, 12);
+  for (const text of ['2026-12-25T13:00:00+01:00', '2026-12-25 12:00:00 UTC', String(noon / 1000), '10m'])
+    expect(parseTime(text, noon + 600_000)).toBe(noon);
+  expect(() => parseTime('2026-12-25T12:00:00', 0)).toThrow('zone');
+});
+
+describe('the digest', () => {
+  const digest = async (...args) => digestOf(await configOf(...args));
+
+  test('ignores layout, the release, the timeout and secrets', async () => {
+    const secret = '    headers: { Authorization: "${TOKEN}" }\n';
+    expect(
+      await digest(`${BASE}${secret}# note\ntimeout: 1h\nrelease: other\nerrors: { max: 0 }`, {
+        env: { TOKEN: 'abcdef' },
+      }),
+    ).toBe(await digest(BASE + secret, { withoutSecrets: true }));
+  });
+
+  test('follows all that could make a pass easier, flags included', async () => {
+    const overrides = [{ origin: '--min-requests', path: ['traffic', 'minRequests'], value: '1' }];
+    const all = [
+      digest(BASE),
+      digest(BASE, { overrides }),
+      digest(`${BASE}errors: { max: 5 }`),
+      digest(BASE.replace('shop.', 'staging.')),
+      digest(BASE, { env: { SENTRY_PROJECT: 'quiet' } }),
+    ];
+    expect(new Set(await Promise.all(all)).size).toBe(5);
+  });
+});
+
+test('a secret is hidden in any text, raw or encoded', () => {
+  fc.assert(
+    fc.property(fc.stringMatching(/^Z[!-~]{7,30}$/), fc.string(), (secret, around) => {
+      const secrets = new Secrets();
+      secrets.add(secret);
+      const hidden = secrets.hide(`${around}${secret} ${encodeURIComponent(secret)}${around}`);
+      return !hidden.includes(secret) && !hidden.includes(encodeURIComponent(secret));
+    }),
+  );
+});

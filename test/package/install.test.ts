@@ -1,0 +1,86 @@
+// The package as users get it, outside the checkout. These tests need the npm registry and git.
+import { execFile } from 'node:child_process';
+import { chmodSync, cpSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
+import { promisify } from 'node:util';
+import { beforeAll, expect, test } from 'vitest';
+import { scratch } from '../support/servers.js';
+
+// npm hands its own settings to scripts as variables, and they must not reach the installs under test.
+const env = Object.fromEntries(
+  Object.entries(process.env).filter(([name]) => !/^(npm_(?!config_(registry|cache)$)|NODE_ENV)/.test(name)),
+);
+const sh = async (command, cwd, more = {}) => promisify(execFile)('sh', ['-ec', command], { cwd, env, ...more });
+
+let repository;
+beforeAll(async () => {
+  repository = scratch();
+  const files = (await sh('git ls-files --cached --others --exclude-standard', '.')).stdout.trim().split('\n');
+  for (const file of files) cpSync(file, join(repository, file));
+  await sh(
+    'git init -q && git add -A && git -c user.name=test -c user.email=test@example.com commit -qm test',
+    repository,
+  );
+});
+
+test('from a tarball: the demo, the library, its types and the beacon', async () => {
+  const [clone, project] = [scratch(), scratch()];
+  await sh(`git clone -q ${repository} . && npm ci && npm pack --pack-destination ${project}`, clone);
+  await sh('npm init -y && npm install ./prodproof-*.tgz', project);
+  expect((await sh('npx --no-install prodproof demo', project)).stderr).toContain('VERIFIED 6/6');
+  const names = `node -e "console.log(Object.keys(require('prodproof')).join(), Object.keys(require('prodproof/beacon')).join())"`;
+  expect((await sh(names, project)).stdout.trim()).toBe('UsageError,verify beacon');
+  writeFileSync(
+    join(project, 'use.mts'),
+    `import { type Outcome, verify } from 'prodproof';
+     export const outcome: Outcome = (await verify({ probes: [{ url: 'https://shop.example.com' }], timeout: '5m' })).outcome;
+     // @ts-expect-error
+     await verify({ timeot: '5m' });`,
+  );
+  await sh(
+    `${clone}/node_modules/.bin/tsc --noEmit --strict --skipLibCheck --module nodenext --target es2023 use.mts`,
+    project,
+  );
+});
+
+test('from a git URL, globally', async () => {
+  const prefix = scratch();
+  await sh(`npm install --global --install-links --prefix ${prefix} git+file://${repository}`, prefix);
+  expect((await sh('bin/prodproof demo', prefix)).stderr).toContain('VERIFIED 6/6');
+});
+
+/** No engine is needed: each stage gets a folder for its root, and COPY and RUN are carried out in it. */
+test("the Dockerfile's steps give an image that runs the demo as a user who is not root", async () => {
+  const allowed = readFileSync('.dockerignore', 'utf8').split('\n');
+  const stages = {};
+  let image;
+  for (const line of readFileSync('Dockerfile', 'utf8')
+    .split('\n')
+    .filter((text) => /^[A-Z]/.test(text))) {
+    const [word, ...args] = line.split(' ');
+    if (word === 'FROM') stages[args[2]] = image = { root: scratch() };
+    else if (word === 'WORKDIR') {
+      image.cwd = join(image.root, args[0]);
+      mkdirSync(image.cwd, { recursive: true });
+    } else if (word === 'RUN') await sh(args.join(' '), image.cwd);
+    else if (word === 'COPY') {
+      const stage = args[0].startsWith('--from=') && stages[args.shift().slice(7)];
+      const target = args.pop();
+      for (const name of args) {
+        if (!stage) expect(allowed).toContain(`!${name}`);
+        cpSync(
+          join(stage ? stage.root : repository, name),
+          join(image.cwd, target, target.endsWith('/') ? basename(name) : ''),
+          { recursive: true, verbatimSymlinks: true },
+        );
+      }
+    } else image[word] = args.join(' ');
+  }
+  const [uid, gid] = image.USER.split(':').map(Number);
+  expect(uid).toBeGreaterThan(0);
+  for (const folder of [dirname(image.root), image.root]) chmodSync(folder, 0o755);
+  chmodSync(image.cwd, 0o777);
+  const [node, main] = JSON.parse(image.ENTRYPOINT);
+  const user = process.getuid() === 0 ? { uid, gid } : {};
+  expect((await sh(`${node} ${join(image.root, main)} demo`, image.cwd, user)).stderr).toContain('VERIFIED 6/6');
+});

@@ -1,0 +1,151 @@
+import fc from 'fast-check';
+import { Counter, Registry } from 'prom-client';
+import { expect, test } from 'vitest';
+import { Counters } from '../../src/sources/metrics/counters.js';
+import { parsePage } from '../../src/sources/metrics/exposition.js';
+import { Gap } from '../../src/sources/source.js';
+import { criterion, expectOutcome, Production, totalOf } from '../support/production.js';
+
+const NAME = 'http_requests_total';
+const good = (value, labels = 'path="/a",code="200"') => `${NAME}{${labels}} ${value}\n`;
+
+async function scraping(pages, traffic = {}) {
+  const world = await Production.open();
+  const queue = [...pages];
+  world.app.metrics = (_, response) => response.end(queue.shift());
+  Object.assign(world.config.traffic, traffic);
+  const read = await world.source('metrics:0');
+  const seen = [];
+  while (queue.length > 0) seen.push(await read());
+  return seen;
+}
+
+test('the parser reads back what prom-client writes', async () => {
+  await fc.assert(
+    fc.asyncProperty(
+      fc.string({ unit: fc.constantFrom(...'a"\\n\n{},= #é'), maxLength: 12 }),
+      fc.nat(),
+      async (path, value) => {
+        const registry = new Registry();
+        new Counter({ name: NAME, help: path || 'x', labelNames: ['path', 'code'], registers: [registry] }).inc(
+          { path, code: 200 },
+          value,
+        );
+        expect(parsePage(await registry.metrics(), [NAME]).samples.get(NAME)).toMatchObject([
+          { labels: { path, code: '200' }, value },
+        ]);
+      },
+    ),
+  );
+});
+
+test('any text gives samples or a gap', () => {
+  fc.assert(
+    fc.property(fc.string({ unit: fc.constantFrom(NAME, ...'a{}"\\=, 1\n#') }), (text) => {
+      try {
+        return parsePage(text, [NAME]).samples.has(NAME);
+      } catch (error) {
+        return error instanceof Gap;
+      }
+    }),
+    { numRuns: 2000 },
+  );
+});
+
+test('CRLF, timestamps, exemplars, exponents and a trailing comma', () => {
+  const page = `# HELP x y\r\n\r\n${NAME}{code="200",} 1.5e2 1798197548438\r\n${NAME}{code="500"} 2 # {trace_id="a"} 1\r\n${NAME}_created 5\r\n# EOF`;
+  expect(
+    parsePage(page, [NAME])
+      .samples.get(NAME)
+      .map(({ value }) => value),
+  ).toEqual([150, 2]);
+});
+
+test('growth never exceeds what was served, through any restarts', () => {
+  fc.assert(
+    fc.property(fc.array(fc.record({ served: fc.nat(50), restart: fc.boolean() }), { maxLength: 30 }), (steps) => {
+      const counters = new Counters();
+      let [now, startedAt, value, truth, counted] = [1e6, 0, 0, 0, 0];
+      counters.advance(new Map(), startedAt, now);
+      for (const { served, restart } of steps) {
+        now += 2000;
+        if (restart) [startedAt, value] = [now - 100, 0];
+        value += served;
+        truth += served;
+        counted += counters.advance(new Map([['a', value]]), startedAt, now).grown.get('a') ?? 0;
+      }
+      return counted === truth;
+    }),
+  );
+});
+
+test('what a counter already held is a backlog, and a series that appears counts from zero', async () => {
+  const [first, second] = await scraping([good(5000), good(5003) + good(2, 'path="/a",code="500"')]);
+  expect(first.batches[0].from).toBeNull();
+  expect(second.batches[0].rows).toMatchObject([
+    { status: 200, count: 3 },
+    { status: 500, path: '/a', count: 2 },
+  ]);
+});
+
+test('a counter that appears mid-run counts from zero', async () => {
+  const [first, second] = await scraping(['up 1\n', good(4)]);
+  expect(first.reason).toBe('no_match');
+  expect(second.batches[0]).toMatchObject({ from: expect.any(Number), rows: [{ count: 4 }] });
+});
+
+test('one reset is survived, but a load balancer in front of two replicas is a gap', async () => {
+  const seen = await scraping([good(5000), good(4000), good(4010), good(5000), good(4020)]);
+  expect(seen.slice(1, 3).map((one) => totalOf(one))).toEqual([0, 10]);
+  expect(seen[4]).toMatchObject({ reason: 'unreadable', next: expect.stringContaining('each replica') });
+});
+
+test.each([
+  [good('NaN'), 'unreadable', 'is NaN'],
+  [good(1) + good('+Inf', 'code="500"'), 'unreadable', 'is Infinity'],
+  [good(1, 'path="/a"'), 'unreadable', 'no HTTP status'],
+  ['<html>Sign in</html>', 'unreadable', 'not in the Prometheus text format'],
+  ['all is well', 'unreadable', 'not in the Prometheus text format'],
+  [`${good(1)}${NAME}{code="50`, 'unreadable', 'line 2'],
+  ['http_request_total{code="200"} 1', 'no_match', 'it has http_request_total'],
+])('%s is a gap', async (page, reason, detail) => {
+  expect((await scraping([page]))[0]).toMatchObject({ kind: 'gap', reason, detail: expect.stringContaining(detail) });
+});
+
+test.each([
+  ['status_code="2xx",route="GET /healthz/"', {}, { status: 200, path: '/healthz' }],
+  ['code="200",release="shop",version="1.1"', {}, { path: null, release: undefined }],
+  ['code="200",version="1.9.0"', {}, { release: '1.9.0' }],
+  ['http="503",build="blue"', { status: 'http', release: 'build' }, { status: 503, release: 'blue' }],
+])('labels %s', async (labels, names, expected) => {
+  expect((await scraping([good(1, labels)], { labels: names }))[0].batches[0].rows[0]).toMatchObject(expected);
+});
+
+test('thousands of paths make few rows', async () => {
+  const [seen] = await scraping([
+    Array.from({ length: 5000 }, (_, n) => good(1, `path="/p/${n}",code="${n % 2 ? 200 : 500}"`)).join(''),
+  ]);
+  expect(seen.batches[0].rows.length).toBeLessThan(25);
+  expect(totalOf(seen)).toBe(5000);
+});
+
+test('replicas add up, and one that cannot be read is a gap', async () => {
+  const [world, other] = [await Production.open(), await Production.open()];
+  world.users.perTick = 0;
+  for (const replica of [world, other]) replica.serve('/checkout', 200, 10);
+  world.config.traffic.metrics.urls.push(`${other.url}/metrics`);
+  expect(criterion(await world.verify(), 'traffic')).toMatchObject({ status: 'pass', evidence: { requests: 20 } });
+  world.serve('/checkout', 200, 50);
+  other.app.metrics = (_, response) => response.writeHead(500).end();
+  world.config.timeout = '3s';
+  expectOutcome(await world.verify(), 'unproven', 'traffic:unreachable');
+});
+
+test('with no path label, our own requests never add up to traffic', async () => {
+  const world = await Production.open();
+  world.seriesOf = (_, status) => `status="${status}"`;
+  world.users.perTick = 0;
+  Object.assign(world.config, { timeout: '2s', interval: '20ms' });
+  world.config.traffic.minRequests = 1;
+  expectOutcome(await world.verify(), 'unproven', 'traffic:too_little_traffic');
+});

@@ -1,0 +1,247 @@
+import { describe, expect, test } from 'vitest';
+import { criterion, expectOutcome, OLD, Production, RELEASE } from '../support/production.js';
+import { json } from '../support/servers.js';
+
+const on = (endpoint, answer) => (url, response) => url.pathname.endsWith(`/${endpoint}/`) && answer(response, url);
+const FORBIDDEN = (response) => json(response, { detail: 'You do not have permission to perform this action.' }, 403);
+
+async function verifying(bend, options) {
+  const world = await Production.open();
+  await bend(world, world.tracker);
+  return { world, tracker: world.tracker, document: await world.verify(options) };
+}
+
+async function reading(id, bend) {
+  const world = await Production.open();
+  bend(world, world.tracker);
+  return (await world.source(id))();
+}
+
+describe.concurrent('a run', () => {
+  test('sends one canary under its own tags, and writes no secret', async () => {
+    const { world, tracker, document } = await verifying(() => {});
+    expectOutcome(document, 'verified');
+    expect(tracker.rows.errors).toMatchObject([
+      {
+        release: 'prodproof',
+        environment: 'prodproof',
+        level: 'info',
+        id: criterion(document, 'tracker').evidence.canary_id,
+      },
+    ]);
+    for (const secret of [tracker.token, new URL(tracker.dsn).username]) expect(world.written()).not.toContain(secret);
+  });
+
+  test('fails on an error, with its title and link', async () => {
+    const { document } = await verifying((world) => world.error({ level: 'fatal' }));
+    expectOutcome(document, 'failed', 'errors:errors_seen');
+    expect(criterion(document, 'errors').evidence.issues).toMatchObject([
+      { title: 'TypeError: cart is undefined', age: 'new', link: expect.stringContaining('/issues/1/') },
+    ]);
+  });
+
+  test('ignores warnings, other environments and errors from before the window', async () => {
+    const { document } = await verifying((world) => {
+      for (const more of [
+        { level: 'warning' },
+        { environment: 'staging' },
+        { at: Date.now() - 120_000 },
+        { release: OLD, at: Date.now() - 5000 },
+      ])
+        world.error(more);
+    });
+    expectOutcome(document, 'verified');
+  });
+
+  test('tells an older issue from one that this release first showed in staging', async () => {
+    const earlier = (tags) => (world) => [world.error({ ...tags, at: Date.now() - 600_000 }), world.error()];
+    expectOutcome((await verifying(earlier({ release: OLD }))).document, 'unproven', 'errors:known_errors');
+    expectOutcome((await verifying(earlier({ environment: 'staging' }))).document, 'failed');
+  });
+
+  test('finds an error on the third page of tags', async () => {
+    const { document } = await verifying((world) => {
+      for (let index = 0; index < 250; index += 1)
+        world.error({ release: `other@${index}`, title: 'old', at: Date.now() - 600_000 });
+      world.error();
+    });
+    expectOutcome(document, 'failed', 'errors:errors_seen');
+  });
+
+  test.each([-300_000, 300_000])('sees an error from a clock that is off by %d ms', async (skew) => {
+    const world = await Production.open();
+    world.config.stableFor = '2s';
+    expectOutcome(
+      await world.verify({ onLive: () => setTimeout(() => world.error({ at: Date.now() + skew }), 1000) }),
+      'failed',
+      'errors:errors_seen',
+    );
+  });
+
+  test('keeps an odd release name as text in its queries', async () => {
+    const release = 'shop@2.0.0+a* "b" OR c';
+    const { document } = await verifying((world) => {
+      world.config.release = world.app.release = world.tags.release = release;
+      world.error();
+    });
+    expectOutcome(document, 'failed', 'errors:errors_seen');
+  });
+
+  test.each(['spans', 'logs'])('finds the tag on %s', async (dataset) => {
+    const { document } = await verifying((world, tracker) => {
+      world.sessions = false;
+      tracker.add(dataset, world.tags);
+    });
+    expect(criterion(document, 'release').evidence.seen_on).toEqual([dataset.slice(0, -1)]);
+  });
+
+  test('works on a self-hosted server with hourly buckets and no spans or logs', async () => {
+    const { document } = await verifying((_, tracker) => {
+      tracker.fault = ({ searchParams }, response) =>
+        (searchParams.get('interval') === '1m' ||
+          ['spans', 'logs', 'transactions'].includes(searchParams.get('dataset'))) &&
+        json(response, { detail: 'not here' }, 400);
+    });
+    expectOutcome(document, 'verified');
+  });
+
+  test('waits out a 429 without asking again', async () => {
+    let limitedAt;
+    const { document, tracker } = await verifying((_, tracker) => {
+      tracker.early = 0;
+      tracker.fault = (_, response) => {
+        if (limitedAt && Date.now() < limitedAt + 950) tracker.early += 1;
+        if (limitedAt) return false;
+        limitedAt = Date.now();
+        return json(response, 'Too many requests', 429, { 'retry-after': '1' });
+      };
+    });
+    expectOutcome(document, 'verified');
+    expect(tracker.early).toBe(0);
+  });
+
+  test('assumes ingestion when no DSN is to be had', async () => {
+    const { document } = await verifying((_, tracker) => Object.assign(tracker, { fault: on('keys', FORBIDDEN) }));
+    expectOutcome(document, 'verified');
+    expect(criterion(document, 'tracker').evidence.canary).toBe('assumed');
+  });
+
+  test('does not send the canary to another project', async () => {
+    const { document } = await verifying(
+      (world, tracker) => Object.assign(world.env, { SENTRY_DSN: tracker.dsn.replace(/42$/, '7') }),
+      { stopWhen: /DSN belongs/ },
+    );
+    expectOutcome(document, 'unproven', 'tracker:misconfigured');
+  });
+
+  test('takes a refused canary for a loss', async () => {
+    const bend = (_, tracker) =>
+      Object.assign(tracker, { fault: on('envelope', (response) => json(response, {}, 429)) });
+    expectOutcome((await verifying(bend, { stopWhen: /being lost/ })).document, 'unproven', 'tracker:errors_lost');
+  });
+
+  test.each([
+    ['no token', (world) => delete world.env.SENTRY_AUTH_TOKEN, 'is not set'],
+    ['a wrong token', (world) => Object.assign(world.env, { SENTRY_AUTH_TOKEN: 'wrong' }), '401'],
+    ['a missing scope', (_, tracker) => Object.assign(tracker, { fault: on('stats_v2', FORBIDDEN) }), 'lacks org:read'],
+    ['a misspelt project', (world) => Object.assign(world.config.tracker.sentry, { project: 'shpo' }), 'Is it shop?'],
+  ])('is blocked by %s, with one question', async (_, bend, question) => {
+    const { document } = await verifying(bend);
+    expectOutcome(document, 'blocked');
+    expect(document.question).toContain(question);
+  });
+});
+
+test.each([
+  ['no usable project', { data: [], meta: { tips: {} } }, 200, 'unreadable'],
+  ['a partial scan', { data: [], meta: { fields: {}, dataScanned: 'partial' } }, 200, 'partial'],
+  [
+    'a row without its count',
+    { data: [{ release: RELEASE, environment: 'production', level: 'error' }], meta: { fields: {} } },
+    200,
+    'unreadable',
+  ],
+  ['a query timeout', { detail: 'Query timeout. Please try again.' }, 400, 'unreachable'],
+  ['no events API', '', 404, 'misconfigured'],
+])('%s is a gap, not zero errors', async (_, body, status, reason) => {
+  const seen = await reading('sentry:errors', (_, tracker) =>
+    Object.assign(tracker, { fault: on('events', (response) => json(response, body, status)) }),
+  );
+  expect(seen).toMatchObject({ kind: 'gap', reason });
+});
+
+test('a token that cannot read issues still gets titles', async () => {
+  const seen = await reading('sentry:errors', (world, tracker) => [
+    world.error(),
+    Object.assign(tracker, { fault: on('issues', FORBIDDEN) }),
+  ]);
+  expect(seen.issues).toMatchObject([{ title: 'TypeError: cart is undefined', age: 'unknown' }]);
+});
+
+test('a server from before the errors dataset is read through discover', async () => {
+  const seen = await reading('sentry:errors', (_, tracker) => {
+    tracker.fault = on('events', (response, { searchParams }) =>
+      searchParams.get('dataset') === 'discover'
+        ? json(response, { data: [], meta: { fields: {} } })
+        : json(response, { detail: 'dataset must be one of: discover, metrics' }, 400),
+    );
+  });
+  expect(seen.kind).toBe('errors');
+});
+
+test('a renamed project is followed', async () => {
+  const seen = await reading('sentry:errors', (world, tracker) => {
+    world.config.tracker.sentry.project = 'store';
+    tracker.fault = on('store', (response) => json(response, {}, 302, { location: '/api/0/projects/acme/shop/' }));
+  });
+  expect(seen.kind).toBe('errors');
+});
+
+test.each([
+  ['rate_limited', 'spike_protection', 'lost'],
+  ['client_discard', 'sample_rate', 'lost'],
+  ['client_discard', 'some_new_reason', 'lost'],
+  ['filtered', 'localhost', 'lost'],
+  ['filtered', 'release-version', 'lost'],
+  ['invalid', 'too_large', 'lost'],
+  ['client_discard', 'before_send', 'deliberate'],
+  ['filtered', 'web-crawlers', 'deliberate'],
+])('%s/%s is %s', async (outcome, reason, fate) => {
+  const seen = await reading('sentry:drops', (_, tracker) =>
+    tracker.add('outcomes', { category: 'error', outcome, reason }),
+  );
+  expect(seen.buckets).toMatchObject([{ key: `${fate}/${outcome}/${reason}`, count: 1 }]);
+});
+
+test('a release filter is a loss before any error has happened', async () => {
+  const seen = await reading('sentry:drops', (_, tracker) =>
+    Object.assign(tracker.project, { options: { 'filters:releases': 'x\nshop@2.*' } }),
+  );
+  expect(seen.standing).toMatchObject([{ why: 'filtered/release-version' }]);
+});
+
+test('in a crowded project, the sessions are asked for by release', async () => {
+  const world = await Production.open();
+  for (let index = 0; index < 120; index += 1)
+    world.tracker.add('sessions', {
+      release: `other@${index}`,
+      environment: 'production',
+      'session.status': 'healthy',
+    });
+  await (await world.source('sentry:sessions'))();
+  expect(world.tracker.asked.at(-1).searchParams.get('query')).toBe(`release:"${RELEASE}"`);
+});
+
+test('stored 5xx spans count once, and those of health checks not at all', async () => {
+  const world = await Production.open();
+  delete world.config.traffic.metrics;
+  const span = {
+    ...world.tags,
+    is_transaction: true,
+    'span.op': 'http.server',
+    'http.response.status_code': 500,
+    quantity: 100,
+  };
+  for (const path of ['/checkout', '/healthz']) world.tracker.add('spans', { ...span, 'url.path': path });
+  expect((await (await world.source('sentry:traces'))({ live: Date.now() - 5000 })).serverErrors.count).toBe(1);
+});

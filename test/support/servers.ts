@@ -1,0 +1,58 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdtempSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { createServer as createTlsServer } from 'node:https';
+import { join, resolve } from 'node:path';
+import { text } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { afterAll } from 'vitest';
+
+export const CLI = resolve('dist/cli/main.js');
+export const scratch = () => mkdtempSync(join(process.env.PRODPROOF_SCRATCH, 'case-'));
+
+const cleanups = [];
+export const cleanUp = (action) => cleanups.push(action);
+afterAll(async () => {
+  for (const action of cleanups.splice(0).reverse()) await action();
+});
+
+/** A server on loopback or on a socket, closed when the file's tests are done. */
+export async function listen(handler, { socket, tls } = {}) {
+  const server = tls ? createTlsServer(tls, handler) : createServer(handler);
+  await once(socket ? server.listen(socket) : server.listen(0, '127.0.0.1'), 'listening');
+  const close = () => server.close().closeAllConnections();
+  cleanUp(close);
+  const port = server.address().port;
+  return { server, close, port, url: `${tls ? 'https' : 'http'}://127.0.0.1:${port}` };
+}
+
+export async function freePort() {
+  const { port, close } = await listen(() => {});
+  close();
+  return port;
+}
+
+export const json = (response, body, status = 200, headers = {}) =>
+  response.writeHead(status, { 'content-type': 'application/json', ...headers }).end(JSON.stringify(body));
+
+export async function until(holds, what = 'the condition', limitMs = 40_000) {
+  for (const end = Date.now() + limitMs; Date.now() < end; await sleep(25)) {
+    const result = await holds();
+    if (result) return result;
+  }
+  throw new Error(`gave up waiting for ${what}`);
+}
+
+/** Runs the built CLI with only the environment that is given. */
+export async function cli(args, { cwd = scratch(), env = {}, input = '', onSpawn } = {}) {
+  const { PATH, SENTRY_URL, DOCKER_HOST, KUBECONFIG } = process.env;
+  const child = spawn(process.execPath, [CLI, ...args], {
+    cwd,
+    env: { PATH, HOME: cwd, SENTRY_URL, DOCKER_HOST, KUBECONFIG, ...env },
+  });
+  onSpawn?.(child);
+  child.stdin.on('error', () => {}).end(input);
+  const [stdout, stderr, [code]] = await Promise.all([text(child.stdout), text(child.stderr), once(child, 'close')]);
+  return { code, stdout, stderr, cwd };
+}
