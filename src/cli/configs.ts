@@ -1,9 +1,14 @@
 // The flags that say which config to use, and change it.
+
 import { existsSync } from 'node:fs';
 import { type Loaded, type LoadOptions, loadConfig, type Override } from '../config/load.js';
-import { UsageError } from '../usage-error.js';
+import { parseDuration } from '../config/values.js';
+import { messageOf, UsageError } from '../usage-error.js';
 
 export const DEFAULT_CONFIGS = ['prodproof.yaml', 'prodproof.yml', 'prodproof.json'];
+
+/** Stands in where a command needs no release. */
+export const NO_RELEASE = '(next release)';
 
 export interface ConfigFlags {
   release?: string;
@@ -41,4 +46,12 @@ export function loadOne(
     );
   }
   return loadConfig(source ?? {}, { ...options, env: process.env, overrides: overridesOf(flags) });
+}
+
+export function durationFlag(name: string, value: string): number {
+  try {
+    return parseDuration(value.trim());
+  } catch (error) {
+    throw new UsageError(`${name} ${messageOf(error)}`);
+  }
 }

@@ -1,5 +1,5 @@
 // The commands and their flags. Each command's code is loaded only when it runs.
-import { Argument, Command, CommanderError } from 'commander';
+import { Argument, Command, CommanderError, Option } from 'commander';
 import { SCENARIO_NAMES } from '../demo/scenarios.js';
 import { DEFAULT_OUT } from '../store/layout.js';
 import { VERSION } from '../version.js';
@@ -53,6 +53,34 @@ export async function runProgram(argv: string[]): Promise<number> {
     .option('--json', 'print the document on stdout, on one line')
     .addHelpText('after', examples('prodproof demo', 'prodproof demo stale-tag'))
     .action(async (scenario, flags) => finish((await import('./demo.js')).demoCommand(scenario, flags)));
+
+  program
+    .command('init')
+    .description('Write a short config from flags, the SENTRY_ variables and a Compose file or manifest')
+    .option('--url <url>', 'the URL to probe')
+    .option('--service <name>', 'the service, and which Compose service or workload to take')
+    .option('--container <name>', 'a Docker container to watch')
+    .addOption(new Option('--metrics <url>', "the app's metrics page").conflicts(['prometheus', 'accessLog']))
+    .addOption(new Option('--prometheus <url>', 'a Prometheus that scrapes the app').conflicts('accessLog'))
+    .option('--access-log <path>', 'an access log on this machine')
+    .option('--org <slug>', "Sentry's organization (default: SENTRY_ORG)")
+    .option('--project <slug>', "Sentry's project (default: SENTRY_PROJECT)")
+    .option('--environment <name>', "Sentry's environment (default: SENTRY_ENVIRONMENT, or production)")
+    .option('--config <file>', 'the file to write (default: prodproof.yaml)')
+    .addHelpText('after', examples('prodproof init --url https://shop.example.com/healthz --org acme --project shop'))
+    .action(async (flags) => finish((await import('./init.js')).initCommand(flags)));
+
+  program
+    .command('doctor')
+    .description('Before a deploy: check that every source can be read, and forecast the run')
+    .option('--config <file>', 'the config file (default: prodproof.yaml)')
+    .option('--release <name>', "the coming release, to check it against Sentry's release filter")
+    .option('--url <url>', "probe this URL, in place of the config's probes; repeatable", collect)
+    .option('--container <name>', "look at this Docker container, in place of the config's; repeatable", collect)
+    .option('--sample <duration>', 'how long to watch the traffic for its rate', '3s')
+    .option('--json', 'print the findings as JSON')
+    .addHelpText('after', examples('prodproof doctor', 'prodproof doctor --config shop.yaml --sample 30s'))
+    .action(async (flags) => finish((await import('./doctor.js')).doctorCommand(flags)));
 
   try {
     await program.parseAsync(argv, { from: 'user' });

@@ -78,12 +78,11 @@ export const httpUrl = parsed((value) =>
 
 export const urlPath = parsed((value) => (/^[/*]/.test(value) ? value : refuse('must be a path that starts with /')));
 
-export const headers = z.record(
-  z.string().regex(/^[\w!#$%&'*+.^`|~-]+$/, 'is no valid header name'),
-  parsed((value) =>
-    /^[\t\x20-\x7e\xa0-\xff]*$/.test(value) ? value : refuse('has a character that a header cannot carry'),
-  ),
+export const headerValue = parsed((value) =>
+  /^[\t\x20-\x7e\xa0-\xff]*$/.test(value) ? value : refuse('has a character that a header cannot carry'),
 );
+
+export const headers = z.record(z.string().regex(/^[\w!#$%&'*+.^`|~-]+$/, 'is no valid header name'), headerValue);
 
 /** A list, or its only item alone. */
 export const listOf = <Item extends z.ZodType>(item: Item) =>

@@ -38,6 +38,8 @@ const container = z.object({
   createdAt: time,
   startedAt: time.nullable(),
   restarts: count,
+  /** In a Pod, `restarts` adds up all containers, and this is the count of the worst. */
+  mostRestarts: count.optional(),
   /** How it last ended, if it ever did. */
   exit: z.object({ code: z.number(), oomKilled: z.boolean() }).optional(),
   detail: z.string().optional(),

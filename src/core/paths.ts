@@ -16,6 +16,7 @@ const isPlaceholder = (segment: string): boolean => /^[:{<[#*(]/.test(segment);
 
 /** Whether `path` fits a glob, or a route template such as `/users/:id`. */
 function fits(pattern: string, path: string): boolean {
+  if (!/\*|\/[:{<[#(]/.test(pattern)) return pattern === path;
   if (fitsGlob(pattern, path)) return true;
   const [wanted, given] = [pattern.split('/'), path.split('/')];
   return wanted.length === given.length && wanted.every((part, index) => part === given[index] || isPlaceholder(part));

@@ -70,15 +70,16 @@ export function obstacle(seen: Observed<'containers'>, live: boolean): Problem |
 }
 
 /** Failures that need no waiting, in any phase. */
-function hopeless(seen: Observed<'containers'>): Problem | undefined {
+function hopeless(seen: Observed<'containers'>, live: boolean): Problem | undefined {
   const { rollout } = seen;
   if (rollout?.replacedBy) {
     return { reason: 'rolled_back', detail: `revision ${rollout.revision} was replaced by ${rollout.replacedBy}` };
   }
-  if (rollout?.cannotCreate) return { reason: 'cannot_create', detail: rollout.cannotCreate };
+  // After `live`, it is an autoscaler that has met a quota.
+  if (rollout?.cannotCreate && !live) return { reason: 'cannot_create', detail: rollout.cannotCreate };
   for (const one of membersOf(seen)) {
     if (one.state === 'unpullable') return { reason: 'image_pull', detail: describe(one, `cannot pull ${one.image}`) };
-    if (one.restarts >= CRASH_LOOP_RESTARTS && !isUp(one)) {
+    if ((one.mostRestarts ?? one.restarts) >= CRASH_LOOP_RESTARTS && !isUp(one)) {
       return { reason: 'crash_loop', detail: describe(one, `is in a crash loop after ${one.restarts} restarts`) };
     }
   }
@@ -99,6 +100,7 @@ function watch(policy: Policy, fleet: FleetFacts, seen: Observed<'containers'>):
   const note = (text: string): unknown => fleet.notes.size < MOST_NOTES && fleet.notes.add(text);
   if (seen.rollout?.desired === 0)
     fleet.failure ??= { reason: 'not_running', detail: 'it was scaled to zero replicas' };
+  if (seen.rollout?.cannotCreate) note(seen.rollout.cannotCreate);
   for (const one of seen.containers) {
     const before = fleet.known.get(one.id);
     if (one.belongs !== 'release' && before?.belongs !== 'release') continue;
@@ -141,7 +143,7 @@ export function absorbContainers(policy: Policy, facts: Facts, seen: Observed<'c
     seen.source,
     (): FleetFacts => ({ known: new Map(), unhealthy: new Map(), healthChecksPerMs: new Map(), notes: new Set() }),
   );
-  fleet.failure ??= hopeless(seen);
+  fleet.failure ??= hopeless(seen, facts.live !== null);
   if (facts.live !== null) watch(policy, fleet, seen);
   const displaced = strangersOf(seen).length > 0 || imageChanged(fleet, seen);
   const rates = new Map<string | null, number>();

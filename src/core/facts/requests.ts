@@ -16,8 +16,9 @@ export interface Entry extends Omit<Row, 'release'> {
 
 export type Tally = Map<string, Entry>;
 
-/** `backlog` was served before this run first looked, `early` before `live`, and `late` after it. */
-export type Stage = 'backlog' | 'early' | 'late';
+/** `backlog` was served at an unknown time, `past` in the window before the run, `early` before `live`, `late` after it. */
+export const STAGES = ['backlog', 'past', 'early', 'late'] as const;
+export type Stage = (typeof STAGES)[number];
 
 export interface ProcessFacts extends Record<Stage, Tally> {
   startedAt: number | null;
@@ -84,11 +85,12 @@ export function absorbRequests(policy: Policy, facts: Facts, seen: Observed<'req
       firstSeenAt: from ?? to,
       lastSeenAt: to,
       backlog: new Map(),
+      past: new Map(),
       early: new Map(),
       late: new Map(),
     }));
     server.lastSeenAt = Math.max(server.lastSeenAt, to);
-    const tally = server[from === null ? 'backlog' : stageOf(facts, from)];
+    const tally = server[from === null ? 'backlog' : to < policy.startedAt ? 'past' : stageOf(facts, from)];
     for (const { path, status, release, count } of rows) {
       if (path !== null && isIgnored(policy, path)) {
         requests.ignoredLabels.add(path);

@@ -2,7 +2,16 @@
 import { addTo, MINUTE_MS, SECOND_MS, sumOf } from '../numbers.js';
 import { isSamePath, mightHold, mightHoldOwn, wantedKeys } from '../paths.js';
 import { type Policy, sourcesOf } from '../policy.js';
-import { add, type Entry, isGood, isServerError, type ProcessFacts, type Stage, type Tally } from './requests.js';
+import {
+  add,
+  type Entry,
+  isGood,
+  isServerError,
+  type ProcessFacts,
+  STAGES,
+  type Stage,
+  type Tally,
+} from './requests.js';
 import { countFor } from './series.js';
 import type { Facts } from './state.js';
 
@@ -49,7 +58,7 @@ function ruleFor(
   const young = server.startedAt !== null && server.startedAt >= window.start - START_SLACK_MS;
   if (entry.labelled) {
     // A labelled counter may hold days of requests, from before the window or from an earlier deploy of this release.
-    const inWindow = stage === 'early' || young || (server.startedAt === null && window.basis === 'containers');
+    const inWindow = stage !== 'backlog' || young || (server.startedAt === null && window.basis === 'containers');
     return inWindow ? 'label' : null;
   }
   // A process that was gone by `live` was the release before, however young.
@@ -61,7 +70,7 @@ function ruleFor(
 /** Rows that may hold probes and health checks which this run did not see, and so cannot subtract. */
 function isDoubtful(policy: Policy, stage: Stage, { path, status }: Entry): boolean {
   if (stage === 'late' || !mightHoldOwn(policy, path)) return false;
-  return status === 503 || (stage === 'backlog' && (isGood(status) || status === 'fast'));
+  return status === 503 || (stage !== 'early' && (isGood(status) || status === 'fast'));
 }
 
 /** Takes up to `count` requests to `path` off the entries that may hold them, and returns how many. */
@@ -108,7 +117,7 @@ function nothing(policy: Policy, facts: Facts): Served {
 function attribute(policy: Policy, facts: Facts, served: Served): Record<'early' | 'late', Tally> {
   const ours: Record<'early' | 'late', Tally> = { early: new Map(), late: new Map() };
   for (const server of facts.requests.processes.values()) {
-    for (const stage of ['backlog', 'early', 'late'] as const) {
+    for (const stage of STAGES) {
       for (const entry of server[stage].values()) {
         const doubtful = !facts.requests.filtered && isDoubtful(policy, stage, entry);
         const rule = doubtful ? null : ruleFor(policy, facts, server, stage, entry);

@@ -3,7 +3,7 @@ import { Gap } from '../source.js';
 
 const MOST_PROCESSES = 50;
 /** Some clients work the start time out afresh at each scrape. */
-const START_JITTER_MS = 1500;
+export const START_JITTER_MS = 1500;
 
 interface Process {
   id: string;

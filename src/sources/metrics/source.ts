@@ -1,5 +1,5 @@
 import { isServerError } from '../../core/facts/requests.js';
-import type { Row, Sent } from '../../core/observations.js';
+import type { Sent } from '../../core/observations.js';
 import type { Policy } from '../../core/policy.js';
 import { quote } from '../../core/words.js';
 import { nearest } from '../../nearest.js';
@@ -9,8 +9,8 @@ import { agentFor, curl, shown } from '../net/agents.js';
 import { refusal } from '../net/answers.js';
 import { exchange } from '../net/request.js';
 import { Gap, type Poll, type Report, type Setup, type Source } from '../source.js';
-import { boundMs, histogramNames, requireBucket } from '../traffic/histogram.js';
-import { describeSeries, pathAmong, releaseAmong } from '../traffic/labels.js';
+import { boundMs, bucketRows, histogramNames, requireBucket, type Signed } from '../traffic/histogram.js';
+import { describeSeries } from '../traffic/labels.js';
 import { PathNames, Rows } from '../traffic/rows.js';
 import type { MetricsConfig } from './config.js';
 import { Counters } from './counters.js';
@@ -19,12 +19,9 @@ import { type Page, parsePage, type Sample } from './exposition.js';
 const PAGE_LIMIT_BYTES = 64 * MB;
 const START_TIME = 'process_start_time_seconds';
 
-/** A series to follow, and the rows that its growth adds to or takes from. */
 interface Followed {
   value: number;
-  row: Omit<Row, 'count'>;
-  /** For a histogram's +Inf bucket: the key of the bucket whose growth is not slow. */
-  less?: string;
+  rows: Signed;
 }
 
 function checked(name: string, { value, key }: Sample): number {
@@ -64,15 +61,8 @@ function replicaSource(config: MetricsConfig, url: string, id: string, setup: Se
     }));
     requireBucket(name, new Set(buckets.map(({ bound }) => bound)), latency.under);
     return buckets.flatMap(({ sample, bound }): [string, Followed][] => {
-      if (bound !== latency.under && bound !== Infinity) return [];
-      const series = JSON.stringify({ ...sample.labels, le: '' });
-      const about = {
-        path: pathAmong(sample.labels, traffic.labels),
-        release: releaseAmong(sample.labels, traffic.labels, release),
-      };
-      const value = checked(name, sample);
-      if (bound === latency.under) return [[`fast ${series}`, { value, row: { ...about, status: 'fast' } }]];
-      return [[`all ${series}`, { value, row: { ...about, status: 'slow' }, less: `fast ${series}` }]];
+      const rows = bucketRows(sample.labels, bound, latency.under, traffic.labels, release);
+      return rows.length > 0 ? [[`bucket ${sample.key}`, { value: checked(name, sample), rows }]] : [];
     });
   }
 
@@ -81,7 +71,7 @@ function replicaSource(config: MetricsConfig, url: string, id: string, setup: Se
     for (const sample of page.samples.get(counter) ?? []) {
       followed.set(sample.key, {
         value: checked(counter, sample),
-        row: describeSeries(sample.labels, traffic.labels, policy.release),
+        rows: [[describeSeries(sample.labels, traffic.labels, policy.release), 1]],
       });
     }
     const started = page.samples.get(START_TIME)?.[0]?.value;
@@ -98,8 +88,9 @@ function replicaSource(config: MetricsConfig, url: string, id: string, setup: Se
 
     names ??= new PathNames(policy);
     const rows = new Rows(names, policy);
-    for (const [key, { row, less }] of followed) {
-      if (!unsure || isServerError(row.status)) rows.add(row, (grown.get(key) ?? 0) - (grown.get(less ?? '') ?? 0));
+    for (const [key, series] of followed) {
+      for (const [row, sign] of series.rows)
+        if (!unsure || isServerError(row.status)) rows.add(row, (grown.get(key) ?? 0) * sign);
     }
     const notes = [
       ...(unsure ? [`The counters of ${shown(url)} were reset`] : []),

@@ -1,6 +1,9 @@
 // Fast and slow answers from a histogram of response times.
+import type { Row } from '../../core/observations.js';
 import { duration, list } from '../../core/words.js';
 import { Gap } from '../source.js';
+import type { LabelNames } from './config.js';
+import { type Labels, pathAmong, releaseAmong } from './labels.js';
 
 const USUAL = [
   'http_request_duration_seconds',
@@ -39,4 +42,23 @@ export function requireBucket(histogram: string, bounds: Set<number>, underMs: n
       question: `Should latency.under be ${nearest.join(' or ')}?`,
     },
   );
+}
+
+/** The rows that a series adds to, each with its sign. */
+export type Signed = [row: Omit<Row, 'count'>, sign: number][];
+
+/** Slow answers are those in the +Inf bucket less those in the threshold's. Other buckets add to nothing. */
+export function bucketRows(labels: Labels, bound: number, underMs: number, names: LabelNames, release: string): Signed {
+  if (bound !== underMs && bound !== Infinity) return [];
+  const about = { path: pathAmong(labels, names), release: releaseAmong(labels, names, release) };
+  const [fast, slow] = [
+    { ...about, status: 'fast' },
+    { ...about, status: 'slow' },
+  ] as const;
+  return bound === underMs
+    ? [
+        [fast, 1],
+        [slow, -1],
+      ]
+    : [[slow, 1]];
 }

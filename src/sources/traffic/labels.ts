@@ -8,7 +8,7 @@ import type { LabelNames } from './config.js';
 
 export type Labels = Record<string, string>;
 
-const STATUS = [
+export const STATUS_LABELS = [
   'status',
   'code',
   'status_code',
@@ -60,7 +60,7 @@ export function releaseAmong(labels: Labels, names: LabelNames, release: string)
 
 function statusAmong(labels: Labels, names: LabelNames): number {
   if (names.status === false) return 200;
-  for (const value of candidates(labels, names.status, STATUS)) {
+  for (const value of candidates(labels, names.status, STATUS_LABELS)) {
     const status = parseStatus(value);
     if (status !== undefined) return status;
   }

@@ -57,8 +57,9 @@ export class Rows {
     this.#release = policy.release;
   }
 
+  /** A negative count takes away, as a histogram's fast bucket does from all of its answers. */
   add({ path: given, status, release: tagged }: Omit<Row, 'count'>, count: number): void {
-    if (count <= 0) return;
+    if (count === 0) return;
     const path = this.#names.nameOf(given, status);
     if (this.#releases.size < MOST_RELEASES) this.#releases.add(tagged);
     const release =
@@ -67,6 +68,6 @@ export class Rows {
   }
 
   list(): Row[] {
-    return [...this.#rows.values()];
+    return [...this.#rows.values()].filter(({ count }) => count > 0);
   }
 }

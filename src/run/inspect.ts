@@ -1,0 +1,45 @@
+// Reads a config's sources by hand, outside a run, for `doctor` and `falsify`.
+import type { Loaded } from '../config/load.js';
+import { MINUTE_MS } from '../core/numbers.js';
+import type { Observation } from '../core/observations.js';
+import type { Policy } from '../core/policy.js';
+import { openSources, setupOf } from '../sources/open.js';
+import { Shared } from '../sources/shared.js';
+import { readOnce, type Setup, type Source } from '../sources/source.js';
+import { intake } from './intake.js';
+import { policyOf } from './policy.js';
+
+const LOOKBACK_MS = 15 * MINUTE_MS;
+
+export interface Inspection {
+  setup: Setup;
+  policy: Policy;
+  sources: Source[];
+  /** One read, as if the release were live. */
+  read(source: Source): Promise<Observation | null>;
+}
+
+export async function inspect<Result>(
+  loaded: Loaded,
+  work: (inspection: Inspection) => Promise<Result>,
+): Promise<Result> {
+  const shared = new Shared();
+  const setup = setupOf(loaded, shared);
+  let sources: Source[] = [];
+  try {
+    sources = await openSources(setup);
+    const startedAt = Date.now();
+    const since = startedAt - LOOKBACK_MS;
+    const policy = policyOf(loaded, sources, { startedAt, since, command: 'prodproof doctor', commit: null });
+    const view = { windowStart: since, live: startedAt, cutAt: null, tagSeen: false, spans: null };
+    const read = async (source: Source): Promise<Observation | null> => {
+      const began = Date.now();
+      const report = await readOnce(source, { policy, view, signal: shared.signal, notBefore: began });
+      return report && intake(source.id, report, began, loaded.secrets);
+    };
+    return await work({ setup, policy, sources, read });
+  } finally {
+    await Promise.all(sources.map((source) => source.close?.()));
+    await shared.close();
+  }
+}
