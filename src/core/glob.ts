@@ -12,3 +12,5 @@ export function fitsGlob(pattern: string, text: string): boolean {
   }
   return text.length - position >= tail.length && text.endsWith(tail);
 }
+
+export const escapeRegExp = (text: string): string => text.replace(/[\\.+*?()|[\]{}^$]/g, '\\$&');

@@ -7,16 +7,21 @@ export const OTHER_PATHS = '/…';
 
 /** Drops a leading method, the query and a trailing slash. */
 export function normalPath(label: string): string {
-  const path = label.replace(/^[A-Z]{3,7} /, '').replace(/[?].*/s, '');
+  const bare = label.startsWith('/') ? label : label.replace(/^[A-Z]{3,7} /, '');
+  const query = bare.indexOf('?');
+  const path = query < 0 ? bare : bare.slice(0, query);
   return path.length > 1 && path.endsWith('/') ? path.slice(0, -1) : path;
 }
+
+/** Where a glob or a route template stops being literal. */
+export const PLACEHOLDER = /\*|\/[:{<[#(]/;
 
 const rooted = (path: string): string => (path.startsWith('/') ? path : `/${path}`);
 const isPlaceholder = (segment: string): boolean => /^[:{<[#*(]/.test(segment);
 
 /** Whether `path` fits a glob, or a route template such as `/users/:id`. */
 function fits(pattern: string, path: string): boolean {
-  if (!/\*|\/[:{<[#(]/.test(pattern)) return pattern === path;
+  if (!PLACEHOLDER.test(pattern)) return pattern === path;
   if (fitsGlob(pattern, path)) return true;
   const [wanted, given] = [pattern.split('/'), path.split('/')];
   return wanted.length === given.length && wanted.every((part, index) => part === given[index] || isPlaceholder(part));

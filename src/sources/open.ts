@@ -17,7 +17,7 @@ const LONGEST_REQUEST_MS = 30_000;
 export const setupOf = (loaded: Loaded, shared: Shared): Setup => ({
   ...loaded,
   shared,
-  requestTimeoutMs: Math.min(LONGEST_REQUEST_MS, loaded.config.timeout / 3),
+  requestTimeoutMs: Math.min(LONGEST_REQUEST_MS, Math.ceil(loaded.config.timeout / 3)),
 });
 
 export const probeSources = (setup: Setup): Source[] =>

@@ -3,7 +3,7 @@ import { type FileHandle, open } from 'node:fs/promises';
 import { MB } from '../../text-input.js';
 
 export const LINE_LIMIT_BYTES = MB;
-const SEEK_BYTES = 64 * 1024;
+const PIECE_BYTES = 120 * 1024;
 const FINGERPRINT_BYTES = 256;
 const NEWLINE = 0x0a;
 
@@ -40,9 +40,9 @@ export class LogFile {
   /** Bisects to shortly before the first line of time `from`. A stretch in which no line has a time counts as old. */
   async seek(from: number, timeOf: (line: string) => number | undefined): Promise<void> {
     let [low, high] = [0, (await this.#handle.stat()).size];
-    while (high - low > SEEK_BYTES) {
+    while (high - low > PIECE_BYTES) {
       const middle = Math.floor((low + high) / 2);
-      const lines = String(await this.#read(middle, SEEK_BYTES))
+      const lines = String(await this.#read(middle, PIECE_BYTES))
         .split('\n')
         .slice(1, -1);
       let at: number | undefined;
@@ -70,7 +70,10 @@ export class LogFile {
     const space = Buffer.allocUnsafe(Math.max(0, Math.min(size - this.position, LINE_LIMIT_BYTES + 1)));
     while (this.position < size) {
       if (mustPause()) return false;
-      const chunk = await this.#read(this.position, Math.min(space.length, size - this.position), space);
+      const left = size - this.position;
+      // Small pieces are much kinder to the garbage collector, so the whole limit is read only for a long line.
+      let chunk = await this.#read(this.position, Math.min(PIECE_BYTES, left), space);
+      if (!chunk.includes(NEWLINE)) chunk = await this.#read(this.position, Math.min(space.length, left), space);
       let end = chunk.lastIndexOf(NEWLINE) + 1;
       if (end === 0 && chunk.length <= LINE_LIMIT_BYTES) break;
       if (end === 0) {

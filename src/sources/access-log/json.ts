@@ -42,24 +42,33 @@ function getterOf(name: string): Getter {
     entry[name] ?? keys.reduce<unknown>((value, key) => (value as Entry | null | undefined)?.[key], entry);
 }
 
-/** The first of the fields that the entry has, as text. Caddy wraps each header in a list. */
-function firstOf(names: string[]): (entry: Entry) => string | undefined {
+/** The value of whichever of the fields the entry has. All lines of a log are alike, so the last hit is tried first. */
+function firstOf(names: string[]): (entry: Entry) => string | number | undefined {
   const getters = names.map(getterOf);
+  let last = getters[0];
   return (entry) => {
+    let value = last && scalarOf(last(entry));
+    if (value !== undefined) return value;
     for (const get of getters) {
-      const value = get(entry);
-      if (typeof value === 'string') return value;
-      if (typeof value === 'number') return String(value);
-      if (Array.isArray(value) && value.every((item) => typeof item !== 'object')) return value.join(', ');
+      value = scalarOf(get(entry));
+      if (value === undefined) continue;
+      last = get;
+      break;
     }
-    return undefined;
+    return value;
   };
 }
 
+/** Caddy wraps each header in a list. */
+function scalarOf(value: unknown): string | number | undefined {
+  if (typeof value === 'string' || typeof value === 'number') return value;
+  return Array.isArray(value) && value.every((item) => typeof item !== 'object') ? value.join(', ') : undefined;
+}
+
 /** A number is seconds since the epoch, or a thousandth, millionth or billionth of that. */
-function timeOf(text: string): number {
-  let ms = Number(text || Number.NaN) * 1000;
-  if (!Number.isFinite(ms)) return parseStamp(text);
+function timeOf(value: string | number | undefined): number {
+  let ms = Number(value || Number.NaN) * 1000;
+  if (!Number.isFinite(ms)) return parseStamp(String(value));
   while (ms > 1e14) ms /= 1000;
   return ms;
 }
@@ -95,26 +104,24 @@ export function jsonParser(
   return (text) => {
     const entry = jsonOf(text) as Entry | undefined;
     if (!entry) return null;
-    const [at, status, path] = [
-      timeOf(read.time(entry) ?? ''),
-      Number(read.status(entry) || Number.NaN),
-      read.path(entry),
-    ];
+    const at = timeOf(read.time(entry));
+    const status = Number(read.status(entry) || Number.NaN);
+    const path = read.path(entry)?.toString();
     if (Number.isNaN(at) || !Number.isInteger(status) || path === undefined) return null;
-    if (filters.some(({ get, wanted }) => get(entry) !== wanted)) return 'foreign';
+    if (filters.some(({ get, wanted }) => String(get(entry)) !== wanted)) return 'foreign';
     const timed = durations.find(({ get }) => get(entry) !== undefined);
-    const release = read.release(entry);
+    const release = read.release(entry)?.toString();
     // Traefik retries only a request that could not reach the app.
     const retried = Number(entry.RetryAttempts) > 0 ? '502, ' : '';
-    const upstream = read.upstream(entry);
+    const upstream = read.upstream(entry)?.toString();
     return {
       at,
       status,
       target: path.startsWith('/') ? path : (/^[A-Z]+ (\S+)/.exec(path)?.[1] ?? path),
-      agent: read.agent(entry),
+      agent: read.agent(entry)?.toString(),
       durationMs: timed && Number(timed.get(entry)) * timed.ms,
       upstream: retried ? retried + (upstream ?? status) : upstream,
-      cache: read.cache(entry),
+      cache: read.cache(entry)?.toString(),
       release: release && release !== '-' ? release : undefined,
     };
   };

@@ -50,9 +50,10 @@ export class LoggedRequests {
     this.hasAgents ||= agent !== undefined;
     if (at < windowStart || (agent !== undefined && (this.#isMonitor(agent) || target.includes(CACHE_BUSTER)))) return;
     // The proxy may have hidden a 5xx behind a retry or a stale copy. The release on that line is not the one that failed.
-    const hidden = line.status < 500 && upstream ? /\b5\d\d\b/.exec(upstream)?.[0] : undefined;
+    const hidden = line.status < 500 && upstream?.includes('5') ? /\b5\d\d\b/.exec(upstream)?.[0] : undefined;
     const reachedApp = upstream !== '' && upstream !== '-' && !(line.cache && FROM_CACHE.test(line.cache));
-    if (!hidden && !reachedApp && line.status < 500) return;
+    // 499 is a user who gave up waiting for the app, which counts as a slow answer if it took long enough.
+    if (!hidden && !reachedApp && line.status < 499) return;
 
     // A stamp in whole seconds can be up to a second early, which the time of the last read narrows down.
     const from = at + SECOND_MS > writtenAfter ? Math.max(at, writtenAfter) : at;

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { escapeRegExp } from '../../core/glob.js';
 import { quote } from '../../core/words.js';
 import { MB } from '../../text-input.js';
 import { parseJson, refusal } from '../net/answers.js';
@@ -37,7 +38,7 @@ export function dockerSource(config: DockerConfig, image: string | undefined, id
     ...(config.compose ? [`com.docker.compose.project=${config.compose}`] : []),
     ...(config.service ? [`${SERVICE_LABEL}=${config.service}`] : []),
   ];
-  const filters = { ...(label.length > 0 && { label }), ...(name && { name: [name.replace(/[^\w-]/g, '\\$&')] }) };
+  const filters = { ...(label.length > 0 && { label }), ...(name && { name: [escapeRegExp(name)] }) };
 
   async function get(path: string): Promise<Answer> {
     try {

@@ -26,7 +26,7 @@ export class KubernetesApi {
   constructor(config: KubeConfig, setup: Setup) {
     const user = config.getCurrentUser();
     this.#plugin = user?.exec;
-    if (user?.exec) config.users = [];
+    if (user?.exec) config.users = [{ name: user.name }];
     this.#config = config;
     this.#setup = setup;
   }

@@ -18,7 +18,7 @@ export interface Page {
   names: Set<string>;
 }
 
-const HEAD = /[ \t]*(?:# TYPE (\S+)|#|([A-Za-z_:][\w:]*)(?=[ \t{])|(\{")|\r?(?=\n|$))/y;
+const HEAD = /[ \t]*(?:# TYPE (\S+)|#|([A-Za-z_:][\w:]*)(?=[ \t{])|\{"[^"]*"[,}]|\r?(?=\n|$))/y;
 const LABEL = /[ \t]*([A-Za-z_][\w.]*|"[^"]*")[ \t]*=[ \t]*"/y;
 const LABEL_END = /[ \t]*,?[ \t]*/y;
 const VALUE = /^[ \t]*([+-]?(?:[\d.]+(?:e[+-]?\d+)?|nan|inf(?:inity)?))(?:[ \t]|\r?$)/i;

@@ -1,4 +1,5 @@
 // A bare series selector, such as `http_requests_total{job="shop"}`. Functions cannot give raw samples.
+import { escapeRegExp } from '../../core/glob.js';
 import type { Labels } from '../traffic/labels.js';
 
 export interface Matcher {
@@ -36,7 +37,7 @@ export const printSelector = ({ name, matchers }: Selector): string =>
 export const oneOf = (label: string, values: Iterable<string>): Matcher => ({
   label,
   operator: '=~',
-  literal: JSON.stringify([...values].map((value) => value.replace(/[\\.+*?()|[\]{}^$]/g, '\\$&')).join('|')),
+  literal: JSON.stringify([...values].map(escapeRegExp).join('|')),
 });
 
 /** Whether the labels are sure to fit: each matcher must be a plain `=` on one of them. */

@@ -1,8 +1,18 @@
 // Adds requests up into few rows, however many different paths they have.
+
 import { isServerError } from '../../core/facts/requests.js';
+import { escapeRegExp } from '../../core/glob.js';
 import { getOrCreate } from '../../core/numbers.js';
 import type { Row } from '../../core/observations.js';
-import { isIgnored, isSamePath, mightHold, OTHER_PATHS, wantedKeys } from '../../core/paths.js';
+import {
+  isIgnored,
+  isSamePath,
+  mightHold,
+  normalPath,
+  OTHER_PATHS,
+  PLACEHOLDER,
+  wantedKeys,
+} from '../../core/paths.js';
 import type { Policy } from '../../core/policy.js';
 import { namesRelease } from '../../core/releases.js';
 
@@ -17,8 +27,17 @@ export class PathNames {
   #byKind = new Map<string, string>([['', OTHER_PATHS]]);
   #failing = new Set<string>();
 
+  /** Rules out most paths in one step, since a log can have a new one on every line. */
+  #mayMatter: RegExp;
+
   constructor(policy: Policy) {
     this.#policy = policy;
+    const { ignorePaths, ownPaths, paths } = policy.traffic;
+    const tails = ownPaths.flatMap((path) => [...path.matchAll(/\//g)].map(({ index }) => path.slice(index)));
+    const starts = [...ignorePaths, ...tails, ...Object.keys(paths).map(normalPath)].map((pattern) =>
+      PLACEHOLDER.test(pattern) ? escapeRegExp(pattern.split(PLACEHOLDER)[0] ?? '') : `${escapeRegExp(pattern)}$`,
+    );
+    this.#mayMatter = new RegExp(`^(?:${['(?!/)', ...starts].join('|')})|${PLACEHOLDER.source}`);
   }
 
   #kindOf(path: string): string {
@@ -34,7 +53,7 @@ export class PathNames {
   /** The first few paths that fail keep their own names, for the report. */
   nameOf(path: string | null, status: Row['status']): string | null {
     if (path === null) return null;
-    let name = this.#byPath.get(path);
+    let name = this.#mayMatter.test(path) ? this.#byPath.get(path) : OTHER_PATHS;
     if (name === undefined) {
       if (this.#byPath.size >= MOST_CACHED_PATHS) this.#byPath.clear();
       name = getOrCreate(this.#byKind, this.#kindOf(path), () => path);
@@ -51,6 +70,7 @@ export class Rows {
   #rows = new Map<string, Row>();
   #releases = new Set<string | undefined>();
   #release: string;
+  #last: Row | undefined;
 
   constructor(names: PathNames, policy: Policy) {
     this.#names = names;
@@ -61,10 +81,17 @@ export class Rows {
   add({ path: given, status, release: tagged }: Omit<Row, 'count'>, count: number): void {
     if (count === 0) return;
     const path = this.#names.nameOf(given, status);
+    // In a log, most lines add to the same row as the one before.
+    const last = this.#last;
+    if (last?.path === path && last.status === status && last.release === tagged) {
+      last.count += count;
+      return;
+    }
     if (this.#releases.size < MOST_RELEASES) this.#releases.add(tagged);
     const release =
       tagged === undefined || this.#releases.has(tagged) || namesRelease(this.#release, tagged) ? tagged : 'others';
-    getOrCreate(this.#rows, `${status} ${release} ${path}`, () => ({ path, status, release, count: 0 })).count += count;
+    this.#last = getOrCreate(this.#rows, `${status} ${release} ${path}`, () => ({ path, status, release, count: 0 }));
+    this.#last.count += count;
   }
 
   list(): Row[] {

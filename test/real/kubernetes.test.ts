@@ -1,0 +1,249 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { beforeAll, describe, expect, test } from 'vitest';
+import { KubernetesApi } from '../../src/sources/kubernetes/api.js';
+import { loadKubeconfig } from '../../src/sources/kubernetes/kubeconfig.js';
+import { podShape } from '../../src/sources/kubernetes/pods.js';
+import { Shared } from '../../src/sources/shared.js';
+import { startCluster } from '../support/cluster.js';
+import { criterion, expectOutcome, Production } from '../support/production.js';
+import { scratch, until } from '../support/servers.js';
+import { CERT_FILE, TLS } from '../support/tls.js';
+
+const [V1, V2] = ['shop:1.9.0', 'shop:2.0.0'];
+const OOM = { exitCode: 137, reason: 'OOMKilled' };
+
+let cluster;
+beforeAll(async () => {
+  cluster = await startCluster();
+  await cluster.api('POST', '/api/v1/nodes', { metadata: { name: 'node-1' } });
+  await cluster.api('PATCH', '/api/v1/nodes/node-1', { spec: { taints: null } });
+});
+
+async function deployed(image, { kind = 'deployment', entry, ready = true, ...spec } = {}) {
+  const [space, world] = await Promise.all([cluster.namespace(), Production.open()]);
+  await space.create(kind.toLowerCase(), image, spec);
+  const pods = ready ? await space.ready(image, spec.replicas) : [];
+  world.env.KUBECONFIG = space.kubeconfig;
+  world.config.containers = [{ kubernetes: { namespace: space.name, [kind]: 'web' }, ...entry }];
+  return { space, world, pods };
+}
+
+/** Does something after live, while the run is still waiting for traffic. */
+function afterLive(world, action, lasting = false) {
+  world.users.perTick = 0;
+  const onLive = async () => {
+    await action();
+    if (!lasting) world.users.perTick = 5;
+  };
+  return world.verify({ onLive });
+}
+
+const summary = (document) => criterion(document, 'containers').summary;
+
+describe.concurrent('what kubectl rollout status lets through', () => {
+  test('a restart', async () => {
+    const { space, world, pods } = await deployed(V2, { replicas: 2 });
+    const document = await afterLive(world, () => space.report(pods[1], { restarts: 1, ended: { exitCode: 1 } }), true);
+    expectOutcome(document, 'failed', 'containers:restarted');
+    expect(summary(document)).toContain('exit code 1');
+    expect(await cluster.kubectl(['-n', space.name, 'rollout', 'status', 'deployment/web'])).toContain(
+      'successfully rolled out',
+    );
+  });
+
+  test('an OOM kill', async () => {
+    const { space, world, pods } = await deployed(V2);
+    expectOutcome(
+      await afterLive(world, () => space.report(pods[0], { restarts: 1, ended: OOM }), true),
+      'failed',
+      'containers:oom_killed',
+    );
+  });
+
+  test('zero replicas, after live and from the start', async () => {
+    const { space, world } = await deployed(V2);
+    expectOutcome(await afterLive(world, () => space.patch({ replicas: 0 }), true), 'failed', 'zero replicas');
+    world.config.timeout = '3s';
+    expectOutcome(await world.verify(), 'failed', 'zero replicas');
+  });
+
+  test('a rollback while it waits, which reuses the older ReplicaSet', async () => {
+    const { space, world } = await deployed(V1);
+    await space.patch({ template: space.template(V2) });
+    await space.pods(V2);
+    let undone;
+    const onProgress = ({ waitingFor }) => {
+      if (/is starting/.test(waitingFor))
+        undone ??= cluster.kubectl(['-n', space.name, 'rollout', 'undo', 'deployment/web']);
+    };
+    const document = await world.verify({ onProgress });
+    expect(await undone).toContain('rolled back');
+    expectOutcome(document, 'failed', 'containers:rolled_back');
+    expect(summary(document)).toContain(`revision 2 was replaced by revision 3 (${V1})`);
+    expectOutcome(await world.verify(), 'verified');
+  });
+
+  test.each([[{}], [{ image: V2 }]])(
+    'a pause is named, although the template shows the new image: %o',
+    async (entry) => {
+      const { space, world } = await deployed(V1, { entry });
+      await space.patch({ paused: true, template: space.template(V2) });
+      world.config.timeout = '3s';
+      expectOutcome(await world.verify(), 'failed', 'containers:paused');
+    },
+  );
+});
+
+describe.concurrent('failures that need no waiting', () => {
+  test.each([
+    ['image_pull', { waiting: 'ImagePullBackOff' }, 'ImagePullBackOff'],
+    ['crash_loop', { waiting: 'CrashLoopBackOff', restarts: 5, ended: OOM }, 'OOM killed, exit code 137'],
+  ])('%s, while old Pods keep the Deployment available', async (reason, state, text) => {
+    const { space, world } = await deployed(V1);
+    await space.patch({ template: space.template(V2) });
+    await space.report((await space.pods(V2))[0], state);
+    const document = await world.verify();
+    expectOutcome(document, 'failed', `containers:${reason}`);
+    expect(summary(document)).toContain(text);
+  });
+
+  test.each(['deployment', 'statefulSet'])('a %s whose Pods cannot be created', async (kind) => {
+    const { world } = await deployed(V2, {
+      kind,
+      ready: false,
+      template: {
+        metadata: { labels: { app: 'web' } },
+        spec: { serviceAccountName: 'missing', containers: [{ name: 'app', image: V2 }] },
+      },
+    });
+    if (kind === 'statefulSet') world.env.KUBECONFIG = cluster.kubeconfig({ token: 'admin-token' });
+    expectOutcome(await world.verify(), 'failed', 'containers:cannot_create');
+  });
+});
+
+describe.concurrent('what is no failure', () => {
+  test('a GitOps deploy that arrives late, with an old Pod that is slow to go', async () => {
+    const { space, world, pods } = await deployed(V1, { entry: { image: V2 } });
+    await space.bind(pods[0]);
+    const verifying = world.verify({
+      onProgress: ({ phase, waitingFor }) => Object.assign(world, { phase, waiting: waitingFor.join() }),
+    });
+    await until(() => world.waiting?.includes(`has ${V1}, not ${V2}`));
+    await space.patch({ template: space.template(V2) });
+    await space.ready(V2);
+    await until(
+      async () => (await cluster.api('GET', `${space.core}/pods/${pods[0].metadata.name}`)).metadata.deletionTimestamp,
+    );
+    await until(() => world.waiting?.includes(`still runs ${V1}`));
+    expect(world.phase).toBe('start-up');
+    await space.remove(pods[0], '?gracePeriodSeconds=0');
+    expectOutcome(await verifying, 'verified');
+  });
+
+  test('an autoscaler, and a drained node', async () => {
+    const { space, world, pods } = await deployed(V2, { replicas: 2 });
+    await space.bind(pods[0]);
+    const document = await afterLive(world, async () => {
+      await space.patch({ replicas: 4 });
+      await space.remove(pods[0]);
+      await space.report(pods[0], { ready: false });
+      await space.pods(V2, 4);
+    });
+    expectOutcome(document, 'verified');
+    expect(criterion(document, 'containers').notes.join()).toMatch(/stopped or evicted/);
+  });
+
+  test.each(['statefulSet', 'daemonSet'])('a %s, judged by its new revision alone', async (kind) => {
+    const { space, world } = await deployed(V1, { kind, entry: { image: V2 } });
+    const verifying = world.verify();
+    await space.patch({ template: space.template(V2) }, kind.toLowerCase());
+    await space.ready(V2);
+    const document = await verifying;
+    expectOutcome(document, 'verified');
+    expect(criterion(document, 'containers').evidence.containers).toMatchObject([{ image: V2, health_check: true }]);
+  });
+});
+
+describe.concurrent('access', () => {
+  async function readWith(kubeconfig, change = {}) {
+    const { space, world } = await deployed(V2, { ready: false });
+    world.env.KUBECONFIG = await kubeconfig(space);
+    Object.assign(world.config.containers[0].kubernetes, change);
+    return (await world.source('kubernetes:0'))();
+  }
+
+  test('a 403 is blocked, and names the verb', async () => {
+    const { world } = await deployed(V2);
+    world.env.KUBECONFIG = cluster.kubeconfig({ token: 'nobody-token' });
+    const document = await world.verify();
+    expectOutcome(document, 'blocked');
+    expect(document.question).toContain('get deployments');
+    expect(world.written()).not.toContain('nobody-token');
+  });
+
+  test('a wrong token is denied, and a wrong name is not found', async () => {
+    expect(await readWith(() => cluster.kubeconfig({ token: 'wrong-token' }))).toMatchObject({ reason: 'denied' });
+    expect(await readWith((space) => space.kubeconfig, { deployment: 'wbe' })).toMatchObject({ reason: 'no_match' });
+  });
+
+  test('a client certificate', async () => {
+    const seen = await readWith(async (space) => {
+      await cluster.kubectl([
+        '-n',
+        space.name,
+        'create',
+        'rolebinding',
+        'cert',
+        '--role=prodproof',
+        '--user=prodproof-test',
+      ]);
+      return cluster.kubeconfig({ 'client-certificate': CERT_FILE, 'client-key': cluster.keyFile });
+    });
+    expect(seen.kind).toBe('containers');
+  });
+
+  test('an exec plugin', async () => {
+    const plugin = (script, token = '') =>
+      cluster.kubeconfig({
+        exec: { command: process.execPath, args: ['-e', script], env: [{ name: 'T', value: token }] },
+      });
+    expect(
+      (
+        await readWith(({ token }) =>
+          plugin('console.log(JSON.stringify({ status: { token: process.env.T } }))', token),
+        )
+      ).kind,
+    ).toBe('containers');
+    expect(await readWith(() => plugin('console.error("please log in"); process.exit(1)'))).toMatchObject({
+      reason: 'denied',
+      detail: expect.stringContaining('please log in'),
+    });
+  });
+
+  test('in a Pod, and over several pages of Pods', async () => {
+    const [space, account, shared] = [await cluster.namespace(), scratch(), new Shared()];
+    for (const [name, content] of Object.entries({ token: space.token, 'ca.crt': TLS.cert, namespace: space.name }))
+      writeFileSync(join(account, name), content);
+    await until(() => cluster.api('GET', `${space.core}/serviceaccounts/default`).catch(() => false));
+    for (let index = 0; index < 510; index += 30) {
+      await Promise.all(
+        Array.from({ length: 30 }, (_, more) =>
+          cluster.api('POST', `${space.core}/pods`, {
+            metadata: { name: `pod-${index + more}` },
+            spec: space.template(V2).spec,
+          }),
+        ),
+      );
+    }
+    const env = { HOME: account, KUBERNETES_SERVICE_HOST: '127.0.0.1', KUBERNETES_SERVICE_PORT: String(cluster.port) };
+    const api = new KubernetesApi(await loadKubeconfig(env, undefined, account), {
+      shared,
+      env,
+      secrets: new Set(),
+      requestTimeoutMs: 20_000,
+    });
+    expect(await api.list(api.namespace, 'pods', {}, podShape)).toHaveLength(510);
+    await shared.close();
+  });
+});

@@ -1,0 +1,199 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
+import { beforeAll, describe, expect, test } from 'vitest';
+import { criterion, expectOutcome, Production, totalOf } from '../support/production.js';
+import { run } from '../support/programs.js';
+import { startPrometheus } from '../support/prometheus.js';
+import { listen, scratch, until } from '../support/servers.js';
+
+const useJob = (world, url, job, more) => {
+  world.config.traffic = {
+    minRequests: 20,
+    prometheus: { url, selector: `http_requests_total{job="${job}"}`, ...more },
+  };
+  return world;
+};
+
+describe.concurrent('with live scrapes', () => {
+  const JOBS = ['healthy', 'first-5xx', 'restart', 'down', 'latency', 'between'];
+  const worlds = {};
+  let prometheus;
+  let second;
+  beforeAll(async () => {
+    for (const job of JOBS) worlds[job] = await Production.open();
+    second = await Production.open();
+    const jobs = Object.fromEntries(JOBS.map((job) => [job, [worlds[job].url]]));
+    jobs.down.push(second.url);
+    worlds.healthy.serve('/checkout', 200, 60);
+    worlds.restart.serve('/checkout', 200, 10);
+    prometheus = await startPrometheus(jobs);
+    for (const job of JOBS) await prometheus.scraped(job, jobs[job].length);
+    for (const job of JOBS) useJob(worlds[job], prometheus.url, job);
+  });
+
+  test('what a new Pod served before its first scrape is counted exactly, where increase() sees nothing', async () => {
+    worlds.healthy.users.perTick = 0;
+    const document = await worlds.healthy.verify();
+    expectOutcome(document, 'verified');
+    expect(criterion(document, 'traffic').evidence.requests).toBe(60);
+    expect(
+      (await prometheus.query('sum(increase(http_requests_total{job="healthy",path="/checkout"}[5m]))'))[0].value[1],
+    ).toBe('0');
+  });
+
+  test('the first 5xx answers, which create their series, fail the release', async () => {
+    const world = worlds['first-5xx'];
+    world.app.startedAt = Date.now() - 86_400_000;
+    world.config.stableFor = '5s';
+    const document = await world.verify({ onLive: () => setTimeout(() => world.serve('/checkout', 500, 5), 1500) });
+    expectOutcome(document, 'failed', '5 5xx answers');
+  });
+
+  test('a restart after which the counter has passed its old value', async () => {
+    const world = worlds.restart;
+    const read = await world.source('prometheus');
+    const isCheckout = ({ path }) => path !== '/metrics';
+    let total = totalOf(await read({ windowStart: Date.now() - 120_000 }), isCheckout);
+    world.counters.clear();
+    world.app.startedAt = Date.now();
+    world.serve('/checkout', 200, 30);
+    await until(async () => {
+      const seen = await read();
+      total += totalOf(seen, isCheckout);
+      return seen.through > world.app.startedAt + 1000;
+    });
+    expect(total).toBe(40);
+  });
+
+  test('a target that is down is a gap, however good the other looks', async () => {
+    second.app.metrics = (_, response) => response.writeHead(500).end();
+    await until(async () => (await prometheus.query('up{job="down"} == 0')).length > 0);
+    expectOutcome(await worlds.down.verify({ stopWhen: /cannot scrape/ }), 'unproven', 'traffic:unreachable');
+  });
+
+  test('an empty result is no zero', async () => {
+    expect(await (await useJob(await Production.open(), prometheus.url, 'shpo').source('prometheus'))()).toMatchObject({
+      reason: 'no_match',
+    });
+  });
+
+  test('a wrong path and a selector that Prometheus refuses', async () => {
+    expect(
+      await (await useJob(await Production.open(), `${prometheus.url}/nope`, 'x').source('prometheus'))(),
+    ).toMatchObject({ reason: 'unreadable' });
+    const world = useJob(await Production.open(), prometheus.url, 'x', { selector: 'up{job=~"("}' });
+    expect(await (await world.source('prometheus'))()).toMatchObject({
+      reason: 'misconfigured',
+      question: expect.any(String),
+    });
+  });
+
+  test('answers slower than the top bucket are slow, and a threshold between buckets is refused', async () => {
+    for (const [job, under] of [
+      ['latency', '500ms'],
+      ['between', '300ms'],
+    ]) {
+      const world = worlds[job];
+      const bucket = (le, share) =>
+        `http_request_duration_seconds_bucket{path="/checkout",le="${le}"} ${Math.floor(world.realRequests * share)}\n`;
+      world.app.moreMetrics = () => bucket(0.1, 0.4) + bucket(0.5, 0.5) + bucket('+Inf', 1);
+      world.config.latency = { under, budget: '5%' };
+    }
+    expectOutcome(await worlds.latency.verify(), 'failed', 'latency:over_budget');
+    expect((await worlds.between.verify()).question).toBe('Should latency.under be 100ms or 500ms?');
+  });
+});
+
+describe.concurrent('with stored samples', () => {
+  const now = Math.floor(Date.now() / 1000);
+  const SERIES = 10_000;
+  const lines = { http_requests_total: [], up: [], process_start_time_seconds: [] };
+  /** `values` is by seconds ago. */
+  const put = (name, labels, values) => {
+    for (const [ago, value] of Object.entries(values).reverse())
+      lines[name].push(`${name}{${labels}} ${value} ${now - ago}\n`);
+  };
+  const target = (job, values, { started = 86_400, more = '', up = values } = {}) => {
+    const labels = `job="${job}",instance="a"${more}`;
+    put('http_requests_total', `${labels},path="/a",code="200"`, values);
+    put('up', labels, Object.fromEntries(Object.keys(up).map((ago) => [ago, 1])));
+    put('process_start_time_seconds', labels, Object.fromEntries(Object.keys(up).map((ago) => [ago, now - started])));
+  };
+  let prometheus;
+  beforeAll(async () => {
+    target('steady', { 130: 1000, 110: 1010, 100: 1010, 90: 1110, 20: 1110 });
+    target('reset', { 110: 0, 100: 50, 90: 0, 20: 20 });
+    target('gap', { 900: 4000, 60: 5000, 20: 5007 });
+    target('relabelled', { 110: 0, 100: 30 }, { started: 115, more: ',track="canary"' });
+    target('relabelled', { 90: 30, 20: 35 }, { started: 115, more: ',track="stable"' });
+    target('nan', { 100: 1, 20: 'NaN' });
+    target('large', {}, { up: { 100: 1, 80: 1, 60: 1, 40: 1, 20: 1 } });
+    for (let index = 0; index < SERIES; index += 1)
+      put('http_requests_total', `job="large",instance="a",path="/p${index}",code="200"`, {
+        100: 7,
+        80: 8,
+        60: 9,
+        40: 10,
+        20: 11,
+      });
+    const [file, data] = [join(scratch(), 'samples.om'), scratch()];
+    writeFileSync(file, `${Object.values(lines).flat().join('')}# EOF\n`);
+    await run('promtool', ['tsdb', 'create-blocks-from', 'openmetrics', file, data]);
+    prometheus = await startPrometheus({}, { data, args: ['--query.max-samples=25000'] });
+  });
+  const view = { windowStart: (now - 120) * 1000 };
+  const reader = async (job, url = prometheus.url, more = {}) =>
+    useJob(await Production.open(), url, job, more).source('prometheus');
+  const timed = (seen) => totalOf({ batches: seen.batches.filter(({ from }) => from !== null) });
+
+  test.each([
+    ['steady', 100],
+    ['reset', 70],
+    ['gap', 7],
+    ['relabelled', 35],
+  ])('%s counts %d inside the window, and nothing twice', async (job, expected) => {
+    const read = await reader(job);
+    expect(timed(await read(view))).toBe(expected);
+    expect(totalOf(await read(view))).toBe(0);
+  });
+
+  test('a target that went away unmarked reaches only to its last sample, although up still reads 1', async () => {
+    expect((await prometheus.query('up{job="steady"}'))[0].value[1]).toBe('1');
+    expect((await (await reader('steady'))(view)).through).toBe((now - 20) * 1000);
+  });
+
+  test('NaN is unreadable', async () => {
+    expect(await (await reader('nan'))(view)).toMatchObject({ reason: 'unreadable' });
+  });
+
+  test('10,000 series are read in slices under the sample limit, then only what is new, with the tenant and token', async () => {
+    const asked = [];
+    const proxy = await listen(async (request, response) => {
+      const body = await text(request);
+      const answer = await fetch(prometheus.url + request.url, { method: 'POST', body: new URLSearchParams(body) });
+      const content = await answer.text();
+      asked.push({ status: answer.status, bytes: content.length, headers: request.headers });
+      response.writeHead(answer.status).end(content);
+    });
+    const read = await reader('large', proxy.url, { bearer: 'prom-token', tenant: 'team-a' });
+    expect(timed(await read(view))).toBe(4 * SERIES);
+    expect(asked.map(({ status }) => status)).toContain(422);
+    expect(asked[0].headers).toMatchObject({ authorization: 'Bearer prom-token', 'x-scope-orgid': 'team-a' });
+    asked.length = 0;
+    expect(totalOf(await read(view))).toBe(0);
+    expect(asked.filter(({ bytes }) => bytes > 10_000).length).toBeLessThanOrEqual(1);
+  });
+});
+
+test('a 200 with warnings is partial', async () => {
+  const remote = await listen((_, response) => response.writeHead(500).end());
+  const { url } = await startPrometheus(
+    {},
+    { config: { remote_read: [{ url: `${remote.url}/read`, read_recent: true }] } },
+  );
+  expect(await (await useJob(await Production.open(), url, 'shop').source('prometheus'))()).toMatchObject({
+    reason: 'partial',
+    detail: expect.stringContaining('remote_read'),
+  });
+});

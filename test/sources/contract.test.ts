@@ -1,0 +1,153 @@
+// What every source owes the run: whatever goes wrong is a gap with a reason, in time, and with no secret in it.
+import { appendFileSync, mkdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, test } from 'vitest';
+import { Production } from '../support/production.js';
+import { json, listen, until } from '../support/servers.js';
+import { CERT_FILE, TLS } from '../support/tls.js';
+
+const SECRET = 'hunter2-very-secret';
+const headers = { authorization: 'Bearer ${SECRET}' };
+
+function kubeconfig(world, server, user) {
+  world.env.KUBECONFIG = join(world.dir, 'kubeconfig');
+  const clusters = [{ name: 'c', cluster: { server, 'certificate-authority': CERT_FILE } }];
+  writeFileSync(
+    world.env.KUBECONFIG,
+    JSON.stringify({
+      'current-context': 'c',
+      clusters,
+      users: [{ name: 'u', user }],
+      contexts: [{ name: 'c', context: { cluster: 'c', user: 'u' } }],
+    }),
+  );
+  world.config.containers = [{ kubernetes: { deployment: 'web' } }];
+}
+
+/** The project's look-ups go on working, so that each of Sentry's sources meets the fault itself. */
+const sentry = (world, _, fault) => {
+  world.tracker.token = world.env.SENTRY_AUTH_TOKEN = SECRET;
+  world.tracker.fault = (url, response, request) =>
+    url.pathname.includes('/organizations/') && [fault(request, response)];
+};
+
+const SOURCES = {
+  'probe:0': (world, url) => Object.assign(world.config.probes[0], { url, headers, timeout: '1s' }),
+  'docker:0': (world, url) => Object.assign(world.env, { DOCKER_HOST: url.replace('http', 'tcp') }),
+  'kubernetes:0': (world, url) => kubeconfig(world, url, { token: SECRET }),
+  'metrics:0': (world, url) => Object.assign(world.config.traffic, { metrics: { urls: [url], headers } }),
+  prometheus: (world, url) =>
+    Object.assign(world.config, { traffic: { prometheus: { url, selector: 'requests', bearer: '${SECRET}' } } }),
+  'sentry:errors': sentry,
+  'sentry:sessions': sentry,
+  'sentry:drops': sentry,
+  'sentry:traces': sentry,
+  'sentry:canary': sentry,
+};
+
+function flood(_, response) {
+  const chunk = Buffer.alloc(1 << 20, '#');
+  const pour = () => response.write(chunk) && setImmediate(pour);
+  response.on('drain', pour);
+  pour();
+}
+
+const FAULTS = {
+  timeout: [() => {}, 'unreachable'],
+  401: [
+    (request, response) =>
+      json(
+        response,
+        { detail: `refused ${request.headers.authorization}`, message: `refused ${request.headers.authorization}` },
+        401,
+      ),
+    'denied',
+  ],
+  empty: [(_, response) => response.end(), /unreadable|no_match/],
+  malformed: [(request, response) => response.end(`{"data": [{"${request.headers.authorization}`), 'unreadable'],
+  oversized: [flood, 'too_large'],
+};
+
+async function sourceWith(id, fault, timeout) {
+  const world = await Production.open();
+  const { url } = await listen(fault, { tls: id.startsWith('kubernetes') && TLS });
+  Object.assign(world.env, { SECRET });
+  world.config.timeout = timeout;
+  SOURCES[id](world, url, fault);
+  const read = await world.source(id);
+  const view = { cutAt: Date.now() };
+  // The canary is first sent, and meets the fault when it is read back.
+  if (id === 'sentry:canary') await read(view);
+  return Object.assign((signal) => read(view, signal), read);
+}
+
+describe.each(Object.keys(SOURCES))('%s', (id) => {
+  test.each(Object.keys(FAULTS))('%s', async (name) => {
+    const [fault, reason] = FAULTS[name];
+    const seen = await (await sourceWith(id, fault, name === 'timeout' ? '3s' : '1m'))();
+    // What the origin itself does to a probe is a miss.
+    if (id === 'probe:0' && name !== 'oversized') expect(seen.answer).toBe('wrong');
+    else expect(seen).toMatchObject({ kind: 'gap', reason: expect.stringMatching(reason) });
+    if (reason === 'denied' && id !== 'probe:0') expect(seen.question).toBeTruthy();
+    expect(JSON.stringify(seen)).not.toContain(SECRET);
+  });
+
+  test('abort', async () => {
+    const read = await sourceWith(id, () => Object.assign(read, { asked: true }), '1h');
+    const stop = new AbortController();
+    const reading = read(stop.signal);
+    await until(() => read.asked);
+    stop.abort();
+    await read.shared.close();
+    expect((await reading).detail).toContain('the run ended');
+    expect(JSON.stringify(read.policy)).not.toContain(SECRET);
+  });
+});
+
+describe('an access log', () => {
+  async function logWith(prepare, signal) {
+    const world = await Production.open();
+    world.config.traffic = { accessLog: { path: 'access.log' } };
+    prepare(join(world.dir, 'access.log'));
+    return (await world.source('log:0'))({}, signal);
+  }
+
+  test.each([
+    ['missing', () => {}, 'no_match'],
+    ['no file', (path) => mkdirSync(path), 'unreadable'],
+    ['malformed', (path) => writeFileSync(path, `GET /a?token=${SECRET} took 3ms\n`), 'unreadable'],
+    ['empty', (path) => writeFileSync(path, ''), undefined],
+  ])('%s', async (_, prepare, reason) => {
+    const seen = await logWith(prepare);
+    expect(seen.reason).toBe(reason);
+    expect(JSON.stringify(seen)).not.toContain(SECRET);
+  });
+
+  test('abort', async () => {
+    expect(await logWith((path) => appendFileSync(path, 'a line\n'), AbortSignal.abort())).toMatchObject({
+      batches: [],
+      through: 0,
+    });
+  });
+});
+
+test('a credential plugin that hangs is ended', async () => {
+  const world = await Production.open();
+  world.config.timeout = '1s';
+  kubeconfig(world, 'https://127.0.0.1:1', {
+    exec: { command: process.execPath, args: ['-e', 'setInterval(() => {}, 1000)'] },
+  });
+  expect(await (await world.source('kubernetes:0'))()).toMatchObject({
+    reason: 'unreachable',
+    detail: expect.stringContaining('did not finish'),
+  });
+});
+
+test('no kubeconfig, or an unknown context, is wrong usage', async () => {
+  const world = await Production.open();
+  world.config.containers = [{ kubernetes: { deployment: 'web' } }];
+  await expect(world.source('kubernetes:0')).rejects.toThrow('there is no kubeconfig');
+  kubeconfig(world, 'https://127.0.0.1:1', {});
+  world.config.containers[0].kubernetes.context = 'prod';
+  await expect(world.source('kubernetes:0')).rejects.toThrow('no usable context "prod". It has: c');
+});
