@@ -3,11 +3,12 @@ import { loadConfig } from './config/load.js';
 import type { ConfigInput } from './config/schema.js';
 import type { ProofDocument } from './core/document.js';
 import { quote } from './core/words.js';
-import { type Result, type RunOptions, verifyAll } from './run/verify.js';
+import type { RunOptions } from './run/options.js';
+import { type Result, verifyAll } from './run/verify.js';
 
 export type { ConfigInput as Config } from './config/schema.js';
 export type { Criterion, Outcome, ProofDocument } from './core/document.js';
-export type { Progress } from './run/verify.js';
+export type { Progress } from './run/options.js';
 export { UsageError } from './usage-error.js';
 
 export interface VerifyOptions extends RunOptions {

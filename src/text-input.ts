@@ -27,10 +27,15 @@ export async function readBytes(name: string, limitBytes: number, stream?: Reada
   return Buffer.concat(chunks);
 }
 
-export async function readText(name: string, limitBytes: number, stream?: Readable): Promise<string> {
-  const bytes = await readBytes(name, limitBytes, stream);
+/** With `binary`, bytes that are no UTF-8 are replaced rather than refused. */
+export async function readText(
+  name: string,
+  limitBytes: number,
+  options: { stream?: Readable; binary?: boolean } = {},
+): Promise<string> {
+  const bytes = await readBytes(name, limitBytes, options.stream);
   try {
-    return new TextDecoder('utf-8', { fatal: true }).decode(bytes);
+    return new TextDecoder('utf-8', { fatal: !options.binary }).decode(bytes);
   } catch (error) {
     throw unreadable(name, error);
   }

@@ -2,7 +2,7 @@
 
 import { existsSync } from 'node:fs';
 import { type Loaded, type LoadOptions, loadConfig, type Override } from '../config/load.js';
-import { parseDuration } from '../config/values.js';
+import { parseDuration, parseTime } from '../config/values.js';
 import { messageOf, UsageError } from '../usage-error.js';
 
 export const DEFAULT_CONFIGS = ['prodproof.yaml', 'prodproof.yml', 'prodproof.json'];
@@ -48,10 +48,14 @@ export function loadOne(
   return loadConfig(source ?? {}, { ...options, env: process.env, overrides: overridesOf(flags) });
 }
 
-export function durationFlag(name: string, value: string): number {
+function flagValue(name: string, parse: () => number): number {
   try {
-    return parseDuration(value.trim());
+    return parse();
   } catch (error) {
     throw new UsageError(`${name} ${messageOf(error)}`);
   }
 }
+
+export const durationFlag = (name: string, value: string): number => flagValue(name, () => parseDuration(value.trim()));
+export const timeFlag = (name: string, value: string): number =>
+  flagValue(name, () => parseTime(value.trim(), Date.now()));

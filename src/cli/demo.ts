@@ -4,8 +4,8 @@ import { openStage } from '../demo/stage.js';
 import { interruptible } from './exit.js';
 import { exitCodeOf, type RunFlags, verifyAloud } from './verify.js';
 
-export function demoCommand(name: ScenarioName, flags: RunFlags): Promise<number> {
-  return interruptible(async (signal) => {
+export async function demoCommand(name: ScenarioName, flags: RunFlags): Promise<number> {
+  const { value, signalCode } = await interruptible(async (signal) => {
     const scenario = SCENARIOS[name];
     process.stderr.write(
       `Demo: ${scenario.story}\nThe app and its Sentry SDK are real. Sentry's server and Docker are stand-ins on loopback.\n\n`,
@@ -21,4 +21,5 @@ export function demoCommand(name: ScenarioName, flags: RunFlags): Promise<number
       stage.close();
     }
   });
+  return signalCode ?? value;
 }

@@ -13,11 +13,13 @@ export const EXIT = {
 
 const SIGNALS = { SIGINT: 130, SIGTERM: 143 } as const;
 
-/** Runs `work` with a signal that SIGINT and SIGTERM abort. Its exit code then gives way to the signal's. */
-export async function interruptible(work: (signal: AbortSignal) => Promise<number>): Promise<number> {
+/** Runs `work` with a signal that SIGINT and SIGTERM abort. `signalCode` is the exit code for the one that came. */
+export async function interruptible<Value>(
+  work: (signal: AbortSignal) => Promise<Value>,
+): Promise<{ value: Value; signalCode?: number }> {
   const stop = new AbortController();
   // Later signals are ignored too: npm passes on the one that the terminal has already sent, and the report must be written.
   for (const name of Object.keys(SIGNALS)) process.on(name, () => stop.abort(name));
-  const code = await work(stop.signal);
-  return stop.signal.aborted ? SIGNALS[stop.signal.reason as keyof typeof SIGNALS] : code;
+  const value = await work(stop.signal);
+  return { value, signalCode: SIGNALS[stop.signal.reason as keyof typeof SIGNALS] };
 }

@@ -1,6 +1,8 @@
 // The commands and their flags. Each command's code is loaded only when it runs.
+
 import { Argument, Command, CommanderError, Option } from 'commander';
 import { SCENARIO_NAMES } from '../demo/scenarios.js';
+import { AGENTS } from '../hook/agents.js';
 import { DEFAULT_OUT } from '../store/layout.js';
 import { VERSION } from '../version.js';
 import { EXIT } from './exit.js';
@@ -9,6 +11,9 @@ const collect = (value: string, earlier: string[] = []): string[] => [...earlier
 const examples = (...lines: string[]): string => `\nExamples:\n${lines.map((line) => `  ${line}`).join('\n')}`;
 
 export async function runProgram(argv: string[]): Promise<number> {
+  // What follows `--` is the command that `gate` guards, and none of ours.
+  const divide = argv[0] === 'gate' && argv.includes('--') ? argv.indexOf('--') : argv.length;
+  const [own, guarded] = [argv.slice(0, divide), argv.slice(divide + 1)];
   let code = 0;
   const finish = async (result: Promise<number>): Promise<void> => {
     code = await result;
@@ -34,6 +39,9 @@ export async function runProgram(argv: string[]): Promise<number> {
     .option('--task <text>', "the document's task")
     .option('--claim <text>', "the document's claim")
     .option('--commit <ref>', 'the commit that the record is about (default: HEAD)')
+    .option('--answer <id=text>', "a person's answer to a human check; repeatable", collect)
+    .option('--light', 'leave out the checks that are not required')
+    .option('--sign <key>', "sign the run with this private key, into the run's folder")
     .option('--out <folder>', 'where records go', DEFAULT_OUT)
     .option('--json', 'print each document on stdout, on one line')
     .addHelpText(
@@ -82,8 +90,87 @@ export async function runProgram(argv: string[]): Promise<number> {
     .addHelpText('after', examples('prodproof doctor', 'prodproof doctor --config shop.yaml --sample 30s'))
     .action(async (flags) => finish((await import('./doctor.js')).doctorCommand(flags)));
 
+  program
+    .command('falsify')
+    .description('Show that each check can go red, without harming production')
+    .option('--config <file>', 'the config file (default: prodproof.yaml)')
+    .option('--json', 'print the findings as JSON')
+    .addHelpText('after', examples('prodproof falsify --config prodproof.yaml'))
+    .action(async (flags) => finish((await import('./falsify.js')).falsifyCommand(flags)));
+
+  program
+    .command('gate')
+    .description('Accept a claim only if a record carries it')
+    .usage('[record] [options] [-- command]')
+    .argument('[record]', "a document, a run's folder, or - for stdin (default: the ledger's newest)")
+    .option('--pr-body [file]', 'take the record from a pull request: a file, - for stdin, or the GitHub event')
+    .option('--claim <text>', "the claim (default: the record's own)")
+    .option('--env <name>', 'the environment that the claim is about (default: as the claim says)')
+    .option('--release <name>', 'the record must be about this release')
+    .option('--commit <ref>', 'the record must be about this commit')
+    .option('--service <name>', "take the ledger's newest record of this service")
+    .option('--since <time>', 'the record must be from this time or later')
+    .option('--max-age <duration>', 'the record must be no older (default: 1h, unless --since is given)')
+    .option('--config <file>', "the record must have been made under this config's policy")
+    .option('--key <file>', 'the record must be signed with the private half of this key')
+    .option('--allow-loopback', 'accept a prod claim that was probed only on loopback')
+    .option('--allow-minimal', 'accept a prod claim on a minimal record of another tool')
+    .option('--rerun', 'verify again under --config, and judge that run')
+    .option('--out <folder>', 'where the ledger is', DEFAULT_OUT)
+    .option('--json', 'print the ruling as JSON')
+    .addHelpText(
+      'after',
+      examples(
+        'prodproof gate --env prod --release shop@2.0.0 -- ./close-ticket.sh',
+        'prodproof gate --pr-body --env prod --config prodproof.yaml',
+      ),
+    )
+    .action(async (record, flags) => finish((await import('./gate.js')).gateCommand(record, flags, own, guarded)));
+
+  program
+    .command('keygen')
+    .description('Write a key pair for verify --sign and gate --key')
+    .argument('[name]', 'the files are NAME.key and NAME.pub', 'prodproof')
+    .addHelpText('after', examples('prodproof keygen'))
+    .action(async (name) => finish((await import('./keygen.js')).keygenCommand(name)));
+
+  program
+    .command('replay')
+    .description('Judge a stored run again offline, and print its timeline')
+    .argument('<folder>', "a run's folder")
+    .addHelpText('after', examples('prodproof replay examples/runs/refused'))
+    .action(async (folder) => finish((await import('./replay.js')).replayCommand(folder)));
+
+  // main.ts answers `hook` itself. This is its help, and its subcommand.
+  const hook = program
+    .command('hook')
+    .description("As an agent's stop hook: block a claim about production that has no fresh record")
+    .option('--out <folder>', 'where the ledger is (default: .prodproof)')
+    .option('--allow-loopback', 'accept a record that was probed only on loopback')
+    .addHelpText('after', examples(`echo '{"last_assistant_message":"It works in prod."}' | prodproof hook`));
+  hook
+    .command('install')
+    .description("Merge the hook into agents' settings; --out and --allow-loopback are passed on to it")
+    .addArgument(
+      new Argument('[agent...]', 'default: those that have a folder here, or else claude').choices(Object.keys(AGENTS)),
+    )
+    .option('--global', "use the settings in the home folder, not the project's")
+    .addHelpText('after', examples('prodproof hook install claude cursor'))
+    .action(async (names, flags) =>
+      finish((await import('./hook-install.js')).hookInstallCommand(names, { ...hook.opts(), ...flags })),
+    );
+
+  program
+    .command('mcp')
+    .description('Serve verification and the gate to an agent, over stdio')
+    .option('--config <file>', 'the config file (default: prodproof.yaml)')
+    .option('--out <folder>', 'where records go', DEFAULT_OUT)
+    .option('--allow-loopback', 'accept a prod claim that was probed only on loopback')
+    .addHelpText('after', examples('claude mcp add prodproof -- prodproof mcp'))
+    .action(async (flags) => finish((await import('./mcp.js')).mcpCommand(flags)));
+
   try {
-    await program.parseAsync(argv, { from: 'user' });
+    await program.parseAsync(own, { from: 'user' });
     return code;
   } catch (error) {
     if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : EXIT.usage;

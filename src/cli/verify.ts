@@ -5,12 +5,16 @@ import { ProgressLine } from '../report/progress.js';
 import { paintFor } from '../report/style.js';
 import { renderText } from '../report/text.js';
 import { WORST_FIRST } from '../report/verdict.js';
-import { type Result, type RunOptions, verifyAll } from '../run/verify.js';
+import type { RunOptions } from '../run/options.js';
+import { type Result, verifyAll } from '../run/verify.js';
 import { type ConfigFlags, loadOne } from './configs.js';
 import { EXIT, interruptible } from './exit.js';
 
-export interface RunFlags extends Pick<RunOptions, 'out' | 'task' | 'claim' | 'commit'> {
+export interface RunFlags extends Pick<RunOptions, 'out' | 'task' | 'claim' | 'commit' | 'light' | 'sign'> {
   since?: string;
+  answer?: string[];
+  /** Print nothing on stdout. */
+  quiet?: boolean;
   json?: boolean;
 }
 
@@ -50,14 +54,17 @@ export async function verifyAloud(
     stderr.write(`${plain(`Verifying ${config.release} in ${config.env}, for at most ${duration(config.timeout)}`)}\n`);
     for (const warning of warningsOf(config)) stderr.write(`warning: ${warning}\n`);
   }
-  const { out, task, claim, commit, since } = flags;
+  const { out, task, claim, commit, since, light, sign } = flags;
+  const answers = Object.fromEntries(
+    (flags.answer ?? []).map((pair) => [pair.split('=', 1)[0], pair.split('=').slice(1).join('=')]),
+  );
   return verifyAll(services, {
-    ...{ out, task, claim, commit, since, signal, commandFor },
+    ...{ out, task, claim, commit, since, light, sign, answers, signal, commandFor },
     onProgress: (current) => progress.update(current),
     onResult({ document, file }) {
       progress.finish(document.service);
       stderr.write(`\n${renderText(document, paintFor(stderr))}\n`);
-      stdout.write(`${flags.json ? safeJson(document) : plain(file)}\n`);
+      if (!flags.quiet) stdout.write(`${flags.json ? safeJson(document) : plain(file)}\n`);
     },
   });
 }
@@ -66,9 +73,10 @@ export function exitCodeOf(results: Result[]): number {
   return EXIT[WORST_FIRST.find((outcome) => results.some(({ document }) => document.outcome === outcome)) ?? 'broken'];
 }
 
-export function verifyCommand(flags: VerifyFlags): Promise<number> {
-  return interruptible(async (signal) => {
+export async function verifyCommand(flags: VerifyFlags): Promise<number> {
+  const { value, signalCode } = await interruptible(async (signal) => {
     const services = [await loadOne(flags.config?.[0], flags)];
-    return exitCodeOf(await verifyAloud(services, flags, (loaded) => commandOf(flags, loaded), signal));
+    return verifyAloud(services, flags, (loaded) => commandOf(flags, loaded), signal);
   });
+  return signalCode ?? exitCodeOf(value);
 }

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { isTree } from './file.js';
+import { isTree } from '../json.js';
 import type { Config } from './schema.js';
 import { isSecretName } from './secrets.js';
 
@@ -27,7 +27,8 @@ function canonical(value: unknown, key: string): unknown {
  */
 export function digestOf(config: Config): string {
   const { $schema, release, timeout, ...policy } = config;
-  const settings = { ...policy, errors: { ...policy.errors, max: policy.errors.max ?? 0 } };
+  const checks = policy.checks.filter(({ required }) => required);
+  const settings = { ...policy, checks, errors: { ...policy.errors, max: policy.errors.max ?? 0 } };
   return createHash('sha256')
     .update(JSON.stringify(canonical(settings, '')))
     .digest('hex');

@@ -1,21 +1,19 @@
 // A config file's text as plain data, with the place of each key.
+
 import { isMap, isScalar, isSeq, LineCounter, type Node, parseDocument, visit } from 'yaml';
+import { isTree, type Tree } from '../json.js';
 import { MB, readText } from '../text-input.js';
 import { messageOf, UsageError } from '../usage-error.js';
 
 export const CONFIG_LIMIT_BYTES = MB;
 
 export type Path = readonly PropertyKey[];
-export type Tree = Record<string, unknown>;
 
 export interface RawConfig {
   tree: Tree;
   /** `file:line:column` of the key at `path`, or of the nearest one above it. */
   locate(path: Path): string;
 }
-
-export const isTree = (value: unknown): value is Tree =>
-  typeof value === 'object' && value !== null && !Array.isArray(value);
 
 function offsetOf(node: unknown, [key, ...rest]: Path, offset: number): number {
   if (key === undefined) return offset;

@@ -1,8 +1,11 @@
 // Flags over the file over the environment, checked as one config.
+
 import { dirname, resolve } from 'node:path';
 import { duration } from '../core/words.js';
+import { isProdName } from '../environments.js';
+import { isTree, type Tree } from '../json.js';
 import { UsageError } from '../usage-error.js';
-import { isTree, type Path, type RawConfig, readConfigFile, type Tree } from './file.js';
+import { type Path, type RawConfig, readConfigFile } from './file.js';
 import { keyName, type Problem, problemsOf } from './problems.js';
 import { type Config, type ConfigInput, configSchema } from './schema.js';
 import { Secrets } from './secrets.js';
@@ -55,8 +58,6 @@ function put(tree: Tree, [key = '', ...rest]: string[], value: unknown, replace:
   tree[key] ??= {};
   return isTree(tree[key]) && put(tree[key], rest, value, replace);
 }
-
-export const isProdName = (name: string): boolean => /^(prod|production)$/i.test(name);
 
 function crossCheck(config: ReturnType<typeof configSchema.parse>): Problem[] {
   const { environment, org, project } = config.tracker.sentry;

@@ -1,5 +1,7 @@
 // The config file. Each source brings the schema of its own section.
+
 import { z } from 'zod';
+import { checksSchema } from '../sources/checks/config.js';
 import { probeSchema } from '../sources/http/config.js';
 import { containerSchemas, trafficSchemas } from '../sources/registry.js';
 import { releaseName, type SentryConfig, sentrySchema } from '../sources/sentry/config.js';
@@ -78,6 +80,7 @@ export const configSchema = z.strictObject({
   tracker: tracker.prefault({}),
   errors: errors.prefault({}),
   latency: latency.optional(),
+  checks: checksSchema.prefault([]),
 });
 
 /** The config as a file or a program gives it. */

@@ -1,5 +1,5 @@
 // Every text that leaves prodproof, or is stored, goes through `Secrets.hide` first.
-import { isTree } from './file.js';
+import { isTree } from '../json.js';
 
 const HIDDEN = '[redacted]';
 /** Hiding anything shorter would shred ordinary words. */
@@ -12,7 +12,6 @@ const OWN_WORDS = new Set([
   'role',
   'reason',
   'state',
-  'answer',
   'belongs',
   'age',
   'via',
@@ -84,7 +83,10 @@ export class Secrets {
 
   /** A copy with `hide`, and then `finish`, applied to every text in it. */
   hideIn<Value>(value: Value, finish: (text: string, key: string) => string = (text) => text, key = ''): Value {
-    if (typeof value === 'string') return (OWN_WORDS.has(key) ? value : finish(this.hide(value), key)) as Value;
+    if (typeof value === 'string')
+      return (
+        OWN_WORDS.has(key) || (key === 'answer' && /^[a-z_]+$/.test(value)) ? value : finish(this.hide(value), key)
+      ) as Value;
     if (Array.isArray(value)) return value.map((item) => this.hideIn(item, finish, key)) as Value;
     if (!isTree(value)) return value;
     return Object.fromEntries(

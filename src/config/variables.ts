@@ -1,5 +1,7 @@
 // `${NAME}` in the config's values.
-import { isTree, type Path } from './file.js';
+
+import { isTree } from '../json.js';
+import type { Path } from './file.js';
 import { isSecretName, type Secrets } from './secrets.js';
 
 export type Environment = Record<string, string | undefined>;

@@ -23,6 +23,8 @@ const probe = z.object({
   detail: z.string(),
   status: z.number().optional(),
   release: z.string().optional(),
+  /** Set when another release's answer also had the wrong status or body. */
+  alsoWrong: z.string().optional(),
   /** Set when a cache answered. A null age is one that it did not state. */
   cache: z.object({ ageMs: count.nullable() }).optional(),
 });

@@ -1,8 +1,10 @@
 // Before a deploy: can each source be read, and will a run have what it needs? It sends nothing and writes nothing.
+
 import { type Loaded, warningsOf } from '../config/load.js';
 import { isUp } from '../core/facts/containers.js';
 import { plural } from '../core/words.js';
 import { type Inspection, inspect } from '../run/inspect.js';
+import { faultOf } from '../sources/http/answer.js';
 import type { Report, Source } from '../sources/source.js';
 import { type Diagnosis, failure } from './diagnosis.js';
 import { forecastTraffic, suggestBudget } from './forecast.js';
@@ -20,13 +22,13 @@ function probeLine({ name }: Source, seen: Report | null): Diagnosis {
       text: `${name} was answered by a cache`,
       next: 'Probe a path that the cache passes through.',
     };
-  // Before the deploy, the release that answers is the old one.
-  if (seen.answer === 'expected' || seen.answer === 'other_release')
+  const fault = faultOf(seen);
+  if (!fault)
     return { level: 'ok', topic, text: `${name} answers ${seen.status}${seen.release ? ` as ${seen.release}` : ''}` };
   return {
     level: 'warn',
     topic,
-    text: `${name} ${seen.detail}`,
+    text: `${name} ${fault}`,
     next: 'Unless the deploy changes that, the probe will not pass.',
   };
 }

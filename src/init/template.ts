@@ -1,6 +1,6 @@
 // A short config with comments. Every value goes through the YAML writer, so none can break out of its line.
 import { stringify } from 'yaml';
-import { isProdName } from '../config/load.js';
+import { isProdName } from '../environments.js';
 import { plain } from '../report/plain.js';
 import type { Discovery } from './discover.js';
 

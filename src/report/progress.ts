@@ -1,6 +1,6 @@
 // What a run is waiting for: one line redrawn on a terminal, plain lines anywhere else.
 import { clip, duration } from '../core/words.js';
-import type { Progress } from '../run/verify.js';
+import type { Progress } from '../run/options.js';
 import { plain } from './plain.js';
 
 const REDRAW_MS = 100;

@@ -1,10 +1,12 @@
 // From a config and its sources to the policy that the core judges by.
+
 import { digestOf } from '../config/digest.js';
 import type { Loaded } from '../config/load.js';
 import { type Config, DEFAULT_IGNORE_PATHS } from '../config/schema.js';
 import { fitsGlob } from '../core/glob.js';
 import { normalPath } from '../core/paths.js';
 import type { Policy } from '../core/policy.js';
+import { infoOf } from '../sources/checks/config.js';
 import type { Source } from '../sources/source.js';
 
 /** What frameworks call their health and metrics routes. */
@@ -30,6 +32,8 @@ export interface Occasion {
   claim?: string;
   command: string;
   commit: string | null;
+  /** What people have answered, by the id of the check. */
+  answers?: Record<string, string>;
 }
 
 const isLoopback = (hostname: string): boolean =>
@@ -48,6 +52,7 @@ function ignorePathsOf({ traffic }: Config, ownPaths: string[]): string[] {
 export function policyOf({ config, secrets }: Loaded, sources: Source[], occasion: Occasion): Policy {
   const { release, env, traffic, tracker, errors, latency } = config;
   const ownPaths = [...new Set(sources.flatMap((source) => source.ownPaths ?? []))];
+  const answers = new Map(Object.entries(occasion.answers ?? {}));
   const urls = config.probes.map(({ url }) => new URL(url));
   return secrets.hideIn({
     service: config.service,
@@ -81,6 +86,6 @@ export function policyOf({ config, secrets }: Loaded, sources: Source[], occasio
       ignoreReleases: errors.ignoreReleases,
     },
     latency: latency ? { underMs: latency.under, budget: latency.budget } : null,
-    checks: [],
+    checks: config.checks.map((check) => ({ ...infoOf(check), answer: answers.get(check.id) })),
   });
 }

@@ -16,6 +16,7 @@ export interface Watch {
   sources: Source[];
   intervalMs: number;
   secrets: Secrets;
+  folder: string;
   signal?: AbortSignal;
   onObservation(seen: Observation): void;
   onVerdict(verdict: Verdict): void;
@@ -26,6 +27,7 @@ export function watch({
   sources,
   intervalMs,
   secrets,
+  folder,
   signal,
   onObservation,
   onVerdict,
@@ -85,6 +87,7 @@ export function watch({
               view: viewOf(policy, facts),
               signal: ended.signal,
               notBefore,
+              folder,
             });
             if (report) step(intake(source.id, report, began, secrets));
             return report?.retryAt;

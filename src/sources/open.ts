@@ -2,6 +2,7 @@
 
 import type { Loaded } from '../config/load.js';
 import { accessLogSources } from './access-log/source.js';
+import { checkSources } from './checks/source.js';
 import { dockerSource } from './docker/source.js';
 import { probeSource } from './http/probe.js';
 import { kubernetesSource } from './kubernetes/source.js';
@@ -20,7 +21,7 @@ export const setupOf = (loaded: Loaded, shared: Shared): Setup => ({
   requestTimeoutMs: Math.min(LONGEST_REQUEST_MS, Math.ceil(loaded.config.timeout / 3)),
 });
 
-export const probeSources = (setup: Setup): Source[] =>
+const probeSources = (setup: Setup): Source[] =>
   setup.config.probes.map((probe, index) => probeSource(probe, `probe:${index}`, setup));
 
 async function containerSources(setup: Setup): Promise<Source[]> {
@@ -32,7 +33,7 @@ async function containerSources(setup: Setup): Promise<Source[]> {
   return sources;
 }
 
-export function trafficSources(setup: Setup): Source[] {
+function trafficSources(setup: Setup): Source[] {
   const { metrics, prometheus, accessLog } = setup.config.traffic;
   if (metrics) return metricsSources(metrics, setup);
   if (prometheus) return [prometheusSource(prometheus, setup)];
@@ -45,5 +46,6 @@ export async function openSources(setup: Setup): Promise<Source[]> {
     ...(await containerSources(setup)),
     ...trafficSources(setup),
     ...sentrySources(setup),
+    ...checkSources(setup),
   ];
 }

@@ -18,6 +18,8 @@ export interface Poll {
   signal: AbortSignal;
   /** An answer that another service's source asked for at this time or later will do. */
   notBefore: number;
+  /** The run's folder, if there is one. */
+  folder?: string;
 }
 
 interface Extras {

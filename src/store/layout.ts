@@ -2,6 +2,7 @@
 export const DEFAULT_OUT = '.prodproof';
 export const LEDGER = 'ledger.jsonl';
 export const OBSERVATIONS = 'observations.jsonl';
+export const ATTESTATION = 'attestation.sigstore.json';
 export const EVIDENCE = 'evidence.json';
 export const GAP_REPORT = 'gap-report.json';
 

@@ -1,5 +1,6 @@
 // Writes one run: its observations as they come, then its document, and last its line in the ledger.
-import { randomBytes } from 'node:crypto';
+
+import { type KeyObject, randomBytes } from 'node:crypto';
 import { appendFileSync, closeSync, mkdirSync, openSync } from 'node:fs';
 import { open } from 'node:fs/promises';
 import { join } from 'node:path';
@@ -8,7 +9,8 @@ import { FORMAT, type ProofDocument } from '../core/document.js';
 import type { Observation } from '../core/observations.js';
 import type { Policy } from '../core/policy.js';
 import { messageOf, UsageError } from '../usage-error.js';
-import { documentName, LEDGER, OBSERVATIONS } from './layout.js';
+import { attest } from './attestation.js';
+import { ATTESTATION, documentName, LEDGER, OBSERVATIONS } from './layout.js';
 import { appendEntry } from './ledger.js';
 
 /** Observations are written in batches of about this size, or after this long. */
@@ -44,7 +46,7 @@ export class RunFolder {
   }
 
   /** Returns the document's path. A reader that finds a ledger line or a document finds all that came before it. */
-  async finish(document: ProofDocument, at: number): Promise<string> {
+  async finish(document: ProofDocument, at: number, key?: KeyObject): Promise<string> {
     const log = await open(join(this.path, OBSERVATIONS), 'a');
     try {
       await log.appendFile(`${this.#pending}${JSON.stringify({ kind: 'end', at })}\n`);
@@ -54,6 +56,10 @@ export class RunFolder {
     }
     const file = join(this.path, documentName(document.outcome));
     await writeFileAtomic(file, `${JSON.stringify(document, null, 2)}\n`);
+    if (key) {
+      const bundle = await attest(document, [file, join(this.path, OBSERVATIONS)], key);
+      await writeFileAtomic(join(this.path, ATTESTATION), `${JSON.stringify(bundle)}\n`);
+    }
     await appendEntry(this.#out, document, this.name);
     return file;
   }

@@ -1,5 +1,5 @@
 // JSON lines. There is no standard for their names, so those of common nginx formats, Caddy and Traefik are tried.
-import { jsonOf } from '../net/answers.js';
+import { jsonOf } from '../../json.js';
 import type { LabelNames } from '../traffic/config.js';
 import { parseStamp } from './combined.js';
 import type { AccessLogConfig } from './config.js';

@@ -8,9 +8,10 @@ import { Duplex } from 'node:stream';
 import { Agent, type buildConnector, type Dispatcher } from 'undici';
 import { z } from 'zod';
 import type { Environment } from '../../config/variables.js';
+import { jsonOf } from '../../json.js';
 import { UsageError } from '../../usage-error.js';
 import { readPem } from '../net/agents.js';
-import { excerpt, jsonOf } from '../net/answers.js';
+import { excerpt } from '../net/answers.js';
 
 const MOST_CONNECTIONS = 8;
 const DEFAULT_HOST = process.platform === 'win32' ? 'npipe:////./pipe/docker_engine' : 'unix:///var/run/docker.sock';

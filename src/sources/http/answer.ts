@@ -2,7 +2,8 @@
 import { query } from 'jsonpath-rfc9535';
 import type { ReadingOf } from '../../core/observations.js';
 import { namesRelease } from '../../core/releases.js';
-import { excerpt, jsonOf } from '../net/answers.js';
+import { jsonOf } from '../../json.js';
+import { excerpt } from '../net/answers.js';
 import type { Answer } from '../net/request.js';
 import { Gap } from '../source.js';
 import type { ProbeConfig, RequestConfig } from './config.js';
@@ -63,10 +64,16 @@ export function readAnswer(probe: ProbeConfig, release: string, answer: Answer):
   const reported = probe.release && releaseIn(answer, probe.release);
   const base = { kind: 'probe', status: answer.status, release: reported, cache: cacheOf(answer) } as const;
   const wanted = probe.release?.equals;
-  if (reported !== undefined && !(wanted === undefined ? namesRelease(release, reported) : reported === wanted)) {
-    return { ...base, answer: 'other_release', detail: `answered as ${reported}, not ${wanted ?? release}` };
-  }
   const problem = mismatch(probe, answer);
+  if (reported !== undefined && !(wanted === undefined ? namesRelease(release, reported) : reported === wanted)) {
+    return {
+      ...base,
+      answer: 'other_release',
+      detail: `answered as ${reported}, not ${wanted ?? release}`,
+      alsoWrong: problem ?? undefined,
+    };
+  }
+
   if (problem) return { ...base, answer: 'wrong', detail: problem };
   if (probe.release && reported === undefined) {
     const place = probe.release.header ? `the header ${probe.release.header}` : probe.release.json;
@@ -74,3 +81,7 @@ export function readAnswer(probe: ProbeConfig, release: string, answer: Answer):
   }
   return { ...base, answer: 'expected', detail: `answered ${answer.status}` };
 }
+
+/** What is wrong with an answer, apart from its release: before a deploy, any release may be running. */
+export const faultOf = ({ answer, detail, alsoWrong }: Seen): string | undefined =>
+  answer === 'expected' || answer === 'other_release' ? alsoWrong : detail;

@@ -2,8 +2,9 @@
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
 import { z } from 'zod';
+import { jsonOf } from '../../json.js';
 import { codeOf } from '../../usage-error.js';
-import { excerpt, jsonOf } from '../net/answers.js';
+import { excerpt } from '../net/answers.js';
 import { Gap, type Setup } from '../source.js';
 
 export interface ExecPlugin {

@@ -1,5 +1,7 @@
 // Turns an API's answer into data, or into the gap that it is.
+
 import type { z } from 'zod';
+import { jsonOf } from '../../json.js';
 import { Gap } from '../source.js';
 import type { Answer } from './request.js';
 
@@ -7,14 +9,6 @@ import type { Answer } from './request.js';
 const EXCERPT_CHARS = 4000;
 
 export const excerpt = (text: string): string => text.slice(0, EXCERPT_CHARS).replace(/\s+/g, ' ').trim();
-
-export function jsonOf(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
-}
 
 export function shaped<Shape extends z.ZodType>(data: unknown, shape: Shape): z.output<Shape> {
   const { data: value, error } = shape.safeParse(data);

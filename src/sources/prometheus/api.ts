@@ -1,9 +1,10 @@
 // Instant queries. With a range selector, they give the raw samples.
 import { z } from 'zod';
 import { list } from '../../core/words.js';
+import { jsonOf } from '../../json.js';
 import { MB } from '../../text-input.js';
 import { agentFor, curl, shown } from '../net/agents.js';
-import { jsonOf, parseJson, refusal } from '../net/answers.js';
+import { parseJson, refusal } from '../net/answers.js';
 import { exchange } from '../net/request.js';
 import { Gap, type Setup } from '../source.js';
 import type { Labels } from '../traffic/labels.js';

@@ -2,9 +2,10 @@
 import LinkHeader from 'http-link-header';
 import { z } from 'zod';
 import { quote } from '../../core/words.js';
+import { jsonOf } from '../../json.js';
 import { MB } from '../../text-input.js';
 import { agentFor, curl } from '../net/agents.js';
-import { excerpt, jsonOf, parseJson, refusal } from '../net/answers.js';
+import { excerpt, parseJson, refusal } from '../net/answers.js';
 import { type Answer, exchange } from '../net/request.js';
 import { Gap, type Setup } from '../source.js';
 import type { SentryConfig } from './config.js';

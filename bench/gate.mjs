@@ -1,0 +1,52 @@
+// The hook against a bare node, and the gate with a ledger of one run and of 100,000. Each figure is a median.
+import { spawnSync } from 'node:child_process';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { CLI, report, scratch } from './support.mjs';
+
+const cwd = scratch();
+const node = (args, input = '') => spawnSync(process.execPath, args, { cwd, input, env: { PATH: process.env.PATH } });
+
+/** In turns, so that a busy moment of the machine hits all alike. */
+function medians(rounds, ...commands) {
+  const times = commands.map(() => []);
+  for (let round = 0; round < rounds; round += 1) {
+    for (const [index, command] of commands.entries()) {
+      const began = performance.now();
+      const { status, stdout } = command();
+      if (status !== 0) throw new Error(String(stdout));
+      times[index].push(performance.now() - began);
+    }
+  }
+  return times.map((list) => list.sort((a, b) => a - b)[list.length >> 1]);
+}
+const compare = (what, ms, base, most) =>
+  report(
+    what,
+    `${ms.toFixed(0)} ms against ${base.toFixed(0)} ms, ${(ms / base).toFixed(2)}x`,
+    `at most ${most}x`,
+    ms <= most * base,
+  );
+
+const message = JSON.stringify({
+  hook_event_name: 'Stop',
+  last_assistant_message: 'Renamed a function. The tests pass.',
+});
+const [bare, hook] = medians(
+  41,
+  () => node(['-e', '0']),
+  () => node([CLI, 'hook'], message),
+);
+compare('Hook with no claim, and bare node', hook, bare, 2.5);
+
+const { run } = JSON.parse(node([CLI, 'demo', '--json', '--out', 'one']).stdout);
+const line = readFileSync(join(cwd, 'one/ledger.jsonl'), 'utf8');
+node(['-e', 'fs.cpSync("one", "many", { recursive: true })']);
+// The worst case: the record is the oldest, so all later lines have to be searched.
+writeFileSync(
+  join(cwd, 'many/ledger.jsonl'),
+  line + Array.from({ length: 99_999 }, (_, n) => line.replaceAll('shop', `service-${n % 500}`)).join(''),
+);
+const gate = (out) => () => node([CLI, 'gate', join(out, run), '--out', out]);
+const [one, many] = medians(11, gate('one'), gate('many'));
+compare('Gate with 100,000 runs in the ledger, and with one', many, one, 2);

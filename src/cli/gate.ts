@@ -1,0 +1,114 @@
+import { spawn } from 'node:child_process';
+import { constants } from 'node:os';
+import { digestOf } from '../config/digest.js';
+import { quote } from '../core/words.js';
+import type { Demands } from '../gate/demands.js';
+import { findRecord } from '../gate/find.js';
+import { gate, type Ruling } from '../gate/gate.js';
+import { renderChecklist } from '../report/checklist.js';
+import { plain, safeJson } from '../report/plain.js';
+import { paintFor } from '../report/style.js';
+import { resolveCommit } from '../run/commit.js';
+import { readKey } from '../store/attestation.js';
+import { UsageError } from '../usage-error.js';
+import { durationFlag, loadOne, NO_RELEASE, timeFlag } from './configs.js';
+import { EXIT, interruptible } from './exit.js';
+
+export interface GateFlags
+  extends Pick<Demands, 'env' | 'claim' | 'release' | 'commit' | 'allowLoopback' | 'allowMinimal' | 'out'> {
+  prBody?: string | true;
+  since?: string;
+  maxAge?: string;
+  config?: string;
+  service?: string;
+  key?: string;
+  rerun?: boolean;
+  json?: boolean;
+}
+
+async function demandsOf(flags: GateFlags): Promise<Demands> {
+  const { env, claim, release, commit, allowLoopback, allowMinimal, out, since, maxAge, key } = flags;
+  // An unset variable in a pipeline must not turn a demand off.
+  for (const [name, value] of Object.entries(flags))
+    if (value === '') throw new UsageError(`--${name.replace(/[A-Z]/g, '-$&').toLowerCase()} is empty`);
+  return {
+    ...{ env, claim, release, allowLoopback, allowMinimal, out, now: Date.now() },
+    commit: commit && ((await resolveCommit(commit)) ?? commit),
+    since: since === undefined ? undefined : timeFlag('--since', since),
+    maxAgeMs: maxAge === undefined ? undefined : durationFlag('--max-age', maxAge),
+    key: key === undefined ? undefined : await readKey(key, 'public'),
+  };
+}
+
+async function rule(record: string | undefined, flags: GateFlags): Promise<Ruling> {
+  const { config: file, prBody, out, release } = flags;
+  if (record !== undefined && prBody !== undefined) throw new UsageError('give either a record or --pr-body, not both');
+  if (flags.rerun && file === undefined)
+    throw new UsageError('--rerun needs --config: it never takes settings from the record');
+  const demands = await demandsOf(flags);
+  const config =
+    file === undefined
+      ? undefined
+      : (await loadOne(file, { release: NO_RELEASE }, { withoutSecrets: !flags.rerun })).config;
+  const find = (): ReturnType<typeof findRecord> =>
+    findRecord({ record, prBody, out, release, service: flags.service ?? config?.service });
+  if (!flags.rerun)
+    return gate(find(), { ...demands, policy: file && config ? { file, sha256: digestOf(config) } : undefined });
+
+  const [{ rerun }, { verifyAloud }] = await Promise.all([import('../gate/rerun.js'), import('./verify.js')]);
+  const handedIn = record !== undefined || prBody !== undefined || release === undefined || flags.key !== undefined;
+  return rerun(handedIn ? find() : undefined, demands, async (name, scratch) => {
+    const command = ['prodproof', 'verify', '--config', file ?? '', '--release', name].map(quote).join(' ');
+    const loaded = await loadOne(file, { release: name });
+    return interruptible((signal) => verifyAloud([loaded], { out: scratch, quiet: true }, () => command, signal)).then(
+      ({ value: [result] }) => result as NonNullable<typeof result>,
+    );
+  });
+}
+
+function runCommand([program = '', ...args]: string[]): Promise<number> {
+  return new Promise((resolve) => {
+    const child = spawn(program, args, { stdio: 'inherit' });
+    for (const signal of ['SIGINT', 'SIGTERM'] as const) process.on(signal, () => child.kill(signal));
+    child.on('error', (error) =>
+      process.stderr.write(`${plain(`error: cannot run ${program}: ${error.message}`)}\n`, () => resolve(127)),
+    );
+    child.on('exit', (code, signal) => resolve(code ?? 128 + constants.signals[signal ?? 'SIGKILL']));
+  });
+}
+
+/** `argv` is the gate's own command line, and `command` what stood after `--`. */
+export async function gateCommand(
+  record: string | undefined,
+  flags: GateFlags,
+  argv: string[],
+  command: string[],
+): Promise<number> {
+  const { accepted, lines, record: found } = await rule(record, flags);
+  const reproduce = ['prodproof', ...argv].map(quote).join(' ');
+  const { stdout } = process;
+  if (flags.json) {
+    stdout.write(`${safeJson({ accepted, lines })}\n`);
+  } else {
+    const items = lines.map(({ id, mark, text }) => ({
+      mark,
+      topic: id,
+      text,
+      details: { reproduce: mark === 'FAIL' ? reproduce : undefined },
+    }));
+    const again = [
+      'prodproof',
+      'verify',
+      ...(flags.config ? ['--config', flags.config] : []),
+      '--release',
+      flags.release ?? found?.own?.release ?? 'NAME',
+    ]
+      .map(quote)
+      .join(' ');
+    stdout.write(
+      `${renderChecklist(items, paintFor(stdout))}\n${plain(accepted ? 'ACCEPTED: the record carries the claim.' : `REFUSED. For a new record, run: ${again}`)}\n`,
+    );
+  }
+  if (!accepted) return EXIT.refused;
+  return command.length > 0 ? runCommand(command) : 0;
+}

@@ -1,0 +1,41 @@
+import { existsSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { delimiter, dirname, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { quote } from '../core/words.js';
+import { AGENTS } from '../hook/agents.js';
+import type { HookFlags } from '../hook/hook.js';
+import { installHook } from '../hook/install.js';
+import { plain } from '../report/plain.js';
+
+/** npm and npx put a project's own programs on the PATH only for their children, which the agent is not. */
+function launcher(): string[] {
+  const folders = (process.env.PATH ?? '').split(delimiter).filter((folder) => !folder.includes('node_modules'));
+  return folders.some((folder) => existsSync(join(folder, 'prodproof')))
+    ? ['prodproof']
+    : ['node', fileURLToPath(new URL('main.js', import.meta.url))];
+}
+
+export async function hookInstallCommand(names: string[], flags: HookFlags & { global?: boolean }): Promise<number> {
+  const root = flags.global ? homedir() : '.';
+  const inUse = Object.entries(AGENTS)
+    .filter(([, { file }]) => existsSync(join(root, dirname(file))))
+    .map(([name]) => name);
+  const wanted = names.length > 0 ? names : inUse.length > 0 ? inUse : ['claude'];
+  const command = [
+    ...launcher(),
+    'hook',
+    ...(flags.out ? ['--out', flags.out] : []),
+    ...(flags.allowLoopback ? ['--allow-loopback'] : []),
+  ]
+    .map(quote)
+    .join(' ');
+  for (const [name, agent] of Object.entries(AGENTS).filter(([one]) => wanted.includes(one))) {
+    const file = join(root, agent.file);
+    const changed = await installHook(agent, file, command);
+    process.stdout.write(
+      `${plain(`${name}: ${file} ${changed ? 'now runs' : 'already runs'} \`${command}\`. ${agent.note ?? ''}`).trimEnd()}\n`,
+    );
+  }
+  return 0;
+}

@@ -1,0 +1,28 @@
+import { once } from 'node:events';
+import { serveStdio } from '@modelcontextprotocol/server/stdio';
+import type { Loaded } from '../config/load.js';
+import { Runs } from '../mcp/runs.js';
+import { createServer } from '../mcp/server.js';
+import { loadOne, NO_RELEASE } from './configs.js';
+import { interruptible } from './exit.js';
+
+export async function mcpCommand({
+  config,
+  out,
+  allowLoopback,
+}: {
+  config?: string;
+  out: string;
+  allowLoopback?: boolean;
+}): Promise<number> {
+  // The config is read at each call, so that its mistakes reach the agent as the tool's answer.
+  const load = (release: string | undefined): Promise<Loaded> =>
+    loadOne(config, { release: release ?? NO_RELEASE }, { withoutSecrets: release === undefined });
+  const runs = new Runs();
+  const { signalCode } = await interruptible(async (signal) => {
+    serveStdio(() => createServer({ load, out, allowLoopback }, runs));
+    await Promise.race([once(process.stdin, 'end'), once(process.stdin, 'close'), once(signal, 'abort')]);
+    await runs.close();
+  });
+  return signalCode ?? 0;
+}

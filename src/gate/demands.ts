@@ -1,0 +1,29 @@
+import type { KeyObject } from 'node:crypto';
+
+/** What the caller asks of a record. */
+export interface Demands {
+  now: number;
+  since?: number;
+  maxAgeMs?: number;
+  env?: string;
+  claim?: string;
+  release?: string;
+  commit?: string;
+  policy?: { file: string; sha256: string };
+  key?: KeyObject;
+  allowLoopback?: boolean;
+  allowMinimal?: boolean;
+  /** The folder with the ledger. */
+  out: string;
+}
+
+/** One line of the gate's contract. `n/a` is one that a minimal record cannot support, and that nobody asked for. */
+export interface GateLine {
+  id: string;
+  mark: 'OK' | 'FAIL' | 'n/a';
+  text: string;
+}
+
+export const line = (id: string, holds: boolean, text: string): GateLine => ({ id, mark: holds ? 'OK' : 'FAIL', text });
+
+export const DEFAULT_MAX_AGE_MS = 3_600_000;

@@ -1,0 +1,64 @@
+// Where the gate's record comes from: a file, a pull request, or the ledger.
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { isTree, jsonOf } from '../json.js';
+import { LEDGER } from '../store/layout.js';
+import { hintOf, newestEntry } from '../store/ledger.js';
+import { documentFileOf, RECORD_LIMIT_BYTES, readJson } from '../store/stored-run.js';
+import { readText } from '../text-input.js';
+import { UsageError } from '../usage-error.js';
+import { type Candidate, type GateRecord, parseRecord } from './record.js';
+
+export interface Whereabouts {
+  record?: string;
+  /** A file, `-` for stdin, or true for the GitHub event. */
+  prBody?: string | true;
+  out: string;
+  /** These narrow the search; the gate's lines still check them. */
+  release?: string;
+  service?: string;
+}
+
+async function fromFile(path: string): Promise<Candidate> {
+  if (path === '-') return { origin: 'stdin', data: await readJson('stdin', process.stdin) };
+  const file = documentFileOf(path);
+  return { origin: file, file, data: await readJson(file) };
+}
+
+async function fromPullRequest(source: string | true, release: string | undefined): Promise<Candidate> {
+  const file = source === true ? process.env.GITHUB_EVENT_PATH : source;
+  if (!file) throw new UsageError('--pr-body names no file, and GITHUB_EVENT_PATH is not set');
+  const text = await readText(file === '-' ? 'stdin' : file, RECORD_LIMIT_BYTES, {
+    stream: file === '-' ? process.stdin : undefined,
+  });
+  return (await import('./pr-body.js')).recordInBody(text, "the pull request's body", release);
+}
+
+async function isPullRequestEvent(): Promise<boolean> {
+  const file = process.env.GITHUB_EVENT_PATH;
+  const event = file && jsonOf(await readText(file, RECORD_LIMIT_BYTES));
+  return isTree(event) && isTree(event.pull_request);
+}
+
+async function locate({ record, prBody, out, release, service }: Whereabouts): Promise<Candidate> {
+  if (record !== undefined) return fromFile(record);
+  if (prBody !== undefined) return fromPullRequest(prBody, release);
+  if (!existsSync(join(out, LEDGER)) && (await isPullRequestEvent())) return fromPullRequest(true, release);
+  const hint = service === undefined ? undefined : hintOf('service', service);
+  const ofRelease =
+    release === undefined
+      ? undefined
+      : await newestEntry(out, {
+          hint: hintOf('release', release),
+          keep: (entry) => (service ?? entry.service) === entry.service,
+        });
+  const entry = ofRelease ?? (await newestEntry(out, { hint }));
+  if (!entry)
+    throw new UsageError(
+      `there is no record: ${join(out, LEDGER)} lists no run${service === undefined ? '' : ` of ${service}`}`,
+    );
+  return fromFile(join(out, entry.document));
+}
+
+/** Throws a `UsageError` with the cause, which the gate turns into a refusal. */
+export const findRecord = async (where: Whereabouts): Promise<GateRecord> => parseRecord(await locate(where));

@@ -1,0 +1,145 @@
+// A stored run as a story: what changed, and when.
+import { absorb } from '../core/facts/absorb.js';
+import { obstacle } from '../core/facts/containers.js';
+import { answerOf } from '../core/facts/probes.js';
+import { countAgainst } from '../core/facts/series.js';
+import { servedSoFar } from '../core/facts/served.js';
+import { type Facts, noFacts } from '../core/facts/state.js';
+import { errorEvents, sightings } from '../core/facts/tracker.js';
+import type { Observation } from '../core/observations.js';
+import type { Policy } from '../core/policy.js';
+import { iso, list, number, plural } from '../core/words.js';
+import type { StoredObservations } from '../store/stored-run.js';
+
+export type Lane = 'probes' | 'containers' | 'traffic' | 'tag' | 'canary' | 'errors' | 'run';
+export type Tone = 'good' | 'bad' | 'gap';
+
+export interface Moment {
+  at: number;
+  lane: Lane;
+  tone: Tone;
+  text: string;
+}
+
+export interface Timeline {
+  start: number;
+  end: number;
+  live: number | null;
+  minRequests: number;
+  /** Each change of state. A lane stays in a moment's tone until its next one. */
+  moments: Moment[];
+  /** The count of real requests at each change. */
+  traffic: [at: number, requests: number][];
+}
+
+type State = [key: string, lane: Lane, tone: Tone, text: string];
+
+const LANES: Record<string, Lane> = {
+  probe: 'probes',
+  containers: 'containers',
+  traffic: 'traffic',
+  canary: 'canary',
+  check: 'run',
+};
+
+/** What one observation says of its own source. */
+function ownStates(policy: Policy, facts: Facts, seen: Observation): State[] {
+  const { name = '', role = '' } = policy.sources.find(({ id }) => id === seen.source) ?? {};
+  const state = (tone: Tone, text: string): State[] => [[seen.source, LANES[role] ?? 'errors', tone, text]];
+  switch (seen.kind) {
+    case 'gap':
+      return state('gap', `${name}: ${seen.detail}`);
+    case 'probe': {
+      const answer = answerOf(facts, seen);
+      return state(
+        answer === 'expected' ? 'good' : ['wrong', 'other_release'].includes(answer) ? 'bad' : 'gap',
+        `${name} ${answer === 'cached' ? 'was answered by a cache' : seen.detail}`,
+      );
+    }
+    case 'containers': {
+      const current = seen.containers.filter(({ belongs }) => belongs !== 'leftover');
+      const words = current.map(
+        (one) =>
+          `${one.name} ${one.belongs === 'other' ? `runs ${one.image}` : `is ${one.state}`}${one.restarts > 0 ? ` (${plural(one.restarts, 'restart')})` : ''}`,
+      );
+      const failure = facts.fleets.get(seen.source)?.failure;
+      const troubled = current.some((one) => ['unhealthy', 'restarting'].includes(one.state));
+      return state(
+        failure || troubled ? 'bad' : obstacle(seen, facts.live !== null) ? 'gap' : 'good',
+        failure?.detail ?? (list(words) || `${name}: no container`),
+      );
+    }
+    case 'canary':
+      return state(
+        seen.state === 'returned' ? 'good' : seen.state === 'refused' ? 'bad' : 'gap',
+        `the canary ${{ sent: 'was sent', returned: 'came back', refused: 'was refused', unavailable: 'was not sent' }[seen.state]}`,
+      );
+    case 'check':
+      return state(
+        seen.result === 'pass' ? 'good' : seen.result === 'fail' ? 'bad' : 'gap',
+        `check ${name}: ${seen.detail}`,
+      );
+    case 'interrupt':
+      return [['interrupt', 'run', 'gap', `the run was stopped (${seen.detail})`]];
+    default:
+      return [];
+  }
+}
+
+function runStates(policy: Policy, facts: Facts): (State | false)[] {
+  const { serverErrors } = servedSoFar(policy, facts);
+  const events = errorEvents(facts.tracker.errors);
+  const lost = [...(facts.tracker.drops?.cells ?? [])].filter(
+    ([key]) =>
+      key.startsWith('lost/') &&
+      facts.tracker.drops &&
+      facts.window &&
+      countAgainst(facts.tracker.drops, key, facts.window.start) > 0,
+  );
+  return [
+    facts.live !== null && ['live', 'run', 'good', `live since ${iso(facts.live)}`],
+    facts.tracker.sightedAt !== null && [
+      'tag',
+      'tag',
+      'good',
+      `${policy.release} is on the app's ${sightings(policy, facts)[0]}s`,
+    ],
+    facts.cut !== null && ['cut', 'traffic', 'good', `${number(facts.cut.served.good)} real requests are in; settling`],
+    events > 0 && ['events', 'errors', 'bad', plural(events, 'error event')],
+    serverErrors > 0 && ['5xx', 'errors', 'bad', plural(serverErrors, '5xx answer')],
+    lost.length > 0 && [
+      'lost',
+      'errors',
+      'gap',
+      `errors were lost: ${list(lost.map(([key]) => key.slice('lost/'.length)))}`,
+    ],
+    facts.closingAt !== null && ['closing', 'run', 'good', 'the tracker was read after settling'],
+  ];
+}
+
+export function timelineOf({ policy, observations, endedAt }: StoredObservations): Timeline {
+  const facts = noFacts();
+  const timeline: Timeline = {
+    start: policy.startedAt,
+    end: endedAt,
+    live: null,
+    minRequests: policy.traffic.minRequests,
+    moments: [],
+    traffic: [[policy.startedAt, 0]],
+  };
+  const shown = new Map<string, string>();
+  for (const seen of observations) {
+    absorb(policy, facts, seen);
+    for (const state of [...ownStates(policy, facts, seen), ...runStates(policy, facts)]) {
+      if (!state) continue;
+      const [key, lane, tone, text] = state;
+      // A gap's text can change with every read, as a countdown does.
+      const gist = seen.kind === 'gap' && key === seen.source ? seen.reason : tone + text;
+      if (shown.get(key) !== gist) timeline.moments.push({ at: seen.at, lane, tone, text });
+      shown.set(key, gist);
+    }
+    const { good } = servedSoFar(policy, facts);
+    if (good !== timeline.traffic.at(-1)?.[1]) timeline.traffic.push([seen.at, good]);
+  }
+  return { ...timeline, live: facts.live };
+}

@@ -1,0 +1,79 @@
+// What a caller can ask of a run, besides its config.
+import type { Loaded } from '../config/load.js';
+import { parseTime } from '../config/values.js';
+import type { Phase } from '../core/decide.js';
+import { list } from '../core/words.js';
+import { messageOf, UsageError } from '../usage-error.js';
+import { currentCommit, resolveCommit } from './commit.js';
+
+/** What a run is waiting for. */
+export interface Progress {
+  service: string;
+  phase: Phase;
+  elapsedMs: number;
+  /** Short phrases, such as "traffic 41/300, about 3m left". */
+  waitingFor: string[];
+}
+
+export interface RunOptions {
+  /** Where the window opens: a time with its zone, or a duration ago such as "10m". */
+  since?: string | Date;
+  /** The folder for records. The default is `.prodproof`. */
+  out?: string;
+  task?: string;
+  claim?: string;
+  /** The commit that the record is about. The default is the working folder's. */
+  commit?: string;
+  /** What people have answered to `human` checks, by id. */
+  answers?: Record<string, string>;
+  /** Leave out the checks that are not required. */
+  light?: boolean;
+  /** The file of a private key to sign the run with. */
+  sign?: string;
+  /** An abort ends the run with an unproven document. */
+  signal?: AbortSignal;
+  onProgress?(progress: Progress): void;
+}
+
+const OLDEST_SINCE_MS = 30 * 86_400_000;
+/** Between the clocks of a CD system and its runner. */
+const CLOCK_SLACK_MS = 5000;
+
+export function sinceOf(since: RunOptions['since'], now: number): number | null {
+  if (since === undefined) return null;
+  let at: number;
+  try {
+    at = typeof since === 'string' ? parseTime(since.trim(), now) : since.getTime();
+  } catch (error) {
+    throw new UsageError(`--since ${messageOf(error)}`);
+  }
+  if (!(at <= now + CLOCK_SLACK_MS)) throw new UsageError('--since is in the future');
+  if (at < now - OLDEST_SINCE_MS)
+    throw new UsageError('--since is more than 30 days ago, and Sentry may keep no events that long');
+  return Math.min(at, now);
+}
+
+export async function commitOf({ commit }: RunOptions, [first]: Loaded[]): Promise<string | null> {
+  if (commit === undefined) return currentCommit(first?.env ?? {});
+  const found = await resolveCommit(commit);
+  if (found === null) throw new UsageError(`--commit ${commit} is no SHA, and git does not know it`);
+  return found;
+}
+
+export function checkAnswers({ answers = {} }: RunOptions, services: Loaded[]): void {
+  const asked = services.flatMap(({ config }) =>
+    config.checks.filter(({ human }) => human !== undefined).map(({ id }) => id),
+  );
+  for (const [id, answer] of Object.entries(answers)) {
+    if (!asked.includes(id))
+      throw new UsageError(
+        `--answer ${id}: there is no such human check. The config has: ${list(asked, 10) || 'none'}`,
+      );
+    if (answer.trim() === '') throw new UsageError(`--answer needs ID=TEXT, and ${id} has no text`);
+  }
+}
+
+export const withoutOptionalChecks = (loaded: Loaded): Loaded => ({
+  ...loaded,
+  config: { ...loaded.config, checks: loaded.config.checks.filter(({ required }) => required) },
+});

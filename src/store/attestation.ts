@@ -1,0 +1,88 @@
+// An in-toto statement about a run, in a DSSE envelope, in a Sigstore bundle: the form that cosign verifies with a plain key.
+import { createHash, createPrivateKey, createPublicKey, type KeyObject, sign, verify } from 'node:crypto';
+import { createReadStream } from 'node:fs';
+import { basename } from 'node:path';
+import { pipeline } from 'node:stream/promises';
+import { z } from 'zod';
+import { jsonOf } from '../json.js';
+import { MB, readText } from '../text-input.js';
+import { UsageError } from '../usage-error.js';
+
+export const PREDICATE_TYPE = 'urn:prodproof:verification:v1';
+const PAYLOAD_TYPE = 'application/vnd.in-toto+json';
+
+export const bundleShape = z.object({
+  dsseEnvelope: z.object({
+    payloadType: z.literal(PAYLOAD_TYPE),
+    payload: z.string(),
+    signatures: z.array(z.object({ sig: z.string() })),
+  }),
+});
+
+const statementShape = z.object({
+  subject: z.array(z.object({ name: z.string(), digest: z.object({ sha256: z.string() }) })),
+  predicateType: z.literal(PREDICATE_TYPE),
+  predicate: z.unknown(),
+});
+
+export type Statement = z.output<typeof statementShape>;
+
+/** DSSE's pre-authentication encoding. Its lengths are in bytes. */
+const signedBytes = (payload: Buffer): Buffer =>
+  Buffer.concat([Buffer.from(`DSSEv1 ${PAYLOAD_TYPE.length} ${PAYLOAD_TYPE} ${payload.length} `), payload]);
+
+const digestFor = (key: KeyObject): string | null => (key.asymmetricKeyType === 'ed25519' ? null : 'sha256');
+
+export async function readKey(file: string, kind: 'private' | 'public'): Promise<KeyObject> {
+  const pem = await readText(file, MB);
+  try {
+    const key = kind === 'private' ? createPrivateKey(pem) : createPublicKey(pem);
+    if (['ec', 'ed25519', 'rsa'].includes(key.asymmetricKeyType ?? '')) return key;
+  } catch {
+    // OpenSSL's own words do not say what is wanted, and the message below does.
+  }
+  throw new UsageError(
+    `${file} is no ${kind} key: it must be an unencrypted PEM of an ECDSA, Ed25519 or RSA key, as \`prodproof keygen\` writes`,
+  );
+}
+
+export async function sha256Of(file: string): Promise<string> {
+  const hash = createHash('sha256');
+  await pipeline(createReadStream(file), hash);
+  return hash.digest('hex');
+}
+
+/** The predicate is the document itself, so that a copy in a pull request can be checked without its files. */
+export async function attest(document: object, files: string[], key: KeyObject): Promise<object> {
+  const subject = await Promise.all(
+    files.map(async (file) => ({ name: basename(file), digest: { sha256: await sha256Of(file) } })),
+  );
+  const payload = Buffer.from(
+    JSON.stringify({
+      _type: 'https://in-toto.io/Statement/v1',
+      subject,
+      predicateType: PREDICATE_TYPE,
+      predicate: document,
+    }),
+  );
+  const hint = createHash('sha256')
+    .update(createPublicKey(key).export({ type: 'spki', format: 'der' }))
+    .digest('base64');
+  // cosign rejects a signature that has a keyid of our own choosing, so it has none.
+  const signatures = [{ sig: sign(digestFor(key), signedBytes(payload), key).toString('base64') }];
+  return {
+    mediaType: 'application/vnd.dev.sigstore.bundle.v0.3+json',
+    verificationMaterial: { publicKey: { hint } },
+    dsseEnvelope: { payloadType: PAYLOAD_TYPE, payload: payload.toString('base64'), signatures },
+  };
+}
+
+/** The statement, if `key` signed this very bundle. */
+export function openBundle(bundle: unknown, key: KeyObject): Statement | undefined {
+  const envelope = bundleShape.safeParse(bundle).data?.dsseEnvelope;
+  const payload = Buffer.from(envelope?.payload ?? '', 'base64');
+  const signed = envelope?.signatures.some(({ sig }) =>
+    verify(digestFor(key), signedBytes(payload), key, Buffer.from(sig, 'base64')),
+  );
+  return signed ? statementShape.safeParse(jsonOf(String(payload))).data : undefined;
+}

@@ -1,0 +1,130 @@
+import { execFileSync } from 'node:child_process';
+import { createHash } from 'node:crypto';
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, test } from 'vitest';
+import { useExample } from '../support/examples.js';
+import { criterion, expectOutcome, Production } from '../support/production.js';
+import { listen } from '../support/servers.js';
+
+async function checking(checks, options, prepare = () => {}) {
+  const world = await Production.open();
+  world.config.checks = checks;
+  prepare(world);
+  return Object.assign(await world.verify(options), { world });
+}
+
+describe.concurrent('checks', () => {
+  test('a command is recorded with its output, exit code, duration and files, and without secrets', async () => {
+    const check = {
+      id: 'smoke',
+      cmd: 'echo "${DB_PASSWORD}" | tee run.log; echo $PRODPROOF_RELEASE',
+      contains: 'shop@2',
+      attach: '*.log',
+    };
+    const document = await checking([check], {}, (world) => Object.assign(world.env, { DB_PASSWORD: 'open-sesame' }));
+    expectOutcome(document, 'verified');
+    const { evidence } = criterion(document, 'smoke');
+    expect(evidence).toMatchObject({
+      exit_code: 0,
+      output: '${DB_PASSWORD}\nshop@2.0.0\n',
+      duration_ms: expect.any(Number),
+    });
+    const copy = readFileSync(join(document.world.out, document.run, evidence.attachments[0].file));
+    expect(createHash('sha256').update(copy).digest('hex')).toBe(evidence.attachments[0].sha256);
+    expect(document.world.written()).not.toContain('open-sesame');
+  });
+
+  test.each([
+    [{ cmd: 'echo no; exit 3' }, 'failed', 'the command exited 3: no'],
+    [{ cmd: 'no-such-program' }, 'unproven', 'check_broken'],
+    [{ cmd: 'sleep 60 & sleep 60', timeout: '200ms' }, 'unproven', 'ran out of time'],
+    [{ cmd: 'true', attach: 'none.png' }, 'unproven', 'an attachment is missing'],
+    [{ cmd: 'sleep 3 & true' }, 'verified'],
+    [{ file: 'none.md' }, 'failed', 'does not exist'],
+    [{ file: 'notes.md', contains: ['# A\n# B', '# C'] }, 'failed', 'lacks "# C"'],
+    [{ cmd: 'false', required: false }, 'verified', 'check_failed'],
+  ])('%j is %s', async (check, outcome, why) => {
+    expectOutcome(
+      await checking([{ id: 'c', ...check }], {}, ({ dir }) =>
+        writeFileSync(join(dir, 'notes.md'), '\ufeff# A\r\n# B\r\n'),
+      ),
+      outcome,
+      why,
+    );
+  });
+
+  test('an optional check that hangs changes nothing, and --light leaves it out', async () => {
+    const checks = [
+      { id: 'slow', cmd: 'sleep 60', required: false },
+      { id: 'quick', cmd: 'true' },
+    ];
+    expectOutcome(await checking(checks, {}, (world) => Object.assign(world.config, { timeout: '5s' })), 'verified');
+    expect(criterion(await checking(checks, { light: true }), 'slow')).toBeUndefined();
+  });
+
+  test.each([
+    [5, 'verified'],
+    [9, 'failed'],
+  ])('with a limit of %d, "the sixth request gets 429" is %s', async (limit, outcome) => {
+    let count = 0;
+    const { url } = await listen((_, response) => response.writeHead(++count > limit ? 429 : 200).end());
+    expectOutcome(
+      await checking([
+        {
+          id: 'limit',
+          http: [
+            { url, times: 5 },
+            { url, status: 429 },
+          ],
+        },
+      ]),
+      outcome,
+    );
+  });
+
+  test("an http check's own requests are no real traffic", async () => {
+    const world = await Production.open();
+    world.users.perTick = 0;
+    Object.assign(world.config, { timeout: '3s', checks: [{ id: 'load', http: { url: `${world.url}/`, times: 30 } }] });
+    expectOutcome(await world.verify(), 'unproven', '0 of 20');
+  });
+
+  test('a required question blocks until it is answered, and the answer is never proof', async () => {
+    const world = await Production.open();
+    world.config.checks = [{ id: 'copy', human: 'Is it clear?' }];
+    const asked = await world.cli(['verify', '--json']);
+    expect([asked.code, JSON.parse(asked.stdout).question]).toEqual([4, 'Is it clear?']);
+    expect((await world.cli(['verify', '--answer', 'cpy=yes'])).code).toBe(2);
+    const answered = await world.cli(['verify', '--json', '--answer', 'copy=yes, a=b']);
+    expect(criterion(JSON.parse(answered.stdout), 'copy')).toMatchObject({
+      status: 'advisory',
+      enforced: false,
+      evidence: { answer: 'yes, a=b' },
+    });
+    expect([answered.code, (await world.cli(['gate', '--allow-loopback'])).code]).toEqual([0, 0]);
+  });
+
+  test('the example finish contract holds work to its scope', async () => {
+    const world = await Production.open();
+    useExample(world, 'finish-contract');
+    const git = (...args) =>
+      execFileSync('git', ['-c', 'user.name=test', '-c', 'user.email=test@example.com', ...args], {
+        cwd: world.dir,
+        stdio: 'pipe',
+      });
+    const commit = (name, content) => [
+      writeFileSync(join(world.dir, name), content),
+      git('add', name),
+      git('commit', '-m', name),
+    ];
+    git('init');
+    commit('package.json', '{"scripts":{"test":"true"}}');
+    Object.assign(world.env, { BASE: String(git('rev-parse', 'HEAD')).trim(), npm_config_update_notifier: 'false' });
+    commit('HANDOVER.md', '## What changed\n## How it was checked\n## Rollback\n');
+    expectOutcome(await world.verify(), 'verified');
+    mkdirSync(join(world.dir, 'src'));
+    commit('src/billing.js', '');
+    expectOutcome(await world.verify(), 'failed', 'scope:check_failed the command exited 1: src/billing.js');
+  });
+});
