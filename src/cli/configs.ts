@@ -1,11 +1,14 @@
 // The flags that say which config to use, and change it.
 
-import { existsSync } from 'node:fs';
+import { existsSync, readdirSync, statSync } from 'node:fs';
+import { join, resolve } from 'node:path';
 import { type Loaded, type LoadOptions, loadConfig, type Override } from '../config/load.js';
 import { parseDuration, parseTime } from '../config/values.js';
 import { messageOf, UsageError } from '../usage-error.js';
 
 export const DEFAULT_CONFIGS = ['prodproof.yaml', 'prodproof.yml', 'prodproof.json'];
+
+const MOST_SERVICES = 2000;
 
 /** Stands in where a command needs no release. */
 export const NO_RELEASE = '(next release)';
@@ -46,6 +49,36 @@ export function loadOne(
     );
   }
   return loadConfig(source ?? {}, { ...options, env: process.env, overrides: overridesOf(flags) });
+}
+
+function configsAt(path: string): string[] {
+  if (!statSync(path, { throwIfNoEntry: false })?.isDirectory()) return [path];
+  const names = readdirSync(path).filter(
+    (name) => /^[^.].*\.(ya?ml|json)$/i.test(name) && !name.endsWith('.schema.json'),
+  );
+  if (names.length === 0) throw new UsageError(`${path} has no .yaml, .yml or .json file`);
+  return names.sort().map((name) => join(path, name));
+}
+
+/** Each of `paths` is a config or a folder of them. The mistakes of all are reported at once. */
+export async function loadMany(paths: string[] | undefined, flags: ConfigFlags): Promise<Loaded[]> {
+  const files = paths && [...new Map(paths.flatMap(configsAt).map((file) => [resolve(file), file])).values()];
+  if (files && files.length > MOST_SERVICES)
+    throw new UsageError(`one run takes at most ${MOST_SERVICES} configs, not ${files.length}`);
+  if (files && files.length > 1 && (flags.url ?? flags.container ?? flags.service)) {
+    throw new UsageError('--url, --container and --service are for one service, and there are several configs');
+  }
+  const [services, mistakes]: [Loaded[], string[]] = [[], []];
+  for (const file of files ?? [undefined]) {
+    try {
+      services.push(await loadOne(file, flags));
+    } catch (error) {
+      if (!(error instanceof UsageError)) throw error;
+      mistakes.push(error.message);
+    }
+  }
+  if (mistakes.length > 0) throw new UsageError([...new Set(mistakes)].slice(0, 20).join('\n'));
+  return services;
 }
 
 function flagValue(name: string, parse: () => number): number {

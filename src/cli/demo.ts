@@ -2,11 +2,13 @@ import { loadConfig } from '../config/load.js';
 import { SCENARIO_NAMES, SCENARIOS, type ScenarioName } from '../demo/scenarios.js';
 import { openStage } from '../demo/stage.js';
 import { interruptible } from './exit.js';
+import { checkDestinations, type PublishFlags, publish } from './publish.js';
 import { exitCodeOf, type RunFlags, verifyAloud } from './verify.js';
 
-export async function demoCommand(name: ScenarioName, flags: RunFlags): Promise<number> {
+export async function demoCommand(name: ScenarioName, flags: RunFlags & PublishFlags): Promise<number> {
   const { value, signalCode } = await interruptible(async (signal) => {
     const scenario = SCENARIOS[name];
+    checkDestinations(flags);
     process.stderr.write(
       `Demo: ${scenario.story}\nThe app and its Sentry SDK are real. Sentry's server and Docker are stand-ins on loopback.\n\n`,
     );
@@ -14,6 +16,7 @@ export async function demoCommand(name: ScenarioName, flags: RunFlags): Promise<
     try {
       const loaded = await loadConfig(stage.config, { env: stage.env });
       const results = await verifyAloud([loaded], flags, () => `prodproof demo ${name}`, signal);
+      await publish(results, flags);
       if (name === 'healthy')
         process.stderr.write(`\nNow see it refuse: prodproof demo ${SCENARIO_NAMES.slice(1).join(' | ')}\n`);
       return exitCodeOf(results);

@@ -6,6 +6,8 @@ import type { Demands } from '../gate/demands.js';
 import { findRecord } from '../gate/find.js';
 import { gate, type Ruling } from '../gate/gate.js';
 import { renderChecklist } from '../report/checklist.js';
+import { isUnderActions, reportToActions } from '../report/github.js';
+import { markdownTable } from '../report/markdown.js';
 import { plain, safeJson } from '../report/plain.js';
 import { paintFor } from '../report/style.js';
 import { resolveCommit } from '../run/commit.js';
@@ -66,6 +68,21 @@ async function rule(record: string | undefined, flags: GateFlags): Promise<Rulin
   });
 }
 
+function tellActions({ accepted, lines, record }: Ruling): void {
+  const outcome = accepted ? 'accepted' : 'refused';
+  const table = markdownTable(
+    ['', 'Line', 'Finding'],
+    lines.map(({ mark, id, text }) => [mark, id, text]),
+  );
+  reportToActions({
+    summaries: [`## prodproof gate: ${outcome}\n\n${table}\n`, `prodproof gate: ${outcome}\n`],
+    annotations: lines
+      .filter(({ mark }) => mark === 'FAIL')
+      .map(({ id, text }) => ({ level: 'error', title: `prodproof gate: ${id}`, message: text })),
+    outputs: { outcome, record: record?.file ?? '' },
+  });
+}
+
 function runCommand([program = '', ...args]: string[]): Promise<number> {
   return new Promise((resolve) => {
     const child = spawn(program, args, { stdio: 'inherit' });
@@ -109,6 +126,7 @@ export async function gateCommand(
       `${renderChecklist(items, paintFor(stdout))}\n${plain(accepted ? 'ACCEPTED: the record carries the claim.' : `REFUSED. For a new record, run: ${again}`)}\n`,
     );
   }
+  if (isUnderActions()) tellActions({ accepted, lines, record: found });
   if (!accepted) return EXIT.refused;
   return command.length > 0 ? runCommand(command) : 0;
 }

@@ -1,14 +1,18 @@
+import { callWebhook, runAfterCommand } from '../after/after.js';
 import { type Loaded, warningsOf } from '../config/load.js';
+import type { Outcome } from '../core/document.js';
 import { duration, quote } from '../core/words.js';
 import { plain, safeJson } from '../report/plain.js';
 import { ProgressLine } from '../report/progress.js';
 import { paintFor } from '../report/style.js';
-import { renderText } from '../report/text.js';
-import { WORST_FIRST } from '../report/verdict.js';
+import { renderFleet, renderText } from '../report/text.js';
+import { worstOf } from '../report/verdict.js';
 import type { RunOptions } from '../run/options.js';
 import { type Result, verifyAll } from '../run/verify.js';
-import { type ConfigFlags, loadOne } from './configs.js';
+import { messageOf } from '../usage-error.js';
+import { type ConfigFlags, loadMany } from './configs.js';
 import { EXIT, interruptible } from './exit.js';
+import { checkDestinations, type PublishFlags, publish } from './publish.js';
 
 export interface RunFlags extends Pick<RunOptions, 'out' | 'task' | 'claim' | 'commit' | 'light' | 'sign'> {
   since?: string;
@@ -18,8 +22,10 @@ export interface RunFlags extends Pick<RunOptions, 'out' | 'task' | 'claim' | 'c
   json?: boolean;
 }
 
-export interface VerifyFlags extends ConfigFlags, RunFlags {
+export interface VerifyFlags extends ConfigFlags, RunFlags, PublishFlags {
   config?: string[];
+  reportOnly?: boolean;
+  failOn?: Outcome[];
 }
 
 /** The command that verifies this one service again, under the same policy. */
@@ -47,36 +53,76 @@ export async function verifyAloud(
   flags: RunFlags,
   commandFor: (loaded: Loaded) => string,
   signal: AbortSignal,
+  afterwards?: (result: Result) => void,
 ): Promise<Result[]> {
   const { stderr, stdout } = process;
   const progress = new ProgressLine(stderr, services.length);
-  for (const { config } of services) {
-    stderr.write(`${plain(`Verifying ${config.release} in ${config.env}, for at most ${duration(config.timeout)}`)}\n`);
-    for (const warning of warningsOf(config)) stderr.write(`warning: ${warning}\n`);
-  }
+  const paint = paintFor(stderr);
+  const isFleet = services.length > 1;
+  const subject = isFleet
+    ? `${services.length} services`
+    : `${services[0]?.config.release} in ${services[0]?.config.env}`;
+  stderr.write(
+    `${plain(`Verifying ${subject}, for at most ${duration(Math.max(...services.map(({ config }) => config.timeout)))}`)}\n`,
+  );
+  for (const warning of new Set(services.flatMap(({ config }) => warningsOf(config))))
+    stderr.write(`warning: ${warning}\n`);
   const { out, task, claim, commit, since, light, sign } = flags;
   const answers = Object.fromEntries(
     (flags.answer ?? []).map((pair) => [pair.split('=', 1)[0], pair.split('=').slice(1).join('=')]),
   );
-  return verifyAll(services, {
+  const results = await verifyAll(services, {
     ...{ out, task, claim, commit, since, light, sign, answers, signal, commandFor },
     onProgress: (current) => progress.update(current),
-    onResult({ document, file }) {
+    onResult(result) {
+      const { document, file } = result;
       progress.finish(document.service);
-      stderr.write(`\n${renderText(document, paintFor(stderr))}\n`);
+      // In a fleet, the table says all that there is to say of a service that verified.
+      if (!isFleet || document.outcome !== 'verified')
+        stderr.write(`\n${isFleet ? `${plain(`Service ${document.service}`)}\n` : ''}${renderText(document, paint)}\n`);
       if (!flags.quiet) stdout.write(`${flags.json ? safeJson(document) : plain(file)}\n`);
+      afterwards?.(result);
     },
   });
+  if (isFleet)
+    stderr.write(
+      `\n${renderFleet(
+        results.map(({ document }) => document),
+        paint,
+      )}`,
+    );
+  return results;
 }
 
-export function exitCodeOf(results: Result[]): number {
-  return EXIT[WORST_FIRST.find((outcome) => results.some(({ document }) => document.outcome === outcome)) ?? 'broken'];
-}
+export const exitCodeOf = (results: Result[]): number => EXIT[worstOf(results.map(({ document }) => document))];
 
 export async function verifyCommand(flags: VerifyFlags): Promise<number> {
-  const { value, signalCode } = await interruptible(async (signal) => {
-    const services = [await loadOne(flags.config?.[0], flags)];
-    return verifyAloud(services, flags, (loaded) => commandOf(flags, loaded), signal);
+  const { value: results, signalCode } = await interruptible(async (signal) => {
+    const services = await loadMany(flags.config, flags);
+    checkDestinations(flags);
+    // A rollback starts as soon as its own document is on disk, whatever the other services are waiting for.
+    const actions: Promise<void>[] = [];
+    const act = (result: Result): void => {
+      for (const action of [runAfterCommand(result, flags.reportOnly ?? false, signal), callWebhook(result)]) {
+        const lines = action.catch((error) => [`warning: an after action failed: ${messageOf(error)}`]);
+        actions.push(lines.then((all) => void process.stderr.write(all.map((line) => `${plain(line)}\n`).join(''))));
+      }
+    };
+    try {
+      const done = await verifyAloud(services, flags, (loaded) => commandOf(flags, loaded), signal, act);
+      await publish(done, flags);
+      return done;
+    } finally {
+      await Promise.all(actions);
+    }
   });
-  return signalCode ?? exitCodeOf(value);
+  const failing = results.filter(
+    ({ document }) => !flags.reportOnly && (flags.failOn?.includes(document.outcome) ?? true),
+  );
+  if (signalCode === undefined && failing.length === 0 && exitCodeOf(results) !== 0) {
+    process.stderr.write(
+      `Exiting 0, not ${exitCodeOf(results)}, because of ${flags.reportOnly ? '--report-only' : '--fail-on'}. The release is not verified.\n`,
+    );
+  }
+  return signalCode ?? (failing.length > 0 ? exitCodeOf(failing) : 0);
 }

@@ -26,7 +26,7 @@ function canonical(value: unknown, key: string): unknown {
  * It leaves out secrets, so that a gate needs none, and all that cannot make a pass easier.
  */
 export function digestOf(config: Config): string {
-  const { $schema, release, timeout, ...policy } = config;
+  const { $schema, release, timeout, after, ...policy } = config;
   const checks = policy.checks.filter(({ required }) => required);
   const settings = { ...policy, checks, errors: { ...policy.errors, max: policy.errors.max ?? 0 } };
   return createHash('sha256')

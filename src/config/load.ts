@@ -130,6 +130,9 @@ function settle(
   if (problems.length > 0) fail(problems);
   const config = { ...data, service: data.service ?? data.tracker.sentry.project, env: data.env ?? 'prod' } as Config;
   secrets.addFrom(data);
+  // A webhook's path is its password.
+  const webhook = data.after.webhook && new URL(data.after.webhook.url);
+  if (webhook && webhook.pathname.length > 1) secrets.add(webhook.pathname);
   secrets.allow(config.service, config.release, config.env, config.tracker.sentry.environment);
   return config;
 }

@@ -1,6 +1,7 @@
 // The config file. Each source brings the schema of its own section.
 
 import { z } from 'zod';
+import { afterSchema } from '../after/config.js';
 import { checksSchema } from '../sources/checks/config.js';
 import { probeSchema } from '../sources/http/config.js';
 import { containerSchemas, trafficSchemas } from '../sources/registry.js';
@@ -81,6 +82,7 @@ export const configSchema = z.strictObject({
   errors: errors.prefault({}),
   latency: latency.optional(),
   checks: checksSchema.prefault([]),
+  after: afterSchema.prefault({}),
 });
 
 /** The config as a file or a program gives it. */

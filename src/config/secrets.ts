@@ -78,6 +78,7 @@ export class Secrets {
       .sort(([a], [b]) => b.length - a.length);
     let result = text;
     for (const [secret, placeholder] of this.#longestFirst) result = result.replaceAll(secret, () => placeholder);
+    if (!result.includes('sntry') && !result.includes('://')) return result;
     return result.replace(/sntry[a-z]_[\w+/=]+/g, HIDDEN).replace(/(https?:\/\/)[^\s/@'"]{1,500}@/gi, `$1${HIDDEN}@`);
   }
 

@@ -44,7 +44,7 @@ export function timeLine({ fields }: GateRecord, { now, since, maxAgeMs }: Deman
   return line(
     'time',
     fresh,
-    `${ran} is ${duration(now - at)} ago${fresh ? '' : `, over the limit of ${duration(longest)}`}`,
+    `${ran} is ${duration(Math.max(0, now - at))} ago${fresh ? '' : `, over the limit of ${duration(longest)}`}`,
   );
 }
 

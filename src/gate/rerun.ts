@@ -45,9 +45,14 @@ export async function rerun(
       key: undefined,
       policy: undefined,
     });
-    const ruling = rulingOf([...lines, ...signature], record);
+    const kept = join(demands.out, basename(folder));
+    const accepted = lines.every(({ mark }) => mark !== 'FAIL');
+    const ruling = rulingOf(
+      [...lines, ...signature],
+      record && { ...record, file: accepted ? join(kept, basename(file)) : undefined },
+    );
     if (ruling.accepted) {
-      await cp(folder, join(demands.out, basename(folder)), { recursive: true });
+      await cp(folder, kept, { recursive: true });
       await appendEntry(demands.out, document, basename(folder));
     }
     return ruling;

@@ -1,9 +1,9 @@
 // A document for a terminal or a log: one line for each criterion, then the verdict and what to do next.
 import type { ProofDocument } from '../core/document.js';
-import { duration } from '../core/words.js';
+import { clip, duration } from '../core/words.js';
 import { plain } from './plain.js';
-import { colourOf, type Paint } from './style.js';
-import { causesOf, headline, linksOf, MEANING, secondsOf } from './verdict.js';
+import { colourOf, columns, type Paint } from './style.js';
+import { causesOf, gistOf, headline, linksOf, MEANING, secondsOf, tallyOf, worstFirst, worstOf } from './verdict.js';
 
 const MOST_NOTES = 5;
 
@@ -26,4 +26,17 @@ export function renderText(document: ProofDocument, paint: Paint): string {
     lines.push(`  next:      ${plain(gap.next ?? '')}`, `  reproduce: ${plain(gap.reproduce ?? '')}`);
   }
   return `${lines.join('\n')}\n`;
+}
+
+/** One row for each service. The worst come last, where a terminal or a log ends. */
+export function renderFleet(documents: ProofDocument[], paint: Paint): string {
+  const sorted = worstFirst(documents).reverse();
+  const rows = sorted.map((one) =>
+    [one.outcome, one.service, one.release, duration(secondsOf(one) * 1000), clip(gistOf(one), 100)].map(plain),
+  );
+  const lines = columns([['OUTCOME', 'SERVICE', 'RELEASE', 'TOOK', 'WHY'], ...rows], (cell, row, column) =>
+    row > 0 && column === 0 ? paint(colourOf(cell.trim()), cell) : cell,
+  );
+  const worst = worstOf(documents);
+  return `${lines.join('\n')}\n\n${paint('bold', paint(colourOf(worst), worst.toUpperCase()))}  ${tallyOf(documents)}\n`;
 }

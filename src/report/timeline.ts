@@ -17,8 +17,12 @@ export type Tone = 'good' | 'bad' | 'gap';
 export interface Moment {
   at: number;
   lane: Lane;
+  /** What changed: a source, or a fact of the run. */
+  key: string;
   tone: Tone;
   text: string;
+  /** The text without the source's name. */
+  brief: string;
 }
 
 export interface Timeline {
@@ -82,7 +86,7 @@ function ownStates(policy: Policy, facts: Facts, seen: Observation): State[] {
     case 'interrupt':
       return [['interrupt', 'run', 'gap', `the run was stopped (${seen.detail})`]];
     default:
-      return [];
+      return facts.reads.get(seen.source)?.gaps ? state('good', `${name} can be read`) : [];
   }
 }
 
@@ -117,6 +121,11 @@ function runStates(policy: Policy, facts: Facts): (State | false)[] {
   ];
 }
 
+function briefOf(policy: Policy, key: string, text: string): string {
+  const name = policy.sources.find(({ id }) => id === key)?.name ?? policy.release;
+  return text.startsWith(name) ? text.slice(name.length).replace(/^:? /, '') : text;
+}
+
 export function timelineOf({ policy, observations, endedAt }: StoredObservations): Timeline {
   const facts = noFacts();
   const timeline: Timeline = {
@@ -135,7 +144,8 @@ export function timelineOf({ policy, observations, endedAt }: StoredObservations
       const [key, lane, tone, text] = state;
       // A gap's text can change with every read, as a countdown does.
       const gist = seen.kind === 'gap' && key === seen.source ? seen.reason : tone + text;
-      if (shown.get(key) !== gist) timeline.moments.push({ at: seen.at, lane, tone, text });
+      if (shown.get(key) !== gist)
+        timeline.moments.push({ at: seen.at, lane, key, tone, text, brief: briefOf(policy, key, text) });
       shown.set(key, gist);
     }
     const { good } = servedSoFar(policy, facts);

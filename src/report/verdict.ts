@@ -10,6 +10,10 @@ export const MEANING: Record<Outcome, string> = {
 
 export const WORST_FIRST: Outcome[] = ['failed', 'blocked', 'unproven', 'verified'];
 
+/** Of no documents at all, nothing is proven. */
+export const worstOf = (documents: ProofDocument[]): Outcome =>
+  WORST_FIRST.find((outcome) => documents.some((one) => one.outcome === outcome)) ?? 'unproven';
+
 const STATUS_ORDER = ['fail', 'blocked', 'unproven'];
 
 /** For example "VERIFIED 6/6". */
@@ -54,3 +58,18 @@ export function linksOf({ evidence }: Criterion): Link[] {
 
 export const secondsOf = ({ started_at, ran_at }: ProofDocument): number =>
   (Date.parse(ran_at) - Date.parse(started_at ?? ran_at)) / 1000;
+
+/** The first gap to act on, or else what the record shows. */
+export function gistOf(document: ProofDocument): string {
+  const [cause] = causesOf(document);
+  return cause ? `${cause.id}: ${cause.summary}` : (document.criteria.find(({ id }) => id === 'errors')?.summary ?? '');
+}
+
+export const worstFirst = (documents: ProofDocument[]): ProofDocument[] =>
+  documents.toSorted((a, b) => WORST_FIRST.indexOf(a.outcome) - WORST_FIRST.indexOf(b.outcome));
+
+/** For example "1 failed, 49 verified". */
+export const tallyOf = (documents: ProofDocument[]): string =>
+  WORST_FIRST.map((outcome) => `${documents.filter((one) => one.outcome === outcome).length} ${outcome}`)
+    .filter((part) => !part.startsWith('0'))
+    .join(', ');

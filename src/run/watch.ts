@@ -11,6 +11,8 @@ import { readOnce, type Source } from '../sources/source.js';
 import { intake } from './intake.js';
 import { Poller } from './poller.js';
 
+const GATHER_MS = 10;
+
 export interface Watch {
   policy: Policy;
   sources: Source[];
@@ -37,10 +39,12 @@ export function watch({
     const ended = new AbortController();
     setMaxListeners(0, ended.signal);
     let deadline: NodeJS.Timeout | undefined;
+    let pending: NodeJS.Timeout | undefined;
 
     function end(settle: () => void): void {
       ended.abort();
       clearTimeout(deadline);
+      clearTimeout(pending);
       signal?.removeEventListener('abort', interrupt);
       for (const poller of pollers) poller.stop();
       settle();
@@ -48,30 +52,37 @@ export function watch({
 
     const crash = (error: unknown): void => end(() => reject(error));
 
-    function step(seen?: Observation): void {
-      if (ended.signal.aborted) return;
+    const guarded = (action: () => void): void => {
       try {
-        if (seen) {
-          onObservation(seen);
-          absorb(policy, facts, seen);
-        }
-        const verdict = decideOn(policy, facts, Date.now());
-        onVerdict(verdict);
-        if (verdict.final) end(() => resolve(verdict));
-        for (const poller of pollers) poller.plan();
+        if (!ended.signal.aborted) action();
       } catch (error) {
         crash(error);
       }
+    };
+
+    function judge(): void {
+      pending = undefined;
+      const verdict = decideOn(policy, facts, Date.now());
+      onVerdict(verdict);
+      if (verdict.final) end(() => resolve(verdict));
+      for (const poller of pollers) poller.plan();
+    }
+
+    /** Observations that arrive together are judged once, which is most of what a large fleet saves. */
+    function take(seen: Observation): void {
+      onObservation(seen);
+      absorb(policy, facts, seen);
+      pending ??= setTimeout(() => guarded(judge), GATHER_MS);
     }
 
     function interrupt(): void {
       const detail = typeof signal?.reason === 'string' ? signal.reason : 'aborted';
-      step(intake('run', { kind: 'interrupt', detail }, Date.now(), secrets));
+      guarded(() => take(intake('run', { kind: 'interrupt', detail }, Date.now(), secrets)));
     }
 
     /** A timer can fire a moment before the clock says that it is due. */
     function awaitDeadline(): void {
-      step();
+      guarded(judge);
       if (!ended.signal.aborted) deadline = setTimeout(awaitDeadline, Math.max(1, deadlineOf(policy) - Date.now()));
     }
 
@@ -89,7 +100,7 @@ export function watch({
               notBefore,
               folder,
             });
-            if (report) step(intake(source.id, report, began, secrets));
+            if (report) guarded(() => take(intake(source.id, report, began, secrets)));
             return report?.retryAt;
           },
         }),

@@ -1,6 +1,6 @@
 import { eventsFrom, sightings } from '../facts/tracker.js';
 import type { Tag } from '../observations.js';
-import { type Policy, sourcesOf } from '../policy.js';
+import { type Policy, type SourceInfo, sourcesOf } from '../policy.js';
 import { describeTag, isOurs, namesRelease } from '../releases.js';
 import { iso, list } from '../words.js';
 import { type Case, conclude, type Finding, type Shortfall, unread } from './finding.js';
@@ -36,39 +36,47 @@ function advice(policy: Policy, others: Tag[]): string {
   return `Set the app's SENTRY_RELEASE to ${release} and deploy again: until then its errors are filed under another tag. If those tags are not this app's, it sends nothing: check its DSN, or call prodproof/beacon.`;
 }
 
+function missing(trial: Case, others: Tag[], source: SourceInfo | undefined): Shortfall {
+  const { policy, facts } = trial;
+  const erring = new Set(
+    facts.tracker.errors?.tags.filter(({ lastErrorAt }) => (lastErrorAt ?? 0) >= windowFrom(trial)).map(describeTag),
+  );
+  const names = others.map(describeTag).map((name) => (erring.has(name) ? `${name} (with errors)` : name));
+  return {
+    status: 'unproven',
+    reason: 'no_match',
+    summary: `nothing tagged ${policy.release} in ${policy.tracker.environment} has arrived; ${names.length > 0 ? `what did: ${list(names)}` : 'nor has anything else'}`,
+    next: advice(policy, others),
+    reproduce: source?.reproduce ?? policy.command,
+    waiting: 'release tag not seen yet',
+  };
+}
+
 export function judgeRelease(trial: Case): Finding {
   const { policy, facts } = trial;
   const { environment } = policy.tracker;
   const via = sightings(policy, facts);
   const others = otherTags(trial);
-  const names = others.map((tag) => {
-    const erring = facts.tracker.errors?.tags.some(
-      (one) => describeTag(one) === describeTag(tag) && (one.lastErrorAt ?? 0) >= windowFrom(trial),
-    );
-    return `${describeTag(tag)}${erring ? ' (with errors)' : ''}`;
-  });
   const sources = sourcesOf(policy, 'sessions', 'errors');
-  const missing: Shortfall = {
-    status: 'unproven',
-    reason: 'no_match',
-    summary: `nothing tagged ${policy.release} in ${environment} has arrived; ${names.length > 0 ? `what did: ${list(names)}` : 'nor has anything else'}`,
-    next: advice(policy, others),
-    reproduce: sources[0]?.reproduce ?? policy.command,
-    waiting: 'release tag not seen yet',
-  };
   const lingering = others.filter(
     (tag) => tag.environment === environment && facts.live !== null && tag.lastAt > facts.live,
   );
-  return conclude('release', via.length > 0 ? [] : [...sources.map((one) => unread(trial, one)), missing], {
-    summary: `${policy.release} in ${environment} is on the app's ${via.map((kind) => `${kind}s`).join(' and ')}`,
-    evidence: {
-      release: policy.release,
-      environment,
-      seen_on: via,
-      ...(facts.tracker.sightedAt !== null && { first_seen: iso(facts.tracker.sightedAt) }),
-      other_tags: others.slice(0, MOST_LISTED).map(({ release, environment }) => ({ release, environment })),
+  return conclude(
+    'release',
+    via.length > 0 ? [] : [...sources.map((one) => unread(trial, one)), missing(trial, others, sources[0])],
+    {
+      summary: `${policy.release} in ${environment} is on the app's ${via.map((kind) => `${kind}s`).join(' and ')}`,
+      evidence: {
+        release: policy.release,
+        environment,
+        seen_on: via,
+        ...(facts.tracker.sightedAt !== null && { first_seen: iso(facts.tracker.sightedAt) }),
+        other_tags: others.slice(0, MOST_LISTED).map(({ release, environment }) => ({ release, environment })),
+      },
+      notes:
+        via.length > 0 && lingering.length > 0
+          ? [`Still arriving after live: ${list(lingering.map(describeTag))}`]
+          : [],
     },
-    notes:
-      via.length > 0 && lingering.length > 0 ? [`Still arriving after live: ${list(lingering.map(describeTag))}`] : [],
-  });
+  );
 }

@@ -1,5 +1,5 @@
 import type { Observation } from '../observations.js';
-import type { Policy, Role } from '../policy.js';
+import { type Policy, type Role, sourcesOf } from '../policy.js';
 import { absorbContainers } from './containers.js';
 import { advance, withdrawLive } from './phases.js';
 import { absorbProbe } from './probes.js';
@@ -29,6 +29,10 @@ function remember(facts: Facts, seen: Observation): void {
   reads.last = seen;
   if (seen.kind !== 'gap') reads.good = seen;
 }
+
+/** The tracker's data is no part of the count, unless sessions are all that there is to count. */
+const bearsOnTraffic = (policy: Policy, role: Role): boolean =>
+  ['probe', 'containers', 'traffic', 'check'].includes(role) || sourcesOf(policy, 'traffic').length === 0;
 
 /** Folds one observation into the facts. Observations come in the order in which they were made. */
 export function absorb(policy: Policy, facts: Facts, seen: Observation): void {
@@ -60,6 +64,6 @@ export function absorb(policy: Policy, facts: Facts, seen: Observation): void {
       absorbTracker(facts, seen);
       if (seen.kind === 'sessions') estimateFromSessions(policy, facts, seen.at);
   }
-  if (role !== 'errors' && role !== 'drops' && role !== 'canary') facts.requests.summary = null;
+  if (bearsOnTraffic(policy, role)) facts.requests.summary = null;
   advance(policy, facts, seen.at);
 }

@@ -83,13 +83,16 @@ const checksDone = (policy: Policy, facts: Facts): boolean =>
 
 /** Moves the run on as far as the facts at `at` allow. */
 export function advance(policy: Policy, facts: Facts, at: number): void {
-  if (facts.live === null) {
+  const windowWasOpen = facts.live === null;
+  if (windowWasOpen) {
     facts.window = windowNow(policy, facts);
     facts.requests.summary = null;
     if (isLive(policy, facts)) facts.live = at;
   }
-  if (sightings(policy, facts).length > 0) facts.tracker.sightedAt ??= at;
-  else facts.tracker.sightedAt = null;
+  // Once the window is fixed, a sighting stands.
+  if (facts.tracker.sightedAt === null || windowWasOpen) {
+    facts.tracker.sightedAt = sightings(policy, facts).length > 0 ? (facts.tracker.sightedAt ?? at) : null;
+  }
   if (facts.live === null) return;
 
   if (

@@ -11,6 +11,7 @@ import { projectOf } from './project.js';
 
 /** Sentry only corrects a clock that is over 55 minutes off, so an event can be stamped that far ahead. */
 const CLOCK_SKEW_MS = HOUR_MS;
+const MOST_TAGS = 10;
 
 export const tagValue = z
   .string()
@@ -122,5 +123,7 @@ export async function searchErrors<Shape extends z.ZodRawShape>(
 
 /** The tags most worth keeping in an observation: `weight` first, then the newest. */
 export function mostTelling<Item extends { lastAt: number }>(tags: Item[], weight: (tag: Item) => number): Item[] {
-  return tags.toSorted((a, b) => weight(b) - weight(a) || b.lastAt - a.lastAt).slice(0, 20);
+  const weighed = tags.map((tag) => ({ tag, weight: weight(tag) }));
+  weighed.sort((a, b) => b.weight - a.weight || b.tag.lastAt - a.tag.lastAt);
+  return weighed.slice(0, MOST_TAGS).map(({ tag }) => tag);
 }

@@ -1,0 +1,51 @@
+// Time to the verdict of the real CLI, for one service and for fleets, against loopback servers on the same machine.
+// Each service gets 25 requests a second from the verifier's first request on, and the tracker lags 2 s.
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { measure, openApps, openTracker, report, scratch } from './support.mjs';
+
+const [REQUESTS, PER_SECOND, LAG_MS] = [300, 25, 2000];
+const EARLIEST_MS = (REQUESTS / PER_SECOND) * 1000 + LAG_MS;
+
+async function verifyFleet(services) {
+  const [cwd, tracker] = [scratch(), await openTracker()];
+  for (const dataset of Object.keys(tracker.lagMs)) tracker.lagMs[dataset] = LAG_MS;
+  let [began, appRequests] = [undefined, 0];
+  const onRequest = () => {
+    appRequests += 1;
+    if (began) return;
+    began = Date.now();
+    for (let index = 0; index < services; index += 1)
+      tracker.addEvent({ release: `app-${index}@2.0.0`, environment: 'production', level: 'info', title: 'beacon' });
+  };
+  const apps = await openApps(() => Math.floor(((Date.now() - began) / 1000) * PER_SECOND), onRequest);
+  mkdirSync(join(cwd, 'fleet'));
+  for (let index = 0; index < services; index += 1) {
+    const config = {
+      ...{ service: `app-${index}`, release: `app-${index}@2.0.0`, timeout: '3m', interval: '500ms', stableFor: '1s' },
+      probes: [{ url: `${apps.url}/${index}/healthz` }],
+      traffic: { minRequests: REQUESTS, metrics: { urls: [`${apps.url}/${index}/metrics`] } },
+      tracker: { sentry: { url: tracker.url, org: 'acme', project: 'shop' }, settle: '1s' },
+    };
+    writeFileSync(join(cwd, 'fleet', `${index}.json`), JSON.stringify(config));
+  }
+  const run = await measure(['verify', '--config', 'fleet'], { cwd, env: { SENTRY_AUTH_TOKEN: tracker.token } });
+  for (const server of [tracker, apps]) server.close();
+  if (run.code !== 0) throw new Error(run.stderr.slice(-3000));
+  const canaries = tracker.rows.errors.filter(({ release }) => release === 'prodproof').length;
+  const ratio = (run.endedAt - began) / EARLIEST_MS;
+  const figure = `${ratio.toFixed(2)}x, ${run.megabytes} MB, ${run.cpuSeconds.toFixed(1)} s of CPU, ${appRequests} requests to the apps and ${tracker.reads} to Sentry, ${canaries} canary`;
+  return { ...run, ratio, figure, requests: appRequests + tracker.reads };
+}
+
+const one = await verifyFleet(1);
+report('One service, over the earliest possible moment', one.figure, 'at most 1.1x', one.ratio <= 1.1);
+const fifty = await verifyFleet(50);
+report('50 services', fifty.figure, 'at most 1.5x, under 300 MB', fifty.ratio <= 1.5 && fifty.megabytes < 300);
+const large = await verifyFleet(500);
+report(
+  '500 services',
+  large.figure,
+  'at most 10x the memory and requests of 50',
+  large.megabytes <= 10 * fifty.megabytes && large.requests <= 10 * fifty.requests,
+);

@@ -1,0 +1,54 @@
+# For postPromotionAnalysis, or an inline step once the new version takes all traffic that the probes see.
+# It needs the ServiceAccount, ConfigMap and Secret that ../kubernetes/job.yaml names. prodproof does not read a
+# Rollout, so leave `containers` out of that config; Argo watches the Pods.
+#
+# Argo reads only whether the Job passed, and aborts the rollout if not. So --fail-on lets only "failed" do that:
+# an unproven or blocked release goes on. Set after.webhook in the config to hear of it, or add a pause step after
+# the analysis. To abort on those too, remove the flag.
+#
+# Argo deletes old Jobs. The record is the one line of the log that starts with "{", so it lasts as long as your
+# logs do; or make `records` a persistent volume.
+apiVersion: argoproj.io/v1alpha1
+kind: AnalysisTemplate
+metadata:
+  name: prodproof
+spec:
+  args:
+    - name: release
+  metrics:
+    # With one measurement, any failureLimit above 0 could never fail.
+    - name: prodproof
+      failureLimit: 0
+      provider:
+        job:
+          spec:
+            backoffLimit: 0
+            activeDeadlineSeconds: 1260
+            template:
+              spec:
+                restartPolicy: Never
+                serviceAccountName: prodproof
+                securityContext: { runAsNonRoot: true, seccompProfile: { type: RuntimeDefault } }
+                containers:
+                  - name: prodproof
+                    # Build it from the Dockerfile, and push it to your registry.
+                    image: registry.example.com/prodproof:0.1.0
+                    args:
+                      - verify
+                      - --config=/config/prodproof.yaml
+                      - --out=/records
+                      - --json
+                      - --fail-on=failed
+                      - "--release={{args.release}}"
+                    env:
+                      - name: SENTRY_AUTH_TOKEN
+                        valueFrom: { secretKeyRef: { name: prodproof, key: sentry-token } }
+                    resources: { requests: { cpu: 100m, memory: 256Mi }, limits: { memory: 512Mi } }
+                    securityContext:
+                      { allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: { drop: [ALL] } }
+                    volumeMounts:
+                      - { name: config, mountPath: /config }
+                      - { name: records, mountPath: /records }
+                volumes:
+                  - { name: config, configMap: { name: prodproof } }
+                  - { name: records, emptyDir: {} }

@@ -1,0 +1,16 @@
+# A job to run after the deploy. Set SENTRY_AUTH_TOKEN as a masked variable, and PRODPROOF_PACKAGE to prodproof's git URL or tarball.
+verify:
+  stage: .post
+  image: node:22
+  timeout: 30m
+  script:
+    - npm install --global --install-links "$PRODPROOF_PACKAGE"
+    - prodproof verify --release "shop@$CI_COMMIT_SHA" --junit .prodproof/junit.xml --html .prodproof/report.html
+  # Unproven shows as a warning. Failed and blocked turn the pipeline red. Roll back through `after.failed` in the config.
+  allow_failure:
+    exit_codes: [3]
+  artifacts:
+    when: always
+    paths: [.prodproof]
+    reports:
+      junit: .prodproof/junit.xml

@@ -1,0 +1,35 @@
+// The flags of the commands for coding agents. Each command's code is loaded only when it runs.
+import { Argument } from 'commander';
+import { AGENTS } from '../../hook/agents.js';
+import { DEFAULT_OUT } from '../../store/layout.js';
+import { examples, type Registry } from './registry.js';
+
+export function addAgentsCommands({ program, finish }: Registry): void {
+  // main.ts answers `hook` itself. This is its help, and its subcommand.
+  const hook = program
+    .command('hook')
+    .description("As an agent's stop hook: block a claim about production that has no fresh record")
+    .option('--out <folder>', 'where the ledger is (default: .prodproof)')
+    .option('--allow-loopback', 'accept a record that was probed only on loopback')
+    .addHelpText('after', examples(`echo '{"last_assistant_message":"It works in prod."}' | prodproof hook`));
+  hook
+    .command('install')
+    .description("Merge the hook into agents' settings; --out and --allow-loopback are passed on to it")
+    .addArgument(
+      new Argument('[agent...]', 'default: those that have a folder here, or else claude').choices(Object.keys(AGENTS)),
+    )
+    .option('--global', "use the settings in the home folder, not the project's")
+    .addHelpText('after', examples('prodproof hook install claude cursor'))
+    .action(async (names, flags) =>
+      finish((await import('../hook-install.js')).hookInstallCommand(names, { ...hook.opts(), ...flags })),
+    );
+
+  program
+    .command('mcp')
+    .description('Serve verification and the gate to an agent, over stdio')
+    .option('--config <file>', 'the config file (default: prodproof.yaml)')
+    .option('--out <folder>', 'where records go', DEFAULT_OUT)
+    .option('--allow-loopback', 'accept a prod claim that was probed only on loopback')
+    .addHelpText('after', examples('claude mcp add prodproof -- prodproof mcp'))
+    .action(async (flags) => finish((await import('../mcp.js')).mcpCommand(flags)));
+}

@@ -1,0 +1,76 @@
+// The flags of the commands that work on stored runs. Each command's code is loaded only when it runs.
+import { Option } from 'commander';
+import { DEFAULT_OUT } from '../../store/layout.js';
+import { examples, NOT_VERIFIED, type Registry } from './registry.js';
+
+export function addRecordsCommands({ program, finish, own, guarded }: Registry): void {
+  program
+    .command('gate')
+    .description('Accept a claim only if a record carries it')
+    .usage('[record] [options] [-- command]')
+    .argument('[record]', "a document, a run's folder, or - for stdin (default: the ledger's newest)")
+    .option('--pr-body [file]', 'take the record from a pull request: a file, - for stdin, or the GitHub event')
+    .option('--claim <text>', "the claim (default: the record's own)")
+    .option('--env <name>', 'the environment that the claim is about (default: as the claim says)')
+    .option('--release <name>', 'the record must be about this release')
+    .option('--commit <ref>', 'the record must be about this commit')
+    .option('--service <name>', "take the ledger's newest record of this service")
+    .option('--since <time>', 'the record must be from this time or later')
+    .option('--max-age <duration>', 'the record must be no older (default: 1h, unless --since is given)')
+    .option('--config <file>', "the record must have been made under this config's policy")
+    .option('--key <file>', 'the record must be signed with the private half of this key')
+    .option('--allow-loopback', 'accept a prod claim that was probed only on loopback')
+    .option('--allow-minimal', 'accept a prod claim on a minimal record of another tool')
+    .option('--rerun', 'verify again under --config, and judge that run')
+    .option('--out <folder>', 'where the ledger is', DEFAULT_OUT)
+    .option('--json', 'print the ruling as JSON')
+    .addHelpText(
+      'after',
+      examples(
+        'prodproof gate --env prod --release shop@2.0.0 -- ./close-ticket.sh',
+        'prodproof gate --pr-body --env prod --config prodproof.yaml',
+      ),
+    )
+    .action(async (record, flags) => finish((await import('../gate.js')).gateCommand(record, flags, own, guarded)));
+
+  program
+    .command('history')
+    .description("List the ledger's runs, newest first")
+    .option('--service <name>', 'only this service')
+    .option('--env <name>', 'only this environment')
+    .addOption(new Option('--outcome <outcome>', 'only this outcome').choices(['verified', ...NOT_VERIFIED]))
+    .option('--release <name>', 'only this release')
+    .option('--limit <count>', 'at most this many', '20')
+    .option('--out <folder>', 'where the ledger is', DEFAULT_OUT)
+    .option('--json', 'print each line of the ledger')
+    .addHelpText('after', examples('prodproof history --service shop --outcome failed'))
+    .action(async (flags) => finish((await import('../history.js')).historyCommand(flags)));
+
+  program
+    .command('show')
+    .description('Print a stored run')
+    .argument('[run]', "a run's name or its end, a release, or a path (default: the newest)")
+    .addOption(
+      new Option('--format <format>', 'markdown has the block that gate --pr-body reads')
+        .choices(['text', 'markdown', 'json', 'junit', 'html'])
+        .default('text'),
+    )
+    .option('--json', 'the same as --format json')
+    .option('--out <folder>', 'where the ledger is', DEFAULT_OUT)
+    .addHelpText('after', examples('prodproof show', 'prodproof show shop@2.0.0 --format markdown >> pr-body.md'))
+    .action(async (run, flags) => finish((await import('../show.js')).showCommand(run, flags)));
+
+  program
+    .command('replay')
+    .description('Judge a stored run again offline, and print its timeline')
+    .argument('<folder>', "a run's folder")
+    .addHelpText('after', examples('prodproof replay examples/runs/refused'))
+    .action(async (folder) => finish((await import('../replay.js')).replayCommand(folder)));
+
+  program
+    .command('keygen')
+    .description('Write a key pair for verify --sign and gate --key')
+    .argument('[name]', 'the files are NAME.key and NAME.pub', 'prodproof')
+    .addHelpText('after', examples('prodproof keygen'))
+    .action(async (name) => finish((await import('../keygen.js')).keygenCommand(name)));
+}

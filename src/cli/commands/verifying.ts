@@ -1,0 +1,94 @@
+// The flags of the commands that read production. Each command's code is loaded only when it runs.
+import { Argument, Option } from 'commander';
+import { SCENARIO_NAMES } from '../../demo/scenarios.js';
+import { DEFAULT_OUT } from '../../store/layout.js';
+import { collect, examples, NOT_VERIFIED, type Registry } from './registry.js';
+
+export function addVerifyingCommands({ program, finish }: Registry): void {
+  program
+    .command('verify')
+    .description('Prove that a release works, or write the gap report')
+    .option('--release <name>', 'the release, exactly as the app tags it (default: SENTRY_RELEASE)')
+    .option('--config <path>', 'a config file, or a folder of them; repeatable (default: prodproof.yaml)', collect)
+    .option('--url <url>', "probe this URL, in place of the config's probes; repeatable", collect)
+    .option('--container <name>', "watch this Docker container, in place of the config's; repeatable", collect)
+    .option('--min-requests <count>', 'real requests that the release must serve (default: 300)')
+    .option('--since <time>', 'where the window opens: a time with its zone, or a duration ago')
+    .option('--timeout <duration>', 'give up after this long (default: 15m)')
+    .option('--env <name>', 'what the record is evidence for (default: prod)')
+    .option('--service <name>', "the service's name in the ledger (default: the Sentry project)")
+    .option('--task <text>', "the document's task")
+    .option('--claim <text>', "the document's claim")
+    .option('--commit <ref>', 'the commit that the record is about (default: HEAD)')
+    .option('--answer <id=text>', "a person's answer to a human check; repeatable", collect)
+    .option('--light', 'leave out the checks that are not required')
+    .option('--sign <key>', "sign the run with this private key, into the run's folder")
+    .option('--html <file>', 'also write a self-contained page')
+    .option('--junit <file>', 'also write a JUnit report')
+    .option('--metrics <file>', 'also write Prometheus metrics')
+    .option('--pushgateway <url>', 'also push those metrics')
+    .option('--report-only', 'for a trial period: exit 0 whatever the outcome, and run no after command')
+    .addOption(
+      new Option('--fail-on <outcome...>', 'exit 0 for the other outcomes, where a job can only pass or fail').choices(
+        NOT_VERIFIED,
+      ),
+    )
+    .option('--out <folder>', 'where records go', DEFAULT_OUT)
+    .option('--json', 'print each document on stdout, on one line')
+    .addHelpText(
+      'after',
+      `\nExit codes: 0 verified, 3 unproven, 4 blocked, 5 failed; 2 wrong usage, 1 prodproof itself broke.\n${examples(
+        'prodproof verify --release shop@2.0.0',
+        'prodproof verify --release shop@2.0.0 --url https://shop.example.com/healthz --container shop',
+      )}`,
+    )
+    .action(async (flags) => finish((await import('../verify.js')).verifyCommand(flags)));
+
+  program
+    .command('demo')
+    .description('Verify a real app on this machine; no account or Docker needed')
+    .addArgument(new Argument('[scenario]', 'what the deploy does').choices(SCENARIO_NAMES).default('healthy'))
+    .option('--out <folder>', 'where records go', DEFAULT_OUT)
+    .option('--html <file>', 'also write a self-contained page')
+    .option('--junit <file>', 'also write a JUnit report')
+    .option('--metrics <file>', 'also write Prometheus metrics')
+    .option('--json', 'print the document on stdout, on one line')
+    .addHelpText('after', examples('prodproof demo', 'prodproof demo stale-tag --html report.html'))
+    .action(async (scenario, flags) => finish((await import('../demo.js')).demoCommand(scenario, flags)));
+
+  program
+    .command('init')
+    .description('Write a short config from flags, the SENTRY_ variables and a Compose file or manifest')
+    .option('--url <url>', 'the URL to probe')
+    .option('--service <name>', 'the service, and which Compose service or workload to take')
+    .option('--container <name>', 'a Docker container to watch')
+    .addOption(new Option('--metrics <url>', "the app's metrics page").conflicts(['prometheus', 'accessLog']))
+    .addOption(new Option('--prometheus <url>', 'a Prometheus that scrapes the app').conflicts('accessLog'))
+    .option('--access-log <path>', 'an access log on this machine')
+    .option('--org <slug>', "Sentry's organization (default: SENTRY_ORG)")
+    .option('--project <slug>', "Sentry's project (default: SENTRY_PROJECT)")
+    .option('--environment <name>', "Sentry's environment (default: SENTRY_ENVIRONMENT, or production)")
+    .option('--config <file>', 'the file to write (default: prodproof.yaml)')
+    .addHelpText('after', examples('prodproof init --url https://shop.example.com/healthz --org acme --project shop'))
+    .action(async (flags) => finish((await import('../init.js')).initCommand(flags)));
+
+  program
+    .command('doctor')
+    .description('Before a deploy: check that every source can be read, and forecast the run')
+    .option('--config <file>', 'the config file (default: prodproof.yaml)')
+    .option('--release <name>', "the coming release, to check it against Sentry's release filter")
+    .option('--url <url>', "probe this URL, in place of the config's probes; repeatable", collect)
+    .option('--container <name>', "look at this Docker container, in place of the config's; repeatable", collect)
+    .option('--sample <duration>', 'how long to watch the traffic for its rate', '3s')
+    .option('--json', 'print the findings as JSON')
+    .addHelpText('after', examples('prodproof doctor', 'prodproof doctor --config shop.yaml --sample 30s'))
+    .action(async (flags) => finish((await import('../doctor.js')).doctorCommand(flags)));
+
+  program
+    .command('falsify')
+    .description('Show that each check can go red, without harming production')
+    .option('--config <file>', 'the config file (default: prodproof.yaml)')
+    .option('--json', 'print the findings as JSON')
+    .addHelpText('after', examples('prodproof falsify --config prodproof.yaml'))
+    .action(async (flags) => finish((await import('../falsify.js')).falsifyCommand(flags)));
+}

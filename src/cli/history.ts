@@ -1,0 +1,58 @@
+import { whole } from '../config/values.js';
+import { canonicalEnv } from '../environments.js';
+import { plain, safeJson } from '../report/plain.js';
+import { colourOf, columns, paintFor } from '../report/style.js';
+import { entriesNewestFirst, hintOf, type LedgerEntry } from '../store/ledger.js';
+import { UsageError } from '../usage-error.js';
+
+export interface HistoryFlags extends Partial<Pick<LedgerEntry, 'service' | 'env' | 'outcome' | 'release'>> {
+  limit: string;
+  out: string;
+  json?: boolean;
+}
+
+export async function historyCommand({
+  service,
+  env,
+  outcome,
+  release,
+  limit,
+  out,
+  json,
+}: HistoryFlags): Promise<number> {
+  const most = whole(1).safeParse(limit).data;
+  if (most === undefined) throw new UsageError('--limit must be a whole number above 0');
+  const keep = (entry: LedgerEntry): boolean =>
+    (outcome ?? entry.outcome) === entry.outcome &&
+    (release ?? entry.release) === entry.release &&
+    canonicalEnv(env ?? entry.env) === canonicalEnv(entry.env);
+  const entries: LedgerEntry[] = [];
+  for await (const entry of entriesNewestFirst(out, {
+    hint: service === undefined ? undefined : hintOf('service', service),
+    keep,
+  })) {
+    if (entries.push(entry) >= most) break;
+  }
+  const { stdout, stderr } = process;
+  if (entries.length === 0) stderr.write(`${plain(`No run in ${out} matches.`)}\n`);
+  else if (json) stdout.write(entries.map((entry) => `${safeJson(entry)}\n`).join(''));
+  else {
+    const paint = paintFor(stdout);
+    const rows = entries.map((one) =>
+      [
+        one.ran_at.replace(/\.\d+/, ''),
+        one.outcome,
+        one.service,
+        one.env,
+        one.release,
+        String(one.gaps ?? '') || '-',
+        one.run,
+      ].map(plain),
+    );
+    const head = ['TIME', 'OUTCOME', 'SERVICE', 'ENV', 'RELEASE', 'GAPS', 'RUN'];
+    stdout.write(
+      `${columns([head, ...rows], (cell, row, column) => (row > 0 && column === 1 ? paint(colourOf(cell.trim()), cell) : cell)).join('\n')}\n`,
+    );
+  }
+  return 0;
+}

@@ -1,0 +1,93 @@
+// One self-contained page: the verdict and the next step, the timeline, then each criterion with its evidence.
+import type { Criterion, ProofDocument } from '../../core/document.js';
+import { duration } from '../../core/words.js';
+import { isTree } from '../../json.js';
+import type { Timeline } from '../timeline.js';
+import { causesOf, gistOf, headline, linksOf, MEANING, secondsOf, tallyOf, WORST_FIRST } from '../verdict.js';
+import { renderChart } from './chart.js';
+import { html, type Markup } from './markup.js';
+import { STYLE } from './style.js';
+
+const MOST_EVENTS = 200;
+
+export interface PageRun {
+  document: ProofDocument;
+  /** Missing for a document that is apart from its observations. */
+  timeline?: Timeline;
+}
+
+function shown(value: unknown): string {
+  if (Array.isArray(value)) return value.map(shown).join(value.some(isTree) ? '\n' : ', ') || 'none';
+  if (isTree(value))
+    return (
+      Object.entries(value)
+        .map(([key, item]) => `${key.replaceAll('_', ' ')}: ${shown(item)}`)
+        .join(', ') || 'none'
+    );
+  return String(value ?? 'not known');
+}
+
+function facts(rows: [string, unknown][]): Markup {
+  const cell = (text: string): Markup => (text.includes('\n') ? html`<pre>${text}</pre>` : html`${text}`);
+  return html`<table class="facts">${rows.map(([name, value]) => html`<tr><th>${name.replaceAll('_', ' ')}</th><td>${cell(shown(value))}</td></tr>`)}</table>`;
+}
+
+const links = (criterion: Criterion): Markup[] =>
+  linksOf(criterion).map(({ title, url }) => html`<p><a href="${url}" rel="noreferrer">${title}</a></p>`);
+
+function criterionCard(criterion: Criterion, isCause: boolean): Markup {
+  const { id, status, required, enforced, reason, summary, notes = [], next, reproduce, evidence } = criterion;
+  const aside = [reason, !required && enforced && status !== 'skipped' && 'optional'].filter(Boolean).join(', ');
+  const rows = Object.entries(evidence).filter(([key]) => key !== 'link');
+  return html`<section class="${status}"><h3><span class="status">${status}</span> ${id} <span class="faint">${aside}</span></h3>
+<p>${summary}</p>${notes.map((note) => html`<p class="faint">${note}</p>`)}${links(criterion)}
+${next && html`<p><b>Next:</b> ${next}</p><pre class="command">${reproduce}</pre>`}
+${rows.length > 0 && html`<details ${isCause && 'open'}><summary>Evidence</summary>${facts(rows)}</details>`}</section>\n`;
+}
+
+function timelineCard(timeline: Timeline): Markup {
+  const events = timeline.moments
+    .slice(-MOST_EVENTS)
+    .map(({ at, text }): [string, string] => [`+${duration(at - timeline.start)}`, text]);
+  return html`<h2>Timeline</h2><section>${renderChart(timeline)}<details><summary>Events</summary>${facts(events)}</details></section>`;
+}
+
+function article({ document, timeline }: PageRun, index: number): Markup {
+  const { outcome, release, env, service, question, window, criteria } = document;
+  const causes = causesOf(document);
+  const steps = causes.map(({ id, summary, next }) => html`<p><b>${id}:</b> ${summary}<br><b>Next:</b> ${next}</p>`);
+  const about = {
+    claim: document.claim,
+    window: `${window.start} to ${window.end}`,
+    live: window.live ?? 'never',
+    commit: document.commit,
+    loopback: document.loopback,
+    command: document.command,
+    run: document.run,
+  };
+  return html`<article id="run-${index}"><header class="${outcome}"><h1><span class="status">${headline(document)}</span> ${release} in ${env}</h1>
+<p class="faint">${service}, ${document.ran_at}, after ${duration(secondsOf(document) * 1000)}</p><p>${MEANING[outcome]}</p>
+${question && html`<p><b>Question:</b> ${question}</p>`}${steps.length > 0 ? steps : html`<p><b>${gistOf(document)}</b></p>`}</header>
+${timeline && timelineCard(timeline)}
+<h2>Criteria</h2>${criteria.map((criterion) => criterionCard(criterion, causes.includes(criterion)))}
+<h2>The run</h2><section>${facts(Object.entries(about))}</section></article>\n`;
+}
+
+export function renderHtml(given: PageRun[]): string {
+  const runs = given.toSorted(
+    (a, b) => WORST_FIRST.indexOf(a.document.outcome) - WORST_FIRST.indexOf(b.document.outcome),
+  );
+  const documents = runs.map(({ document }) => document);
+  const [first] = documents;
+  const title = first && runs.length === 1 ? `${headline(first)}: ${first.release}` : tallyOf(documents);
+  const rows = documents.map(
+    (one, index) =>
+      html`<tr class="${one.outcome}"><td class="status">${one.outcome}</td><td><a href="#run-${index}">${one.service}</a></td><td>${gistOf(one)}</td></tr>`,
+  );
+  return html`<!doctype html>
+<html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<title>${title}</title><style>${STYLE}</style></head>
+<body>${runs.length > 1 && html`<h1>${title}</h1><table>${rows}</table>`}${runs.map(article)}</body></html>
+`.source;
+}

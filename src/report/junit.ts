@@ -1,0 +1,30 @@
+// One test case for each criterion. A gap is an <error>, so that it is never green.
+import junit, { type Builder } from 'junit-report-builder';
+import type { ProofDocument } from '../core/document.js';
+import { plain } from './plain.js';
+import { secondsOf } from './verdict.js';
+
+export function renderJunit(documents: ProofDocument[]): string {
+  // Its types describe an ES module, but it is CommonJS, and its export is the builder itself.
+  const builder = (junit as unknown as Builder).newBuilder();
+  for (const document of documents) {
+    const suite = builder
+      .testSuite()
+      .name(plain(`prodproof: ${document.release} in ${document.env}`))
+      .timestamp(new Date(document.ran_at))
+      .time(secondsOf(document));
+    for (const { id, status, required, reason, summary, next, reproduce, notes = [] } of document.criteria) {
+      const testCase = suite
+        .testCase()
+        .className(plain(`prodproof.${document.service}`))
+        .name(plain(id));
+      const text = [summary, ...notes, ...(next ? [`Next: ${next}`, `Reproduce: ${reproduce}`] : [])]
+        .map(plain)
+        .join('\n');
+      if (status === 'pass') testCase.standardOutput(text);
+      else if (!required || !next) testCase.skipped().standardOutput(text);
+      else testCase[status === 'fail' ? 'failure' : 'error'](plain(summary), reason).stacktrace(text);
+    }
+  }
+  return `${builder.build()}\n`;
+}

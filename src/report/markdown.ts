@@ -1,0 +1,66 @@
+// A document for a pull request or a step summary. It ends with the block that `gate --pr-body` reads.
+import type { ProofDocument } from '../core/document.js';
+import { plain, safeJson } from './plain.js';
+import { causesOf, gistOf, headline, linksOf, MEANING, worstFirst } from './verdict.js';
+
+const MARKS: Record<string, string> = {
+  pass: '✅',
+  verified: '✅',
+  fail: '❌',
+  failed: '❌',
+  unproven: '⚠️',
+  blocked: '✋',
+};
+
+/** No markup, HTML, link, table cell or mention survives. */
+export const markdownText = (text: string): string =>
+  plain(text)
+    .replace(/[&<>]/g, (char) => `&#${char.charCodeAt(0)};`)
+    .replace(/[\\`*_[\]|~$]|:(?=\/\/)|(?<=www)\./gi, '\\$&')
+    .replace(/(?<!\w)@/g, '@\u200b');
+
+export function markdownTable(head: string[], rows: string[][]): string {
+  return [head, head.map(() => '---'), ...rows.map((row) => row.map(markdownText))]
+    .map((row) => `| ${row.join(' | ')} |`)
+    .join('\n');
+}
+
+function fenced(language: string, code: string): string {
+  const longest = (code.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length), 2);
+  const fence = '`'.repeat(longest + 1);
+  return `${fence}${language}\n${code}\n${fence}`;
+}
+
+const marked = (status: string): string => `${MARKS[status] ?? '➖'} ${status}`;
+
+export function renderMarkdown(document: ProofDocument, attestation?: unknown): string {
+  const { outcome, release, env, question, criteria } = document;
+  const gaps = causesOf(document).flatMap((gap) => [
+    `**Next, for ${markdownText(gap.id)}:** ${markdownText(gap.next ?? '')}`,
+    ...linksOf(gap).map(({ title, url }) => `- [${markdownText(title)}](<${plain(url)}>)`),
+    fenced('sh', plain(gap.reproduce ?? '')),
+  ]);
+  const rows = criteria.map(({ id, status, summary, notes = [] }) => [
+    marked(status),
+    id,
+    [summary, ...notes].join('. '),
+  ]);
+  const blocks = [
+    `## ${MARKS[outcome]} ${headline(document)}: ${markdownText(`${release} in ${env}`)}`,
+    MEANING[outcome],
+    ...(question ? [`**Question:** ${markdownText(question)}`] : []),
+    ...gaps,
+    markdownTable(['Status', 'Criterion', 'What was seen'], rows),
+    '<details><summary>The record</summary>',
+    fenced('json', safeJson(document, 2)),
+    ...(attestation === undefined ? [] : [fenced('json', safeJson(attestation))]),
+    '</details>',
+  ];
+  return `${blocks.join('\n\n')}\n`;
+}
+
+export const renderMarkdownFleet = (documents: ProofDocument[]): string =>
+  `${markdownTable(
+    ['Outcome', 'Service', 'Release', 'Why'],
+    worstFirst(documents).map((one) => [marked(one.outcome), one.service, one.release, gistOf(one)]),
+  )}\n`;

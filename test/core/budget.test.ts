@@ -1,0 +1,145 @@
+import fc from 'fast-check';
+import { describe, expect, test } from 'vitest';
+import { outlook, shownOver, shownUnder } from '../../src/core/statistics.js';
+import { at, canary, events, expectRun, row, served, sessions, simulate } from '../support/simulation.js';
+
+const TARGET = { budget: 0.01, confidence: 0.95 };
+
+/** The exact chance that `stops` ever holds within `most` requests at this rate, looking after every one. */
+function chanceOfEver(stops, rate, most) {
+  let going = [1];
+  let stopped = 0;
+  for (let requests = 1; requests <= most; requests += 1) {
+    going = [...going, 0].slice(0, 150).map((chance, bad) => chance * (1 - rate) + (going[bad - 1] ?? 0) * rate);
+    for (const [bad, chance] of going.entries()) {
+      if (chance > 1e-12 && stops({ requests, bad })) [stopped, going[bad]] = [stopped + chance, 0];
+    }
+  }
+  return stopped;
+}
+
+describe('the sequential test', () => {
+  test.each([0.01, 0.05])('errs at most 5% of the time on either side, at a true rate of the budget %d', (budget) => {
+    for (const shown of [shownUnder, shownOver]) {
+      const chance = chanceOfEver((sample) => shown(sample, { ...TARGET, budget }), budget, 20 / budget);
+      expect(chance).toBeGreaterThan(0.01);
+      expect(chance).toBeLessThanOrEqual(0.05);
+    }
+  });
+
+  test('verifies no errors within 375 requests, and not before 299', () => {
+    expect([298, 375].map((requests) => shownUnder({ requests, bad: 0 }, TARGET))).toEqual([false, true]);
+  });
+
+  test('is never sure of both, never wrong about the side, and no error ever helps', () => {
+    fc.assert(
+      fc.property(fc.integer({ min: 1, max: 1e7 }), fc.double({ min: 0, max: 0.03, noNaN: true }), (requests, rate) => {
+        const sample = { requests, bad: Math.floor(requests * rate) };
+        if (shownUnder(sample, TARGET)) expect(sample.bad / requests).toBeLessThan(0.01);
+        if (shownOver(sample, TARGET)) expect(sample.bad / requests).toBeGreaterThan(0.01);
+        if (shownUnder({ requests, bad: sample.bad + 1 }, TARGET)) expect(shownUnder(sample, TARGET)).toBe(true);
+      }),
+    );
+  });
+
+  test('says how much more traffic it needs', () => {
+    const { more } = outlook({ requests: 100, bad: 0 }, TARGET);
+    expect([more - 1, more].map((added) => shownUnder({ requests: 100 + added, bad: 0 }, TARGET))).toEqual([
+      false,
+      true,
+    ]);
+    expect(outlook({ requests: 1000, bad: 10 }, TARGET)).toBeNull();
+  });
+});
+
+describe('a run under a budget', () => {
+  const settings = (more) => ({ errors: { budget: 0.05, ...more } });
+  const traffic =
+    (good, bad = 0, more = {}) =>
+    (second) =>
+      served(second, second === 0 ? [] : [row(good), row(bad, { status: 500 })], {}, more);
+  /** `perSecond` events of a known issue, each readable `lag` seconds after it happened. */
+  const noise =
+    (perSecond, lag = 0, age = 'known') =>
+    (second, view) => {
+      const between = (from, until) =>
+        perSecond *
+        Math.max(0, Math.min(second - lag, ((until ?? Infinity) - at(0)) / 1000) - Math.max(0, (from - at(0)) / 1000));
+      const spans = Object.fromEntries(
+        Object.entries(view.spans).map(([name, span]) => [name, { ...span, count: between(span.from, span.until) }]),
+      );
+      return events(view, { [age]: between(0, null) }, { spans });
+    };
+
+  test('verifies a noisy release, and counts a 500 that is also an event once', () => {
+    const run = expectRun(simulate({ traffic: traffic(97, 3), errors: noise(3) }, settings()), 'verified');
+    expect(run.of('errors').evidence.bound.rate_below).toBe(0.05);
+  });
+
+  test('fails a bad one before minRequests, and holds a good one to it', () => {
+    const much = { ...settings(), traffic: { minRequests: 1e6 } };
+    expect(expectRun(simulate({ traffic: traffic(80, 20) }, much), 'failed', 'errors:over_budget').second).toBeLessThan(
+      3,
+    );
+    expectRun(simulate({ traffic: traffic(100) }, much), 'unproven', 'traffic:too_little_traffic');
+  });
+
+  test('is unproven in between, with the traffic still needed', () => {
+    const run = expectRun(
+      simulate({ traffic: traffic(5) }, { errors: { budget: 0.001 } }),
+      'unproven',
+      'errors:inconclusive',
+    );
+    expect(run.of('errors').next).toMatch(/about 3,\d{3} more requests/);
+  });
+
+  test('does not verify on traffic whose errors are still on their way', () => {
+    expectRun(
+      simulate({ traffic: traffic(100), errors: noise(10, 20), canary: canary(20) }, settings()),
+      'failed',
+      'errors:over_budget',
+    );
+  });
+
+  test('does not fail on errors whose traffic is still on its way', () => {
+    const slow = (second) =>
+      served(second, second > 20 ? [row(100)] : [], {}, { through: at(Math.max(0, second - 20)) });
+    expect(simulate({ traffic: slow, errors: noise(1) }, settings()).outcome).toBe('verified');
+    const late = (second) => sessions({ healthy: 100 * Math.max(0, second - 5), bad: Math.max(0, second - 5) });
+    expect(simulate({ sessions: late, errors: noise(1) }, { ...settings(), without: ['traffic'] }).outcome).toBe(
+      'verified',
+    );
+  });
+
+  test.each(['new', 'regressed'])('fails at once on a %s issue, unless that is turned off', (age) => {
+    const world = { traffic: traffic(100), errors: noise(1, 0, age) };
+    expect(expectRun(simulate(world, settings()), 'failed', 'errors:new_issue').second).toBe(1);
+    expectRun(simulate(world, settings({ failOnNew: false })), 'verified');
+  });
+
+  test('cannot pass an issue of unknown age', () => {
+    expectRun(
+      simulate({ traffic: traffic(100), errors: noise(1, 0, 'unknown') }, settings()),
+      'unproven',
+      'errors:partial',
+    );
+  });
+});
+
+describe('latency', () => {
+  const timed = (fast, slow) => ({
+    traffic: (second) =>
+      served(
+        second,
+        [row(20), row(fast, { status: 'fast' }), row(slow, { status: 'slow' })].filter(({ count }) => count),
+      ),
+  });
+  const settings = { latency: { underMs: 500, budget: 0.05 } };
+
+  test('is held to its budget by the same test, and no times is no pass', () => {
+    expectRun(simulate(timed(20, 0), settings), 'verified');
+    expectRun(simulate(timed(15, 5), settings), 'failed', 'latency:over_budget');
+    expectRun(simulate(timed(19, 1), settings), 'unproven', 'latency:inconclusive');
+    expectRun(simulate(timed(0, 0), settings), 'unproven', 'latency:not_measurable');
+  });
+});

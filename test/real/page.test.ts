@@ -1,0 +1,61 @@
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { chromium } from 'playwright-core';
+import { beforeAll, expect, test } from 'vitest';
+import { SCENARIO_NAMES } from '../../src/demo/scenarios.js';
+import { Production } from '../support/production.js';
+import { which } from '../support/programs.js';
+import { cleanUp, cli } from '../support/servers.js';
+
+let browser;
+beforeAll(async () => {
+  browser = await chromium.launch({
+    executablePath: which('chromium'),
+    args: ['--disable-background-networking', '--disable-component-update', '--disable-quic'],
+  });
+  cleanUp(() => browser.close());
+});
+
+async function open(folder, options) {
+  const page = await browser.newPage({ offline: true, ...options });
+  const trouble = [];
+  page.on('request', (request) => request.isNavigationRequest() || trouble.push(request.url()));
+  page.on('console', (message) => trouble.push(message.text()));
+  await page.goto(pathToFileURL(join(folder, 'page.html')).href);
+  return Object.assign(page, { trouble });
+}
+
+test.each(SCENARIO_NAMES)('the page of demo %s, offline, on a dark phone and a light desk', async (scenario) => {
+  const { cwd, stdout } = await cli(['demo', scenario, '--html', 'page.html', '--json']);
+  const backgrounds = [];
+  for (const [colorScheme, width] of [
+    ['dark', 360],
+    ['light', 1200],
+  ]) {
+    const page = await open(cwd, { colorScheme, viewport: { width, height: 700 } });
+    expect(await page.textContent('h1')).toContain(JSON.parse(stdout).outcome.toUpperCase());
+    expect((await page.textContent('header')).includes('Next:')).toBe(scenario !== 'healthy');
+    expect(await page.locator('svg .name').allTextContents()).toEqual([
+      'Probes',
+      'Containers',
+      'Real requests',
+      'Release tag',
+      'Canary',
+      'Errors',
+    ]);
+    expect(await page.evaluate('document.documentElement.scrollWidth')).toBeLessThanOrEqual(width);
+    expect(page.trouble).toEqual([]);
+    backgrounds.push(await page.evaluate('getComputedStyle(document.body).backgroundColor'));
+  }
+  expect(backgrounds[0]).not.toBe(backgrounds[1]);
+});
+
+test('outside text stays text', async () => {
+  const world = await Production.open();
+  const title = '</title><img src=x onerror="alert(1)"><script>1</script>';
+  world.error({ title });
+  await world.cli(['verify', '--html', 'page.html']);
+  const page = await open(world.dir);
+  expect([await page.locator('img, script').count(), page.trouble]).toEqual([0, []]);
+  expect(await page.locator('a[href*="/issues/1/"]').textContent()).toContain(title);
+});

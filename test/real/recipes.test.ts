@@ -1,0 +1,91 @@
+// The shipped recipes, checked by the programs that will read them.
+import { cpSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { beforeAll, describe, expect, test } from 'vitest';
+import { parse } from 'yaml';
+import { startCluster } from '../support/cluster.js';
+import { Production, RELEASE } from '../support/production.js';
+import { daemon, run } from '../support/programs.js';
+import { freePort, scratch } from '../support/servers.js';
+
+describe('Jobs', () => {
+  let cluster;
+  beforeAll(async () => {
+    cluster = await startCluster();
+    await cluster.namespace('shop');
+    await cluster.kubectl(['label', 'namespace', 'shop', 'pod-security.kubernetes.io/enforce=restricted']);
+  });
+
+  async function helmHook() {
+    const chart = scratch();
+    writeFileSync(join(chart, 'Chart.yaml'), 'apiVersion: v2\nname: shop\nversion: 1.0.0\nappVersion: 2.0.0\n');
+    cpSync('config/helm', join(chart, 'templates'), { recursive: true });
+    return parse((await run('helm', ['template', 'shop', chart])).stdout);
+  }
+
+  /** The API server does not know Argo's own kind, but it knows the Job inside. */
+  function argoJob() {
+    const template = parse(
+      readFileSync('config/argo/analysis-template.yaml', 'utf8').replace('{{args.release}}', RELEASE),
+    );
+    return {
+      apiVersion: 'batch/v1',
+      kind: 'Job',
+      metadata: { name: 'argo' },
+      ...template.spec.metrics[0].provider.job,
+    };
+  }
+
+  test.each([
+    ['plain', () => parse(readFileSync('config/kubernetes/job.yaml', 'utf8')), 3],
+    ['Helm', helmHook, 0],
+    ['Argo', argoJob, 0],
+  ])('the %s Job is valid, its Pod is restricted, and its arguments work on a quiet night', async (_, make, exit) => {
+    const job = await make();
+    const { spec } = job.spec.template;
+    await cluster.api('POST', '/apis/batch/v1/namespaces/shop/jobs?dryRun=All&fieldValidation=Strict', job);
+    await cluster.api('POST', '/api/v1/namespaces/shop/pods?dryRun=All', { metadata: { name: 'pod' }, spec });
+    const world = await Production.open();
+    world.users.perTick = 0;
+    world.config.timeout = '2s';
+    const { code, stdout } = await world.cli(
+      spec.containers[0].args.map((arg) => arg.replace('=/config/', '=').replace('=/records', '=records')),
+    );
+    expect([code, JSON.parse(stdout)]).toMatchObject([exit, { outcome: 'unproven', release: RELEASE }]);
+  });
+});
+
+test.each(readdirSync('config/github'))(
+  "actionlint accepts %s with the action's own inputs, and refuses a wrong one",
+  async (name) => {
+    const cwd = scratch();
+    for (const folder of ['.git', '.github/workflows']) mkdirSync(join(cwd, folder), { recursive: true });
+    cpSync('action.yml', join(cwd, 'action.yml'));
+    const workflow = readFileSync(join('config/github', name), 'utf8').replace(
+      'uses: OWNER/prodproof@main',
+      'uses: ./',
+    );
+    const lint = (text) => {
+      writeFileSync(join(cwd, '.github/workflows', name), text);
+      return run('actionlint', [], { cwd });
+    };
+    await lint(workflow);
+    await expect(lint(workflow.replace(' args:', ' arg:'))).rejects.toMatchObject({
+      stdout: expect.stringContaining('"arg" is not defined'),
+    });
+  },
+);
+
+test('promtool accepts the metrics, and a Pushgateway takes them', async () => {
+  const [world, address] = [await Production.open(), `127.0.0.1:${await freePort()}`];
+  await daemon('prometheus-pushgateway', [`--web.listen-address=${address}`, '--persistence.file='], () =>
+    fetch(`http://${address}/-/ready`),
+  );
+  world.config.service = 'shop/"eu"';
+  const { code, stderr } = await world.cli(['verify', '--metrics', 'run.prom', '--pushgateway', `http://${address}`]);
+  expect([code, stderr.includes('warning')]).toEqual([0, false]);
+  await run('promtool', ['check', 'metrics'], { input: readFileSync(join(world.dir, 'run.prom')) });
+  expect(await (await fetch(`http://${address}/metrics`)).text()).toMatch(
+    /prodproof_outcome\{.*outcome="verified",service="shop\/\\"eu\\""\} 1/,
+  );
+});
