@@ -7,7 +7,7 @@ import { measure, openApps, openTracker, report, scratch } from './support.mjs';
 const [REQUESTS, PER_SECOND, LAG_MS] = [300, 25, 2000];
 const EARLIEST_MS = (REQUESTS / PER_SECOND) * 1000 + LAG_MS;
 
-async function verifyFleet(services) {
+async function verifyFleet(services, interval = '500ms') {
   const [cwd, tracker] = [scratch(), await openTracker()];
   for (const dataset of Object.keys(tracker.lagMs)) tracker.lagMs[dataset] = LAG_MS;
   let [began, appRequests] = [undefined, 0];
@@ -22,7 +22,7 @@ async function verifyFleet(services) {
   mkdirSync(join(cwd, 'fleet'));
   for (let index = 0; index < services; index += 1) {
     const config = {
-      ...{ service: `app-${index}`, release: `app-${index}@2.0.0`, timeout: '3m', interval: '500ms', stableFor: '1s' },
+      ...{ service: `app-${index}`, release: `app-${index}@2.0.0`, timeout: '3m', interval, stableFor: '1s' },
       probes: [{ url: `${apps.url}/${index}/healthz` }],
       traffic: { minRequests: REQUESTS, metrics: { urls: [`${apps.url}/${index}/metrics`] } },
       tracker: { sentry: { url: tracker.url, org: 'acme', project: 'shop' }, settle: '1s' },
@@ -42,10 +42,8 @@ const one = await verifyFleet(1);
 report('One service, over the earliest possible moment', one.figure, 'at most 1.1x', one.ratio <= 1.1);
 const fifty = await verifyFleet(50);
 report('50 services', fifty.figure, 'at most 1.5x, under 300 MB', fifty.ratio <= 1.5 && fifty.megabytes < 300);
-const large = await verifyFleet(500);
-report(
-  '500 services',
-  large.figure,
-  'at most 10x the memory and requests of 50',
-  large.megabytes <= 10 * fifty.megabytes && large.requests <= 10 * fifty.requests,
-);
+// At 500 ms, 500 services need more than one core, and the figure would be the machine's. 2 s is the default interval.
+const [small, large] = [await verifyFleet(50, '2s'), await verifyFleet(500, '2s')];
+report('50 services, every 2 s', small.figure);
+const linear = large.megabytes <= 10 * small.megabytes && large.requests <= 10 * small.requests;
+report('500 services, every 2 s', large.figure, 'at most 10x the memory and requests of 50', linear);

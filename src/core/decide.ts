@@ -27,6 +27,15 @@ export interface Verdict {
   findings: Finding[];
 }
 
+const CUT_SHORT = [
+  'not_finished',
+  'too_little_traffic',
+  'path_not_reached',
+  'canary_missing',
+  'inconclusive',
+  'no_match',
+];
+
 function outcomeOf(required: Finding[]): Outcome {
   const has = (status: Finding['status']): boolean => required.some((finding) => finding.status === status);
   if (has('fail')) return 'failed';
@@ -60,6 +69,15 @@ export function decideOn(policy: Policy, facts: Facts, now: number): Verdict {
   ];
   const required = findings.filter((finding) => finding.required);
   const outcome = outcomeOf(required);
+  const failure = required.find(({ status }) => status === 'fail');
+  if (failure && !trial.timedOut) {
+    // Advice to wait longer would mislead: these were cut short.
+    for (const finding of findings.filter(
+      ({ status, reason = '' }) => status === 'unproven' && CUT_SHORT.includes(reason),
+    )) {
+      finding.next = `The run ended early, when ${failure.id} failed. Deal with that first.`;
+    }
+  }
   const { window, live, cut } = facts;
   const phase = live === null ? 'start-up' : cut ? 'settling' : 'observation';
   return { at: now, outcome, final: isFinal(trial, outcome, required), phase, window, live, findings };

@@ -23,7 +23,8 @@ export function renderJunit(documents: ProofDocument[]): string {
         .join('\n');
       if (status === 'pass') testCase.standardOutput(text);
       else if (!required || !next) testCase.skipped().standardOutput(text);
-      else testCase[status === 'fail' ? 'failure' : 'error'](plain(summary), reason).stacktrace(text);
+      else if (status === 'fail') testCase.failure(plain(summary), reason).stacktrace(text);
+      else testCase.error(plain(summary), reason, text);
     }
   }
   return `${builder.build()}\n`;

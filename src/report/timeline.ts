@@ -1,4 +1,5 @@
 // A stored run as a story: what changed, and when.
+
 import { absorb } from '../core/facts/absorb.js';
 import { obstacle } from '../core/facts/containers.js';
 import { answerOf } from '../core/facts/probes.js';
@@ -8,6 +9,7 @@ import { type Facts, noFacts } from '../core/facts/state.js';
 import { errorEvents, sightings } from '../core/facts/tracker.js';
 import type { Observation } from '../core/observations.js';
 import type { Policy } from '../core/policy.js';
+import { describeTag, isSuspect } from '../core/releases.js';
 import { iso, list, number, plural } from '../core/words.js';
 import type { StoredObservations } from '../store/stored-run.js';
 
@@ -92,6 +94,10 @@ function ownStates(policy: Policy, facts: Facts, seen: Observation): State[] {
 
 function runStates(policy: Policy, facts: Facts): (State | false)[] {
   const { serverErrors } = servedSoFar(policy, facts);
+  const suspects =
+    facts.tracker.errors?.tags.filter(
+      (tag) => isSuspect(policy, tag) && (tag.lastErrorAt ?? 0) > (facts.live ?? Infinity),
+    ) ?? [];
   const events = errorEvents(facts.tracker.errors);
   const lost = [...(facts.tracker.drops?.cells ?? [])].filter(
     ([key]) =>
@@ -109,6 +115,7 @@ function runStates(policy: Policy, facts: Facts): (State | false)[] {
       `${policy.release} is on the app's ${sightings(policy, facts)[0]}s`,
     ],
     facts.cut !== null && ['cut', 'traffic', 'good', `${number(facts.cut.served.good)} real requests are in; settling`],
+    suspects.length > 0 && ['misfiled', 'errors', 'gap', `errors under ${list(suspects.map(describeTag))}`],
     events > 0 && ['events', 'errors', 'bad', plural(events, 'error event')],
     serverErrors > 0 && ['5xx', 'errors', 'bad', plural(serverErrors, '5xx answer')],
     lost.length > 0 && [

@@ -147,7 +147,7 @@ describe.concurrent('GitHub Actions', () => {
     });
     expect([code, JSON.parse(stdout).task]).toEqual([5, '$(touch pwned) x']);
     expect(read(world, 'output')).toMatch(/^outcome=failed\nrecord=\S+gap-report\.json\n$/);
-    expect((stdout + stderr).match(/^\s*::.{5}|##\[/gm)).toEqual(['::error']);
+    expect((stdout + stderr).match(/^ *::.{5}|##\[/gm)).toEqual(['::error']);
     expect(read(world, 'summary').split('<details>')[0]).not.toMatch(/<img|[^\\]\[a\]|\noutcome=/);
   });
 

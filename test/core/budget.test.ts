@@ -102,8 +102,7 @@ describe('a run under a budget', () => {
   });
 
   test('does not fail on errors whose traffic is still on its way', () => {
-    const slow = (second) =>
-      served(second, second > 20 ? [row(100)] : [], {}, { through: at(Math.max(0, second - 20)) });
+    const slow = (second) => served(Math.max(0, second - 20), second > 20 ? [row(100)] : []);
     expect(simulate({ traffic: slow, errors: noise(1) }, settings()).outcome).toBe('verified');
     const late = (second) => sessions({ healthy: 100 * Math.max(0, second - 5), bad: Math.max(0, second - 5) });
     expect(simulate({ sessions: late, errors: noise(1) }, { ...settings(), without: ['traffic'] }).outcome).toBe(

@@ -40,7 +40,7 @@ export function spansOf(policy: Policy, facts: Facts): Spans {
   return {
     counted: { from, until: null },
     ...(matched.from < matched.until && { matched }),
-    ...(facts.cut && { settled: { from, until: ceilTo(facts.cut.at + STAMP_SLACK_MS, SECOND_MS) } }),
+    ...(facts.cut && { settled: { from, until: ceilTo(facts.cut.served.lastAt + STAMP_SLACK_MS, SECOND_MS) } }),
   };
 }
 

@@ -66,7 +66,7 @@ function article({ document, timeline }: PageRun, index: number): Markup {
     run: document.run,
   };
   return html`<article id="run-${index}"><header class="${outcome}"><h1><span class="status">${headline(document)}</span> ${release} in ${env}</h1>
-<p class="faint">${service}, ${document.ran_at}, after ${duration(secondsOf(document) * 1000)}</p><p>${MEANING[outcome]}</p>
+<p class="faint">${service}, ${document.ran_at.replace(/\.\d+/, '')}, after ${duration(secondsOf(document) * 1000)}</p><p>${MEANING[outcome]}</p>
 ${question && html`<p><b>Question:</b> ${question}</p>`}${steps.length > 0 ? steps : html`<p><b>${gistOf(document)}</b></p>`}</header>
 ${timeline && timelineCard(timeline)}
 <h2>Criteria</h2>${criteria.map((criterion) => criterionCard(criterion, causes.includes(criterion)))}
