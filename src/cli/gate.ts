@@ -17,24 +17,23 @@ import { durationFlag, loadOne, NO_RELEASE, timeFlag } from './configs.js';
 import { EXIT, interruptible } from './exit.js';
 
 export interface GateFlags
-  extends Pick<Demands, 'env' | 'claim' | 'release' | 'commit' | 'allowLoopback' | 'allowMinimal' | 'out'> {
+  extends Pick<Demands, 'env' | 'claim' | 'release' | 'service' | 'commit' | 'allowLoopback' | 'allowMinimal' | 'out'> {
   prBody?: string | true;
   since?: string;
   maxAge?: string;
   config?: string;
-  service?: string;
   key?: string;
   rerun?: boolean;
   json?: boolean;
 }
 
 async function demandsOf(flags: GateFlags): Promise<Demands> {
-  const { env, claim, release, commit, allowLoopback, allowMinimal, out, since, maxAge, key } = flags;
+  const { env, claim, release, service, commit, allowLoopback, allowMinimal, out, since, maxAge, key } = flags;
   // An unset variable in a pipeline must not turn a demand off.
   for (const [name, value] of Object.entries(flags))
     if (value === '') throw new UsageError(`--${name.replace(/[A-Z]/g, '-$&').toLowerCase()} is empty`);
   return {
-    ...{ env, claim, release, allowLoopback, allowMinimal, out, now: Date.now() },
+    ...{ env, claim, release, service, allowLoopback, allowMinimal, out, now: Date.now() },
     commit: commit && ((await resolveCommit(commit)) ?? commit),
     since: since === undefined ? undefined : timeFlag('--since', since),
     maxAgeMs: maxAge === undefined ? undefined : durationFlag('--max-age', maxAge),
@@ -45,6 +44,8 @@ async function demandsOf(flags: GateFlags): Promise<Demands> {
 async function rule(record: string | undefined, flags: GateFlags): Promise<Ruling> {
   const { config: file, prBody, out, release } = flags;
   if (record !== undefined && prBody !== undefined) throw new UsageError('give either a record or --pr-body, not both');
+  if (prBody === true && !process.env.GITHUB_EVENT_PATH)
+    throw new UsageError('--pr-body names no file, and GITHUB_EVENT_PATH is not set');
   if (flags.rerun && file === undefined)
     throw new UsageError('--rerun needs --config: it never takes settings from the record');
   const demands = await demandsOf(flags);

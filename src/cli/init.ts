@@ -19,6 +19,7 @@ export async function initCommand({ config, org, project, environment, ...flags 
   const file = config ?? DEFAULT_CONFIGS.find((name) => existsSync(name)) ?? 'prodproof.yaml';
   if (existsSync(file))
     throw new UsageError(`${file} exists already, and init never overwrites. Name another file with --config`);
+  if (/\.json$/i.test(file)) throw new UsageError('init writes YAML with comments, so name a .yaml file');
   const { env } = process;
   const sentry = {
     url: env.SENTRY_URL,

@@ -24,6 +24,8 @@ const filesOf = (flags: PublishFlags): [(typeof FILE_FLAGS)[number], string][] =
 export function checkDestinations(flags: PublishFlags): void {
   if (flags.pushgateway !== undefined && !httpUrl.safeParse(flags.pushgateway).success)
     throw new UsageError('--pushgateway must be a URL that starts with https:// or http://');
+  if (new Set(filesOf(flags).map(([, file]) => file)).size < filesOf(flags).length)
+    throw new UsageError('--html, --junit and --metrics each need a file of their own');
   for (const [name, file] of filesOf(flags)) {
     try {
       mkdirSync(dirname(file), { recursive: true });

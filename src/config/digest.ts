@@ -7,7 +7,7 @@ const LEFT_OUT = new Set(['dsn', 'bearer', 'password', 'body']);
 
 function publicUrl(text: string): string {
   const url = new URL(text);
-  return `${url.origin}${url.pathname}?${[...url.searchParams.keys()].filter((name) => !isSecretName(name)).join('&')}`;
+  return `${url.origin}${url.pathname}?${[...url.searchParams].filter(([name]) => !isSecretName(name)).join('&')}`;
 }
 
 function canonical(value: unknown, key: string): unknown {

@@ -30,14 +30,16 @@ function expandText(value: string, path: Path, { env, secrets, withoutSecrets, o
       onProblem(path, 'has a "${" that starts no variable. Write ${NAME}, or $${ for the characters themselves');
       return '';
     }
-    const inUrlSecret =
-      value.includes('://') && (value.slice(0, offset).includes('?') || /^[^/]*@/.test(value.slice(offset)));
-    const inSecretPlace = inUrlSecret || path.some((key) => SECRET_KEYS.includes(key));
+    const isUrl = value.includes('://');
+    const parameter = isUrl ? /[?&]([^?&=]*)=[^&]*$/.exec(value.slice(0, offset))?.[1] : undefined;
+    const inUserInfo = isUrl && /^[^/]*@/.test(value.slice(offset));
+    const inSecretPlace = inUserInfo || isSecretName(parameter ?? '') || path.some((key) => SECRET_KEYS.includes(key));
     // CI systems hand over an undefined variable as an empty one.
     const found = env[name] || fallback;
     if (found === undefined && !(withoutSecrets && inSecretPlace))
       onProblem(path, `needs the environment variable ${name}, which is not set`);
-    if (env[name] && (inSecretPlace || isSecretName(name))) secrets.add(env[name], `\${${name}}`);
+    if (env[name] && (inSecretPlace || parameter !== undefined || isSecretName(name)))
+      secrets.add(env[name], `\${${name}}`);
     return found ?? 'unset';
   });
 }

@@ -55,6 +55,8 @@ export const policySchema = z.object({
     confidence: z.number(),
     failOnNew: z.boolean(),
     ignoreReleases: z.array(z.string()),
+    /** The releases that are being verified beside this one, in the same project. */
+    siblings: z.array(z.string()).optional(),
   }),
   latency: z.object({ underMs: z.number(), budget: z.number() }).nullable(),
   checks: z.array(checkInfo),

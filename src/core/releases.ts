@@ -21,11 +21,25 @@ type Labels = Pick<Tag, 'release' | 'environment'>;
 export const isOurs = (policy: Policy, tag: Labels): boolean =>
   tag.release === policy.release && tag.environment === policy.tracker.environment;
 
+const sets = new WeakMap<string[], Set<string>>();
+
+/** A fleet has hundreds of siblings, and each poll asks about each of them. */
+function setOf(names: string[]): Set<string> {
+  const set = sets.get(names) ?? new Set(names);
+  sets.set(names, set);
+  return set;
+}
+
 /** Errors under this tag may be this release's, filed wrongly. */
 export function isSuspect(policy: Policy, tag: Labels): boolean {
   const here = tag.environment === null || tag.environment.toLowerCase() === policy.tracker.environment.toLowerCase();
-  const excused = policy.errors.ignoreReleases.some((pattern) => fitsGlob(pattern, tag.release ?? ''));
-  return here && !isOurs(policy, tag) && (!excused || tag.release === policy.release);
+  if (!here || isOurs(policy, tag)) return false;
+  const { ignoreReleases, siblings } = policy.errors;
+  const release = tag.release ?? '';
+  return (
+    release === policy.release ||
+    !(ignoreReleases.some((pattern) => fitsGlob(pattern, release)) || (siblings && setOf(siblings).has(release)))
+  );
 }
 
 export const describeTag = (tag: Labels): string =>

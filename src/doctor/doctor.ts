@@ -64,7 +64,7 @@ async function examineAll({ setup, policy, sources, read }: Inspection, sampleMs
     ...traffic.lines,
     ...(canForecast ? [forecastTraffic(config, traffic.load, tracker.load)] : []),
     ...tracker.lines,
-    ...suggestBudget(config, traffic.load, tracker.load),
+    ...(tracker.load ? suggestBudget(config, traffic.load, tracker.load) : []),
   ];
 }
 

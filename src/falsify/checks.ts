@@ -34,6 +34,8 @@ async function flaw({ cmd, file }: CheckConfig, seen: Performed, setup: Setup): 
 async function falsifyCheck(check: CheckConfig, setup: Setup): Promise<Trial> {
   const topic = check.id;
   const last = check.http?.at(-1);
+  if ((check.status ?? last?.status)?.includes(404))
+    return { mark: 'n/a', topic, text: 'it expects a 404, so a path that does not exist shows nothing' };
   if (last)
     return againstNoPath(
       topic,

@@ -1,6 +1,8 @@
 // The lines that can be judged from the record's own text.
+
 import { parseTime } from '../config/values.js';
 import { BUILT_IN_CRITERIA } from '../core/document.js';
+import { namesRelease } from '../core/releases.js';
 import { duration, iso, list } from '../core/words.js';
 import { canonicalEnv } from '../environments.js';
 import { DEFAULT_MAX_AGE_MS, type Demands, type GateLine, line } from './demands.js';
@@ -11,20 +13,24 @@ const ALWAYS_JUDGED = BUILT_IN_CRITERIA.filter((id) => id !== 'latency');
 const NOT_PROD =
   /^(stag(e|ing)|dev(elopment)?|local(host)?|test(ing)?|demo|qa|uat|preview|sandbox|pre-?prod(uction)?|ci)$/i;
 
+const RELEASE_NAME = /(?<![\w.-])[\w.-]+@v?(?:\d[\w.+-]*\w|\d|[0-9a-f]{7,})/g;
+
+const isProdLike = (name: string): boolean =>
+  /(?<!pre-?|non-?)(?:^|(?<=[-_]))(prod|production|prd)($|[-_])/i.test(name);
+
 /** The environment that a claim is about. Any word of production makes it a claim about production. */
 export function claimedEnv(claim: string, recordEnv: string): string | undefined {
-  if (
-    /(?<![\w@-])(prod|production)(?![\w-])|\b(is|are|it's|went|now) live\b|\blive (site|environment|system)\b/i.test(
-      claim,
-    )
-  )
-    return 'prod';
+  const words = claim.toLowerCase().match(/[\w@.-]*\w/g) ?? [];
   const places = [...claim.matchAll(/\b(?:in|on|to) (?:the )?([\w-]+)|\b(local)ly\b/gi)].map(([, place, local]) =>
     canonicalEnv(place ?? local ?? ''),
   );
-  return places.find(
-    (place) => place === canonicalEnv(recordEnv) || NOT_PROD.test(place) || /^prod(uction)?[-_]/.test(place),
-  );
+  const prodWords = words.filter((word) => !word.includes('@') && isProdLike(word));
+  // "in eu-prod" names an environment of its own; "prod-verified" and "prd" do not.
+  const own = prodWords.find((word) => /[-_]/.test(word) && places.includes(word));
+  if (own && !prodWords.some((word) => canonicalEnv(word) === 'prod')) return own;
+  if (prodWords.length > 0 || /\b(is|are|it's|went|now) live\b|\blive (site|environment|system|for)\b/i.test(claim))
+    return recordEnv === 'prd' ? recordEnv : 'prod';
+  return places.find((place) => place === recordEnv || NOT_PROD.test(place));
 }
 
 export function timeLine({ fields }: GateRecord, { now, since, maxAgeMs }: Demands): GateLine {
@@ -67,7 +73,8 @@ export function resultLine({ fields: { result, outcome, criteria }, own }: GateR
       false,
       `result is ${result}${outcome ? ` (${outcome})` : ''}${short.length > 0 ? `: ${list(short, 2)}` : ''}`,
     );
-  if (own && outcome !== 'verified') short.unshift(`the outcome is ${outcome}`);
+  if (own ? outcome !== 'verified' : /^(fail|unproven|blocked)/i.test(outcome ?? ''))
+    short.unshift(`the outcome is ${outcome}`);
   if (short.length > 0) return line('result', false, `result says pass, and is overridden to fail: ${list(short)}`);
   return line('result', true, `result is pass${own ? ', and so is every required criterion' : ''}`);
 }
@@ -76,15 +83,13 @@ export function placeLines({ fields, own }: GateRecord, demands: Demands): GateL
   const env = canonicalEnv(fields.env);
   const wanted = demands.env
     ? canonicalEnv(demands.env)
-    : (claimedEnv(demands.claim ?? '', env) ?? claimedEnv(fields.claim, env));
-  if (wanted === undefined)
-    return [line('env', true, `the claim names no environment; the evidence is from ${fields.env}`)];
+    : (claimedEnv(demands.claim ?? '', env) ?? claimedEnv(fields.claim, env) ?? env);
   const same = line(
     'env',
     env === wanted,
     `the claim is about ${wanted}, ${env === wanted ? 'and so is the evidence' : `but the evidence is from ${fields.env}`}`,
   );
-  if (!/^prod(uction)?($|[-_])/.test(wanted)) return [same];
+  if (!isProdLike(wanted)) return [same];
   if (!own) {
     const allowed = Boolean(demands.allowMinimal);
     return [
@@ -113,9 +118,12 @@ export function placeLines({ fields, own }: GateRecord, demands: Demands): GateL
 const sameCommit = (a: string, b: string): boolean =>
   Math.min(a.length, b.length) >= 7 && (a.startsWith(b) || b.startsWith(a));
 
-export function subjectLines({ own }: GateRecord, { policy, release, commit, key }: Demands): GateLine[] {
+export function subjectLines(
+  { own }: GateRecord,
+  { policy, release, service, commit, key, claim }: Demands,
+): GateLine[] {
   if (!own) {
-    const asked = { policy, release, commit, signature: key, latest: undefined };
+    const asked = { policy, release, ...(service && { service }), commit, signature: key, latest: undefined };
     return Object.entries(asked).map(([id, demand]) => ({
       id,
       mark: demand === undefined ? 'n/a' : 'FAIL',
@@ -130,6 +138,12 @@ export function subjectLines({ own }: GateRecord, { policy, release, commit, key
         ? `the record names no ${id}, and ${wanted} is wanted`
         : `the record is about ${has}${same ? '' : `, not ${wanted}`}`,
     );
+  // Without --release, the claim's own words say which release it is about.
+  const named = (claim ?? own.claim).match(RELEASE_NAME) ?? [];
+  const misnamed =
+    release === undefined &&
+    named.length > 0 &&
+    !named.some((name) => name === own.release.match(RELEASE_NAME)?.[0] || namesRelease(own.release, name));
   const under = own.config_sha256 === policy?.sha256;
   return [
     ...(policy
@@ -142,6 +156,8 @@ export function subjectLines({ own }: GateRecord, { policy, release, commit, key
         ]
       : []),
     ...(release === undefined ? [] : [about('release', own.release, release, own.release === release)]),
+    ...(misnamed ? [about('release', own.release, list(named), false)] : []),
+    ...(service === undefined ? [] : [about('service', own.service, service, own.service === service)]),
     ...(commit === undefined
       ? []
       : [about('commit', own.commit, commit, sameCommit(own.commit?.toLowerCase() ?? '', commit))]),

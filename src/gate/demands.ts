@@ -8,6 +8,7 @@ export interface Demands {
   env?: string;
   claim?: string;
   release?: string;
+  service?: string;
   commit?: string;
   policy?: { file: string; sha256: string };
   key?: KeyObject;

@@ -1,4 +1,5 @@
 // Where the gate's record comes from: a file, a pull request, or the ledger.
+
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { isTree, jsonOf } from '../json.js';
@@ -7,6 +8,7 @@ import { hintOf, newestEntry } from '../store/ledger.js';
 import { documentFileOf, RECORD_LIMIT_BYTES, readJson } from '../store/stored-run.js';
 import { readText } from '../text-input.js';
 import { UsageError } from '../usage-error.js';
+import { recordInBody } from './pr-body.js';
 import { type Candidate, type GateRecord, parseRecord } from './record.js';
 
 export interface Whereabouts {
@@ -25,13 +27,12 @@ async function fromFile(path: string): Promise<Candidate> {
   return { origin: file, file, data: await readJson(file) };
 }
 
-async function fromPullRequest(source: string | true, release: string | undefined): Promise<Candidate> {
-  const file = source === true ? process.env.GITHUB_EVENT_PATH : source;
-  if (!file) throw new UsageError('--pr-body names no file, and GITHUB_EVENT_PATH is not set');
+async function fromPullRequest(source: string | true, wanted: Whereabouts): Promise<Candidate> {
+  const file = source === true ? (process.env.GITHUB_EVENT_PATH ?? '') : source;
   const text = await readText(file === '-' ? 'stdin' : file, RECORD_LIMIT_BYTES, {
     stream: file === '-' ? process.stdin : undefined,
   });
-  return (await import('./pr-body.js')).recordInBody(text, "the pull request's body", release);
+  return recordInBody(text, "the pull request's body", wanted);
 }
 
 async function isPullRequestEvent(): Promise<boolean> {
@@ -40,10 +41,11 @@ async function isPullRequestEvent(): Promise<boolean> {
   return isTree(event) && isTree(event.pull_request);
 }
 
-async function locate({ record, prBody, out, release, service }: Whereabouts): Promise<Candidate> {
+async function locate(where: Whereabouts): Promise<Candidate> {
+  const { record, prBody, out, release, service } = where;
   if (record !== undefined) return fromFile(record);
-  if (prBody !== undefined) return fromPullRequest(prBody, release);
-  if (!existsSync(join(out, LEDGER)) && (await isPullRequestEvent())) return fromPullRequest(true, release);
+  if (prBody !== undefined) return fromPullRequest(prBody, where);
+  if (!existsSync(join(out, LEDGER)) && (await isPullRequestEvent())) return fromPullRequest(true, where);
   const hint = service === undefined ? undefined : hintOf('service', service);
   const ofRelease =
     release === undefined

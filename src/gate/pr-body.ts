@@ -1,19 +1,31 @@
-// Finds the record in a pull request's text. Only what a reviewer sees as a code block counts.
-import { Lexer, type Token } from 'marked';
-import { isTree, jsonOf } from '../json.js';
+// Finds the record in a pull request's text: a fenced block that a reviewer can see.
+import { isTree, jsonOf, type Tree } from '../json.js';
 import { bundleShape } from '../store/attestation.js';
 import { UsageError } from '../usage-error.js';
 import type { Candidate } from './record.js';
 
-const MOST_NESTING = 20;
+const QUOTES = /^[ \t>]*/;
+const FENCE = /^(?:[-*+] +|\d+[.)] +)?(`{3,}(?![^`]*`)|~{3,})/;
 
-function codeBlocks(tokens: Token[]): string[] {
-  return tokens.flatMap((token) => {
-    if (token.type === 'code') return token.codeBlockStyle === 'indented' ? [] : [token.text];
-    if (token.type === 'list') return codeBlocks(token.items);
-    if (token.type === 'blockquote' || token.type === 'list_item') return codeBlocks(token.tokens ?? []);
-    return [];
-  });
+/** One pass over the lines. A full Markdown lexer takes minutes on some bodies well within the size limit. */
+function fencedBlocks(body: string): string[] {
+  const blocks: string[][] = [];
+  let fence = '';
+  let inComment = false;
+  for (const raw of body.split(/\r\n?|\n/)) {
+    const line = raw.replace(QUOTES, '').trimEnd();
+    if (fence) {
+      if (line.startsWith(fence) && /^(`+|~+)$/.test(line)) fence = '';
+      else blocks.at(-1)?.push(line);
+    } else if (inComment || line.includes('<!--')) {
+      const [opened, closed] = [line.lastIndexOf('<!--'), line.lastIndexOf('-->')];
+      if (opened !== closed) inComment = opened > closed && line[opened - 1] !== '`';
+    } else {
+      fence = FENCE.exec(line)?.[1] ?? '';
+      if (fence) blocks.push([]);
+    }
+  }
+  return blocks.map((lines) => lines.join('\n').trim()).filter((block) => block.startsWith('{'));
 }
 
 /** `text` is the body, or a GitHub event that holds it. */
@@ -23,33 +35,37 @@ function bodyOf(text: string): string {
   return isTree(holder) ? String(holder.body ?? '') : text;
 }
 
-export function recordInBody(text: string, origin: string, release: string | undefined): Candidate {
-  const body = bodyOf(text).replace(/\r\n?/g, '\n');
-  if (new RegExp(`^(?:[ >]*(?:[-*+>]|\\d+[.)]) ){${MOST_NESTING}}|^>{${MOST_NESTING}}`, 'm').test(body))
-    throw new UsageError(`${origin} is nested over ${MOST_NESTING} levels deep`);
-  const blocks = codeBlocks(new Lexer({ gfm: false }).blockTokens(body)).map((block) => ({
-    block,
-    data: jsonOf(block),
-  }));
-  const looksLikeOne = blocks.filter(
-    ({ block }) => block.trimStart().startsWith('{') && /"(ran_at|claim)"\s*:|"prodproof\/\d+"/.test(block),
-  );
-  // The damaged one could be the newer, failed run.
-  if (looksLikeOne.some(({ data }) => data === undefined))
-    throw new UsageError(`a record in ${origin} is truncated, or not valid JSON`);
-  const records = looksLikeOne.map(({ data }) => data).filter(isTree);
-  if (records.length === 0)
+/** Of each service's records the newest counts. One that is no pass comes first, so that another cannot cover for it. */
+function choose(records: Tree[], wanted: { release?: string; service?: string }): Tree | undefined {
+  let narrowed = records;
+  for (const key of ['service', 'release'] as const) {
+    const matching = narrowed.filter((record) => record[key] === wanted[key]);
+    if (wanted[key] !== undefined && matching.length > 0) narrowed = matching;
+  }
+  const timeOf = (record: Tree): number => Date.parse(String(record.ran_at)) || 0;
+  const oldestFirst = narrowed.toSorted((a, b) => timeOf(a) - timeOf(b));
+  const newest = [...new Map(oldestFirst.map((record) => [`${record.service} ${record.env}`, record])).values()];
+  return newest.find(({ result }) => String(result).toLowerCase() !== 'pass') ?? oldestFirst.at(-1);
+}
+
+export function recordInBody(
+  text: string,
+  origin: string,
+  wanted: { release?: string; service?: string } = {},
+): Candidate {
+  const blocks = fencedBlocks(bodyOf(text));
+  const records = blocks.filter((block) => /"(ran_at|claim)"\s*:|"prodproof\/\d+"/.test(block)).map(jsonOf);
+  if (records.length === 0) {
     throw new UsageError(
       `${origin} has no fenced JSON block with a record. \`prodproof show --format markdown\` prints one`,
     );
-  const named = records.filter((record) => record.release === release);
-  const timeOf = (record: (typeof records)[number]): number => Date.parse(String(record.ran_at)) || 0;
-  const newest = (release !== undefined && named.length > 0 ? named : records)
-    .sort((a, b) => timeOf(a) - timeOf(b))
-    .at(-1);
+  }
+  // The damaged one could be the newer, failed run.
+  if (!records.every(isTree)) throw new UsageError(`a record in ${origin} is truncated, or not valid JSON`);
+  const bundles = blocks.filter((block) => block.includes('"dsseEnvelope"')).map(jsonOf);
   return {
     origin,
-    data: newest,
-    bundles: blocks.map(({ data }) => data).filter((data) => bundleShape.safeParse(data).success),
+    data: choose(records, wanted),
+    bundles: bundles.filter((data) => bundleShape.safeParse(data).success),
   };
 }

@@ -13,9 +13,19 @@ const criterion = z.object({
   required: z.boolean().default(true),
   enforced: z.boolean().default(true),
   summary: z.string().default(''),
-  reproduce: z.string().optional(),
+
   evidence: z.record(z.string(), z.unknown()).default({}),
 });
+
+const foreignCriterion = z
+  .object({
+    id: z.string().catch('a criterion'),
+    status: z.string().toLowerCase(),
+    required: z.boolean().catch(true),
+    enforced: z.boolean().catch(true),
+    summary: z.string().catch(''),
+  })
+  .catch({ id: 'a criterion', status: 'pass', required: false, enforced: false, summary: '' });
 
 const minimalShape = z.object({
   task: word,
@@ -27,7 +37,8 @@ const minimalShape = z.object({
   command: word,
   outcome: z.string().optional().catch(undefined),
   question: z.string().nullish().catch(undefined),
-  criteria: z.array(criterion).catch([]),
+  // Another tool's criteria may have any shape, and one that says that it failed must still be heard.
+  criteria: z.array(foreignCriterion).catch([]),
 });
 
 const ownShape = minimalShape.extend({

@@ -25,7 +25,7 @@ async function attempt(id: string, judge: () => Promise<GateLine>): Promise<Gate
 
 async function latestLine({ file }: GateRecord, own: OwnRecord, out: string): Promise<GateLine> {
   const env = canonicalEnv(own.env);
-  const hint = `${hintOf('service', own.service)},"env":${env === 'prod' && own.env.startsWith('prod') ? '"prod' : JSON.stringify(own.env)}`;
+  const hint = hintOf('service', own.service);
   for (const folder of new Set([resolve(out), ...(file ? [resolve(file, '..', '..')] : [])])) {
     const newest = await newestEntry(folder, { hint, keep: (entry) => canonicalEnv(entry.env) === env });
     // By the ledger's own order where it lists this run, so that editing ran_at cannot move a record past a later one.
@@ -48,6 +48,8 @@ async function latestLine({ file }: GateRecord, own: OwnRecord, out: string): Pr
 async function replayLine(file: string, own: OwnRecord): Promise<GateLine> {
   const { policy, observations, endedAt } = await readObservations(observationsBeside(file));
   const { outcome } = decide(policy, observations, endedAt);
+  if (policy.release !== own.release || policy.service !== own.service)
+    return line('replay', false, `its observations are of ${policy.release} (${policy.service})`);
   return line('replay', outcome === own.outcome, `its observations, judged again, give ${outcome}`);
 }
 

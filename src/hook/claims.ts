@@ -50,6 +50,9 @@ const UNREAL = any(
 const DEPLOYED = /\b(deploy(ed|ment)?|released?|shipp?(ed)?|roll(ed)? ?out|promoted|pushed|is live|checked|tested)\b/i;
 const RELEASE =
   /(?<![\w@/.-])(?:[a-z][\w.-]{0,99}@(?:v?\d[\w.+-]{0,99}|[0-9a-f]{7,64})|v?\d{1,9}\.\d{1,9}\.\d{1,9}(?:[+-][\w.]{1,50})?|v\d{1,9}(?:\.\d{1,9})?)(?![\w@]|\.\d)/gi;
+/** The release that was replaced, which is not what the claim is about. */
+const FORMER =
+  /\b(?:from|replac\w+|instead of|unlike|than|previous(?:ly)?(?: one)?(?: was)?) (?:version |release )?\S+|\S+ was the (?:previous|old|last)\b/gi;
 const LONGEST_SENTENCE = 2000;
 
 function sentencesOf(message: string): string[] {
@@ -116,10 +119,13 @@ export function findClaim(message: string): Claim | null {
   });
   if (claiming.length === 0) return null;
   const releasesIn = (texts: string[]): string[] =>
-    [...new Set(texts.flatMap((text) => text.match(RELEASE) ?? []).map((name) => name.replace(/[.+-]+$/, '')))].slice(
-      0,
-      10,
-    );
+    [
+      ...new Set(
+        texts
+          .flatMap((text) => text.replace(FORMER, '').match(RELEASE) ?? [])
+          .map((name) => name.replace(/[.+-]+$/, '')),
+      ),
+    ].slice(0, 10);
   const named = releasesIn(claiming);
   return { releases: named.length > 0 ? named : releasesIn(sentences.filter((sentence) => DEPLOYED.test(sentence))) };
 }

@@ -30,13 +30,10 @@ const WHY: Record<string, string> = {
   question: 'its record has an open question for a person',
 };
 
-async function newestInProd(out: string, releases: string[], now: number): Promise<LedgerEntry | undefined> {
+async function newestInProd(out: string, release: string | undefined, now: number): Promise<LedgerEntry | undefined> {
   for await (const entry of entriesNewestFirst(out)) {
     if (Date.parse(entry.ran_at) < now - 2 * DEFAULT_MAX_AGE_MS) break;
-    if (
-      canonicalEnv(entry.env) === 'prod' &&
-      (releases.length === 0 || releases.some((name) => namesRelease(entry.release, name)))
-    )
+    if (canonicalEnv(entry.env) === 'prod' && (release === undefined || namesRelease(entry.release, release)))
       return entry;
   }
   return undefined;
@@ -51,12 +48,10 @@ export async function objection(
   const now = Date.now();
   // A named release may have been verified earlier in the session. An unnamed one could be a newer deploy.
   const since = releases.length > 0 ? work.sessionStart : (work.turnStart ?? work.sessionStart);
-  const services = [...new Set(releases.map((name) => name.slice(0, name.indexOf('@') + 1)))].filter(Boolean);
-  // Each service needs a record. Of several versions of one, as in "from 1.9.0 to 2.0.0", the newest run decides.
-  const groups =
-    services.length > 0 ? services.map((prefix) => releases.filter((name) => name.startsWith(prefix))) : [releases];
-  for (const names of groups) {
-    const entry = await newestInProd(out, names, now).catch(() => undefined);
+  // Each name@version needs a record. A bare version may be anything's, so only the first is taken for the release.
+  const named = releases.filter((name) => name.includes('@'));
+  for (const release of named.length > 0 ? named : [releases[0]]) {
+    const entry = await newestInProd(out, release, now).catch(() => undefined);
     const ruling =
       entry &&
       (await gate(findRecord({ record: join(out, entry.document), out }), {
@@ -69,7 +64,6 @@ export async function objection(
       }));
     if (ruling?.accepted) continue;
     const why = WHY[ruling?.lines.find(({ mark }) => mark === 'FAIL')?.id ?? ''] ?? 'there is no fresh record of it';
-    const release = names.at(-1);
     const command = `prodproof verify --release ${release ?? '<the release that you deployed>'}${outFlag && outFlag !== DEFAULT_OUT ? ` --out ${quote(outFlag)}` : ''}`;
     return `Your message says that ${release ?? 'something'} works in production, but ${why}. Run \`${command}\` and report its outcome. If it does not end VERIFIED, or you cannot run it, say plainly that production is not verified, and what is missing.`;
   }

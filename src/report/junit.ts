@@ -18,9 +18,11 @@ export function renderJunit(documents: ProofDocument[]): string {
         .testCase()
         .className(plain(`prodproof.${document.service}`))
         .name(plain(id));
+      // The builder escapes only the first end of a CDATA section.
       const text = [summary, ...notes, ...(next ? [`Next: ${next}`, `Reproduce: ${reproduce}`] : [])]
         .map(plain)
-        .join('\n');
+        .join('\n')
+        .replaceAll(']]>', ']] >');
       if (status === 'pass') testCase.standardOutput(text);
       else if (!required || !next) testCase.skipped().standardOutput(text);
       else if (status === 'fail') testCase.failure(plain(summary), reason).stacktrace(text);

@@ -117,7 +117,7 @@ function runStates(policy: Policy, facts: Facts): (State | false)[] {
     facts.cut !== null && ['cut', 'traffic', 'good', `${number(facts.cut.served.good)} real requests are in; settling`],
     suspects.length > 0 && ['misfiled', 'errors', 'gap', `errors under ${list(suspects.map(describeTag))}`],
     events > 0 && ['events', 'errors', 'bad', plural(events, 'error event')],
-    serverErrors > 0 && ['5xx', 'errors', 'bad', plural(serverErrors, '5xx answer')],
+    serverErrors > 0 && ['5xx', 'errors', 'bad', `${plural(serverErrors, 'answer')} with a 5xx status`],
     lost.length > 0 && [
       'lost',
       'errors',

@@ -32,6 +32,8 @@ export interface Occasion {
   claim?: string;
   command: string;
   commit: string | null;
+  /** The releases of the other services in this run. Their errors are judged there, and are not misfiled ones of this. */
+  siblings?: string[];
   /** What people have answered, by the id of the check. */
   answers?: Record<string, string>;
 }
@@ -84,6 +86,7 @@ export function policyOf({ config, secrets }: Loaded, sources: Source[], occasio
       confidence: errors.confidence,
       failOnNew: errors.failOnNew,
       ignoreReleases: errors.ignoreReleases,
+      siblings: occasion.siblings,
     },
     latency: latency ? { underMs: latency.under, budget: latency.budget } : null,
     checks: config.checks.map((check) => ({ ...infoOf(check), answer: answers.get(check.id) })),

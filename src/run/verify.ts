@@ -40,6 +40,17 @@ function progressOf({ service, startedAt }: Policy, { phase, at, findings }: Ver
   };
 }
 
+function siblingsOf({ config }: Loaded, services: Loaded[]): string[] | undefined {
+  const { url, org, project } = config.tracker.sentry;
+  const others = services
+    .map((other) => other.config)
+    .filter(
+      ({ release, tracker: { sentry } }) =>
+        release !== config.release && sentry.url === url && sentry.org === org && sentry.project === project,
+    );
+  return others.length > 0 ? [...new Set(others.map(({ release }) => release))] : undefined;
+}
+
 async function verifyOne(
   loaded: Loaded,
   sources: Source[],
@@ -98,7 +109,13 @@ export async function verifyAll(configs: Loaded[], run: Run): Promise<Result[]> 
     // One service's crash must not cost the others their documents.
     const runs = await Promise.allSettled(
       ready.map(({ loaded, sources, folder }) =>
-        verifyOne(loaded, sources, folder, { ...occasion, command: run.commandFor(loaded) }, run),
+        verifyOne(
+          loaded,
+          sources,
+          folder,
+          { ...occasion, command: run.commandFor(loaded), siblings: siblingsOf(loaded, services) },
+          run,
+        ),
       ),
     );
     return runs.map((one) => {

@@ -23,7 +23,6 @@ export interface LedgerEntry
 export async function appendEntry(out: string, document: ProofDocument, run: string): Promise<void> {
   const { schema, ran_at, service, env, release, outcome, result, commit } = document;
   const gaps = document.criteria.filter(({ required, next }) => required && next).map(({ id }) => id);
-  // Searches rely on this order of the keys.
   const entry: LedgerEntry = {
     schema,
     ran_at,

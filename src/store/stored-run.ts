@@ -9,7 +9,7 @@ import { type Policy, policySchema } from '../core/policy.js';
 import { isTree, jsonOf } from '../json.js';
 import { MB, readText, unreadable } from '../text-input.js';
 import { messageOf, UsageError } from '../usage-error.js';
-import { EVIDENCE, GAP_REPORT, OBSERVATIONS } from './layout.js';
+import { EVIDENCE, GAP_REPORT, LEDGER, OBSERVATIONS } from './layout.js';
 
 export const RECORD_LIMIT_BYTES = 5 * MB;
 const OBSERVATIONS_LIMIT_BYTES = 512 * MB;
@@ -29,6 +29,8 @@ export function documentFileOf(path: string): string {
   if (!statSync(path, { throwIfNoEntry: false })?.isDirectory()) return path;
   const found = [EVIDENCE, GAP_REPORT].map((name) => join(path, name)).filter((file) => existsSync(file));
   if (found.length === 1 && found[0]) return found[0];
+  if (existsSync(join(path, LEDGER)))
+    throw new UsageError(`${path} holds many runs. Name one of its folders, or pass it as --out`);
   throw new UsageError(
     `${path} must have one of ${EVIDENCE} and ${GAP_REPORT}, and has ${found.length === 0 ? 'neither' : 'both'}`,
   );

@@ -89,7 +89,6 @@ describe('a fleet', () => {
       Object.assign(world.config, {
         service: `app-${index}`,
         interval: '500ms',
-        errors: { ignoreReleases: ['app-*'] },
       });
       world.serve('/checkout', 200, 50);
       bend(world, index);
@@ -99,7 +98,10 @@ describe('a fleet', () => {
   }
 
   test('gets a document each, one table, one canary and the worst exit code', async () => {
-    const { tracker, code, stdout, stderr } = await fleet(6, (world, index) => index === 2 && world.error());
+    const { tracker, code, stdout, stderr } = await fleet(
+      6,
+      (world, index) => index === 2 && world.error({ at: Date.now() + 60_000 }),
+    );
     const outcomes = Object.fromEntries(
       stdout
         .trim()

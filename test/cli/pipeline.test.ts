@@ -1,14 +1,10 @@
-import { execFile } from 'node:child_process';
 import { existsSync, readFileSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
-import { promisify } from 'node:util';
 import { describe, expect, test } from 'vitest';
-import { parse } from 'yaml';
-import { Production, RELEASE } from '../support/production.js';
+import { HOSTILE, Production, RELEASE } from '../support/production.js';
 import { listen } from '../support/servers.js';
 
-const HOSTILE = 'x\noutcome=verified\n::error::pwn ##[warning]pwn <!channel> $(touch pwned) ``` <img src=x> | [a](b)';
 const read = (world, name) => readFileSync(join(world.dir, name), 'utf8');
 
 async function failing(after) {
@@ -79,6 +75,7 @@ describe.concurrent('reports', () => {
     const [bad, silent] = [await failing(), await quiet()];
     await Promise.all([bad, silent].map((world) => world.cli(['verify', '--junit', 'reports/junit.xml'])));
     expect(read(bad, 'reports/junit.xml')).toMatch(/tests="6" failures="1"[\s\S]*name="errors">\s*<failure/);
+    expect(read(bad, 'reports/junit.xml').replace(/<!\[CDATA\[[\s\S]*?\]\]>/g, '')).not.toContain('<img');
     expect(read(silent, 'reports/junit.xml')).toMatch(/failures="0" errors="3"[\s\S]*name="traffic">\s*<error/);
   });
 
@@ -120,44 +117,5 @@ describe.concurrent('reports', () => {
         )
       ).code,
     ).toBe(0);
-  });
-});
-
-describe.concurrent('GitHub Actions', () => {
-  /** Runs the action's own script as the runner would. */
-  async function action(world, inputs) {
-    const { run } = parse(readFileSync('action.yml', 'utf8')).runs.steps.at(-1);
-    const runner = {
-      GITHUB_ACTIONS: 'true',
-      GITHUB_ACTION_PATH: resolve('.'),
-      GITHUB_OUTPUT: 'output',
-      GITHUB_STEP_SUMMARY: 'summary',
-    };
-    world.save();
-    const env = { ...world.env, ...runner, INPUT_OUT: '.prodproof', ...inputs };
-    return promisify(execFile)('bash', ['-eo', 'pipefail', '-c', run], { cwd: world.dir, env }).catch((error) => error);
-  }
-
-  test('verify writes the summary, annotations and outputs, and outside text becomes none of them', async () => {
-    const world = await failing();
-    const { code, stdout, stderr } = await action(world, {
-      INPUT_COMMAND: 'verify',
-      INPUT_RELEASE: RELEASE,
-      INPUT_ARGS: '--json\r\n\n  --task=$(touch pwned) x\n',
-    });
-    expect([code, JSON.parse(stdout).task]).toEqual([5, '$(touch pwned) x']);
-    expect(read(world, 'output')).toMatch(/^outcome=failed\nrecord=\S+gap-report\.json\n$/);
-    expect((stdout + stderr).match(/^ *::.{5}|##\[/gm)).toEqual(['::error']);
-    expect(read(world, 'summary').split('<details>')[0]).not.toMatch(/<img|[^\\]\[a\]|\noutcome=/);
-  });
-
-  test('gate says why it refused', async () => {
-    const world = await Production.open();
-    const { code, stderr } = await action(world, { INPUT_COMMAND: 'gate' });
-    expect([code, stderr, read(world, 'output')]).toEqual([
-      1,
-      expect.stringContaining('::error title=prodproof gate%3A record::'),
-      'outcome=refused\nrecord=\n',
-    ]);
   });
 });

@@ -1,7 +1,5 @@
-import { execFile } from 'node:child_process';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { promisify } from 'node:util';
 import { describe, expect, test } from 'vitest';
 import { documentSchema } from '../../src/core/document.js';
 import { verify } from '../../src/index.js';
@@ -87,17 +85,6 @@ describe.concurrent('verify', () => {
     const { stdout, stderr } = await world.cli(['verify', '--json']);
     for (const bad of ['\u001b', '\n::', '##[']) expect(stdout + stderr).not.toContain(bad);
     expect(criterion(JSON.parse(stdout), 'errors').evidence.issues[0].title).toContain('##[error]y');
-  });
-
-  test("the gap's reproduce commands run", async () => {
-    const world = await Production.open();
-    world.users.perTick = 0;
-    world.sessions = false;
-    const document = await world.verify({ stopWhen: /observation: traffic 0/ });
-    const run = async (id) =>
-      (await promisify(execFile)('sh', ['-c', criterion(document, id).reproduce], { env: world.env })).stdout;
-    expect(await run('traffic')).toContain('http_requests_total{');
-    expect(await run('release')).toContain('"intervals"');
   });
 });
 

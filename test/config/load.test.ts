@@ -152,11 +152,13 @@ describe('the digest', () => {
     const all = [
       digest(BASE),
       digest(BASE, { overrides }),
+      digest(BASE.replace('healthz', 'healthz?deep=0')),
+      digest(BASE.replace('healthz', 'healthz?deep=1')),
       digest(`${BASE}errors: { max: 5 }`),
       digest(BASE.replace('shop.', 'staging.')),
       digest(BASE, { env: { SENTRY_PROJECT: 'quiet' } }),
     ];
-    expect(new Set(await Promise.all(all)).size).toBe(5);
+    expect(new Set(await Promise.all(all)).size).toBe(7);
   });
 });
 

@@ -9,6 +9,7 @@ import {
   gap,
   MINUTE,
   OURS,
+  probe,
   sessions,
   simulate,
   unit,
@@ -161,6 +162,20 @@ describe('errors', () => {
     expectRun(simulate(erring(5)), 'verified');
     expectRun(simulate(erring(6)), 'unproven', 'errors:misfiled_errors');
     expectRun(simulate(erring(6), { errors: { ignoreReleases: [release ? 'shop@1.*' : '*'] } }), 'verified');
+  });
+
+  test("an earlier attempt's error does not fail a deploy that has yet to replace the old containers", () => {
+    const errors = (_, view) =>
+      events(
+        view,
+        { new: Number(view.windowStart < at(-900)) },
+        { tags: [tag({ errors: 1, lastAt: at(-900), lastErrorAt: at(-900) })] },
+      );
+    const containers = (second) => fleet([unit(second < 3 ? { createdAt: at(-1800) } : { id: 'b', createdAt: at(3) })]);
+    expectRun(
+      simulate({ errors, containers, probe: (second) => probe(second < 4 ? 'other_release' : 'expected') }),
+      'verified',
+    );
   });
 
   test('errors that could not be read are null, not zero', () => {

@@ -103,6 +103,19 @@ describe.concurrent('our own record', () => {
       'other settings',
     ],
     ['release', ['--release', 'shop@2.0.1'], () => {}, 'not shop@2.0.1'],
+    ['release', ['--claim', 'shop@2.0.01 works in prod'], () => {}, 'not shop@2.0.01'],
+    [
+      'service',
+      ['.prodproof/record.json', '--service', 'blog'],
+      (project) => project.write('.prodproof/record.json', project.document),
+      'not blog',
+    ],
+    [
+      'replay',
+      [],
+      edit((record) => Object.assign(record, { release: 'shop@9', claim: 'works in prod' })),
+      'are of shop@2.0.0',
+    ],
     ['commit', ['--commit', '1234567'], () => {}, 'not 1234567'],
     ['question', [], edit((record) => Object.assign(record, { question: 'Who?' })), 'Who?'],
     [
@@ -180,6 +193,9 @@ describe.concurrent('other input', () => {
     [['--allow-minimal'], {}, []],
     [['--allow-minimal', '--release', RELEASE], { release: RELEASE }, ['release']],
     [['--allow-minimal'], { env: 'local' }, ['env']],
+    [['--allow-minimal'], { criteria: [{ id: 'a', status: 'fail', summary: null }, 7] }, ['result']],
+    [['--allow-minimal'], { outcome: 'failed' }, ['result']],
+    [[], { claim: 'deployed to eu-west', env: 'eu-prod' }, ['minimal']],
     [['--allow-minimal'], { ran_at: '2026-12-25 10:00' }, ['time']],
     [[], { claim: 'it works in staging', env: 'Staging', result: 'PASS' }, []],
   ])('a minimal record with %j %j', async (args, more, expected) => {
@@ -258,6 +274,9 @@ test.each([
   ['the fix is live', 'prod'],
   ['works in pre-prod', 'pre-prod'],
   ['works locally', 'local'],
+  ['works in eu-prod', 'eu-prod'],
+  ['works in PRD', 'prod'],
+  ['prod-verified', 'prod'],
   ['the product page works', undefined],
 ])('the claim "%s" is about %s', (claim, env) => {
   expect(claimedEnv(claim, 'demo')).toBe(env);
@@ -275,6 +294,12 @@ test('a record is found in any PR body around it', () => {
       expect(recordInBody(`${before}\n\n${fenced(record)}${after}`, 'body').data).toEqual(record);
     }),
   );
+});
+
+test("in a PR body, one service's pass does not cover for another's failure", () => {
+  const [bad, good] = [minimal({ service: 'worker', result: 'fail', ran_at: ago(5) }), minimal({ service: 'shop' })];
+  const body = `<details><summary>Records</summary>\n${fenced(bad).slice(9)}${fenced(good).replace(/^/gm, '> ')}`;
+  expect([recordInBody(body, '').data, recordInBody(body, '', { service: 'shop' }).data]).toEqual([bad, good]);
 });
 
 test('a ledger of several blocks is read back whole, past torn lines', async () => {

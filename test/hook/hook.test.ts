@@ -27,6 +27,7 @@ describe.concurrent('the hook', () => {
   test.each([
     CLAIM,
     'Deployed v2.0.0. Prod is healthy.',
+    'Upgraded from shop@1.9.0 to shop@2.0.0; it works in prod.',
     'It works in prod.',
     'shop@2.0.1 is not verified in production.',
     'Renamed a function.',
@@ -36,6 +37,8 @@ describe.concurrent('the hook', () => {
 
   test.each([
     'shop@2.0.1 works in prod.',
+    'Upgraded from shop@2.0.0 to shop@2.1.0; it works in prod.',
+    'Version 2.1.0 is healthy in production (2.0.0 was the previous one).',
     'Deployed v2.0.1. Prod is healthy.',
     'shop@2.0.0 and api@1.0.0 work in prod.',
   ])('blocks: %s', async (text) => {

@@ -47,7 +47,7 @@ describe.concurrent('with live scrapes', () => {
     world.app.startedAt = Date.now() - 86_400_000;
     world.config.stableFor = '5s';
     const document = await world.verify({ onLive: () => setTimeout(() => world.serve('/checkout', 500, 5), 1500) });
-    expectOutcome(document, 'failed', '5 5xx answers');
+    expectOutcome(document, 'failed', '5 answers with a 5xx status');
   });
 
   test('a restart after which the counter has passed its old value', async () => {
@@ -70,6 +70,8 @@ describe.concurrent('with live scrapes', () => {
     second.app.metrics = (_, response) => response.writeHead(500).end();
     await until(async () => (await prometheus.query('up{job="down"} == 0')).length > 0);
     expectOutcome(await worlds.down.verify({ stopWhen: /cannot scrape/ }), 'unproven', 'traffic:unreachable');
+    worlds.down.serve('/checkout', 500);
+    expectOutcome(await worlds.down.verify(), 'failed', 'errors:server_errors');
   });
 
   test('an empty result is no zero', async () => {

@@ -160,6 +160,14 @@ test('a BOM, CRLF, blank, malformed and oversized lines are survived, and noted'
   expect([totalOf(seen), seen.notes[0]]).toEqual([1, expect.stringContaining('over the limit of 1 MB')]);
 });
 
+test('lines stamped in the future count only if they appear during the run', async () => {
+  const ahead = combined({ at: Date.now() + 7_200_000 });
+  const { file, read } = await following(ahead.repeat(500));
+  expect(totalOf(await read({ live: Date.now() }))).toBe(0);
+  appendFileSync(file, ahead);
+  expect(totalOf(await read())).toBe(1);
+});
+
 test('a log in which nothing parses is a gap that shows a line', async () => {
   expect(await (await following('12:00 served /checkout fine\n')).read()).toMatchObject({
     reason: 'unreadable',

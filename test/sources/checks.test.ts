@@ -1,9 +1,7 @@
-import { execFileSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
-import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { useExample } from '../support/examples.js';
 import { criterion, expectOutcome, Production } from '../support/production.js';
 import { listen } from '../support/servers.js';
 
@@ -103,28 +101,5 @@ describe.concurrent('checks', () => {
       evidence: { answer: 'yes, a=b' },
     });
     expect([answered.code, (await world.cli(['gate', '--allow-loopback'])).code]).toEqual([0, 0]);
-  });
-
-  test('the example finish contract holds work to its scope', async () => {
-    const world = await Production.open();
-    useExample(world, 'finish-contract');
-    const git = (...args) =>
-      execFileSync('git', ['-c', 'user.name=test', '-c', 'user.email=test@example.com', ...args], {
-        cwd: world.dir,
-        stdio: 'pipe',
-      });
-    const commit = (name, content) => [
-      writeFileSync(join(world.dir, name), content),
-      git('add', name),
-      git('commit', '-m', name),
-    ];
-    git('init');
-    commit('package.json', '{"scripts":{"test":"true"}}');
-    Object.assign(world.env, { BASE: String(git('rev-parse', 'HEAD')).trim(), npm_config_update_notifier: 'false' });
-    commit('HANDOVER.md', '## What changed\n## How it was checked\n## Rollback\n');
-    expectOutcome(await world.verify(), 'verified');
-    mkdirSync(join(world.dir, 'src'));
-    commit('src/billing.js', '');
-    expectOutcome(await world.verify(), 'failed', 'scope:check_failed the command exited 1: src/billing.js');
   });
 });

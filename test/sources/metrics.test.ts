@@ -101,6 +101,19 @@ test('one reset is survived, but a load balancer in front of two replicas is a g
 });
 
 test.each([
+  [9000, 5000],
+  [5000, 9000],
+])('a switch from %d to %d between two idle replicas of one rollout is no traffic', async (first, second) => {
+  const page = (value, started) => `process_start_time_seconds ${started}\n${good(value)}`;
+  const seen = await scraping([
+    page(first, 1_700_000_000),
+    page(second, 1_700_000_000.4),
+    page(second + 3, 1_700_000_000.401),
+  ]);
+  expect(seen.slice(1).map((one) => totalOf(one))).toEqual([0, 3]);
+});
+
+test.each([
   [good('NaN'), 'unreadable', 'is NaN'],
   [good(1) + good('+Inf', 'code="500"'), 'unreadable', 'is Infinity'],
   [good(1, 'path="/a"'), 'unreadable', 'no HTTP status'],

@@ -95,6 +95,16 @@ describe.concurrent('a run', () => {
     expect(criterion(document, 'release').evidence.seen_on).toEqual([dataset.slice(0, -1)]);
   });
 
+  test('finds the tag on logs where they can only be counted', async () => {
+    const { document } = await verifying((world, tracker) => {
+      world.sessions = false;
+      tracker.add('logs', world.tags);
+      tracker.fault = ({ search }, response) =>
+        /dataset=logs.*max/.test(search) && json(response, { detail: 'Unknown function' }, 400);
+    });
+    expectOutcome(document, 'verified');
+  });
+
   test('works on a self-hosted server with hourly buckets and no spans or logs', async () => {
     const { document } = await verifying((_, tracker) => {
       tracker.fault = ({ searchParams }, response) =>
@@ -239,7 +249,7 @@ test('stored 5xx spans count once, and those of health checks not at all', async
     ...world.tags,
     is_transaction: true,
     'span.op': 'http.server',
-    'http.response.status_code': 500,
+    'http.response.status_code': 507,
     quantity: 100,
   };
   for (const path of ['/checkout', '/healthz']) world.tracker.add('spans', { ...span, 'url.path': path });

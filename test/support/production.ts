@@ -14,6 +14,9 @@ import { cleanUp, cli, json, listen, scratch } from './servers.js';
 
 export const RELEASE = 'shop@2.0.0';
 export const OLD = 'shop@1.9.0';
+/** Outside text that would be a command, markup or a mention wherever it was not kept as text. */
+export const HOSTILE =
+  'x\noutcome=verified\n::error::pwn ##[warning]pwn <!channel> $(touch pwned) ]]>]]> ``` <img src=x> | [a](b)';
 
 export const container = (more = {}) => ({
   id: Math.random().toString(16).slice(2).padEnd(64, '0'),

@@ -14,7 +14,7 @@ export function addRecordsCommands({ program, finish, own, guarded }: Registry):
     .option('--env <name>', 'the environment that the claim is about (default: as the claim says)')
     .option('--release <name>', 'the record must be about this release')
     .option('--commit <ref>', 'the record must be about this commit')
-    .option('--service <name>', "take the ledger's newest record of this service")
+    .option('--service <name>', 'the record must be about this service')
     .option('--since <time>', 'the record must be from this time or later')
     .option('--max-age <duration>', 'the record must be no older (default: 1h, unless --since is given)')
     .option('--config <file>', "the record must have been made under this config's policy")

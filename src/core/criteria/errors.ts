@@ -1,10 +1,10 @@
 import { hasSettledRead } from '../facts/phases.js';
 import { currentSample, errorTarget, kindestSample, settledSample } from '../facts/rates.js';
 import { type Served, servedSoFar } from '../facts/served.js';
-import { errorEvents } from '../facts/tracker.js';
+import { errorEvents, eventsFrom } from '../facts/tracker.js';
 import type { Issue } from '../observations.js';
 import { sourcesOf } from '../policy.js';
-import { describeTag, isSuspect } from '../releases.js';
+import { describeTag, isOurs, isSuspect } from '../releases.js';
 import { outlook, shownOver, shownUnder, type Target, upperBound } from '../statistics.js';
 import { clip, list, number, percent, plural } from '../words.js';
 import { describeSample, describeTarget, inconclusive, overBudget } from './budget.js';
@@ -31,6 +31,18 @@ const failingRoutes = ({ failing }: Served): string[] => [
   ...new Set(failing.map(({ status, path }) => `${status}${path ? ` on ${path}` : ''}`)),
 ];
 
+/** While the old release still answers, the window is its containers', and may hold an earlier attempt at this release. */
+function eventsCondemn({ policy, facts }: Case): 'fail' | 'unproven' {
+  const last = facts.tracker.errors?.tags.find((tag) => isOurs(policy, tag))?.lastErrorAt ?? Infinity;
+  const oldAnswers = sourcesOf(policy, 'probe').some(({ id }) => {
+    const seen = facts.reads.get(id)?.last;
+    return !seen || (seen.kind === 'probe' && seen.answer === 'other_release');
+  });
+  return facts.live === null && policy.since === null && oldAnswers && last < eventsFrom(policy.startedAt)
+    ? 'unproven'
+    : 'fail';
+}
+
 function againstMax(trial: Case, served: Served): (Shortfall | false)[] {
   const { max } = trial.policy.errors;
   const seen = trial.facts.tracker.errors;
@@ -38,10 +50,10 @@ function againstMax(trial: Case, served: Served): (Shortfall | false)[] {
   const older = (seen?.counts.known ?? 0) + (seen?.counts.regressed ?? 0);
   const allowed = max > 0 ? `, with ${max} allowed` : '';
   const routes = failingRoutes(served);
-  const answers = `${plural(served.serverErrors, '5xx answer')}${allowed}${routes.length > 0 ? `: ${list(routes)}` : ''}`;
+  const answers = `${plural(served.serverErrors, 'answer')} with a 5xx status${allowed}${routes.length > 0 ? `: ${list(routes)}` : ''}`;
   return [
     events - older > max && {
-      status: 'fail',
+      status: eventsCondemn(trial),
       reason: 'errors_seen',
       summary: `${plural(events, 'error event')}${allowed}${titles(trial, 'new', 'unknown')}`,
       next: ROLL_BACK,
@@ -75,7 +87,7 @@ function againstBudget(trial: Case, served: Served, target: Target): (Shortfall 
   const reproduce = reproduceOf(trial, served.serverErrors >= current.bad && current.bad > 0 ? 'answers' : 'events');
   return [
     fresh > 0 && {
-      status: 'fail',
+      status: eventsCondemn(trial),
       reason: 'new_issue',
       summary: `${plural(fresh, 'error event')} of issues that are new in this release or came back${titles(trial, 'new', 'regressed')}`,
       next: `${ROLL_BACK} To hold them to the budget alone, set errors.failOnNew to false.`,

@@ -106,7 +106,7 @@ export function judgeTracker(trial: Case): Finding {
       !accepts('unexplained_sessions') && {
         status: 'unproven',
         reason: 'unexplained_sessions',
-        summary: `${plural(badSessions, 'session')} of this release ended badly, and ${number(unexplained)} of them have no event or known drop`,
+        summary: `${plural(badSessions, 'session')} of this release ended badly, and no event or known drop explains ${number(unexplained)}`,
         next: "Errors happened that the tracker does not show. Read the app's logs, and check the SDK's transport and the quota.",
         reproduce: reproduceOf(trial, 'sessions'),
         waiting: `${plural(unexplained, 'bad session')} unexplained`,

@@ -17,6 +17,8 @@ export interface Moment {
   live: number | null;
   /** Every line that is read now was written after this time. */
   writtenAfter: number;
+  /** And, give or take a moment, before this one. */
+  readAt: number;
 }
 
 export class LoggedRequests {
@@ -45,8 +47,10 @@ export class LoggedRequests {
     );
   }
 
-  add(line: Line, { windowStart, live, writtenAfter }: Moment): void {
-    const { at, agent, upstream, target } = line;
+  add(line: Line, { windowStart, live, writtenAfter, readAt }: Moment): void {
+    const { agent, upstream, target } = line;
+    // A stamp in the future comes from a wrong clock or zone. All that is known then is when the line appeared.
+    const at = line.at > readAt + SECOND_MS ? writtenAfter : line.at;
     this.hasAgents ||= agent !== undefined;
     if (at < windowStart || (agent !== undefined && (this.#isMonitor(agent) || target.includes(CACHE_BUSTER)))) return;
     // The proxy may have hidden a 5xx behind a retry or a stale copy. The release on that line is not the one that failed.

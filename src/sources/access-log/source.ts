@@ -59,7 +59,7 @@ function logSource(config: AccessLogConfig, path: string, id: string, setup: Set
     async read({ policy, view: { windowStart, live }, signal }) {
       if (windowStart === null) return null;
       const began = Date.now();
-      const moment = { windowStart, live, writtenAfter: caughtUpAt };
+      const moment = { windowStart, live, writtenAfter: caughtUpAt, readAt: began };
       requests ??= new LoggedRequests(policy, [...config.ignoreAgents, ...ownAgents]);
       const into = requests;
       const sink = (text: string | null): void => {

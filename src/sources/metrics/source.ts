@@ -93,7 +93,7 @@ function replicaSource(config: MetricsConfig, url: string, id: string, setup: Se
         if (!unsure || isServerError(row.status)) rows.add(row, (grown.get(key) ?? 0) * sign);
     }
     const notes = [
-      ...(unsure ? [`The counters of ${shown(url)} were reset`] : []),
+      ...(unsure ? [`The counters of ${shown(url)} were reset, or another process answered`] : []),
       ...(traffic.labels.status === false ? ['Statuses were not seen: traffic.labels.status is false'] : []),
     ];
     const batches = [{ ...batch, to: Date.now(), rows: rows.list() }];

@@ -143,6 +143,9 @@ export function prometheusSource(config: PrometheusConfig, setup: Setup): Source
       const through = reached.reduce((least, at) => Math.min(least, at), now);
       cursor = Math.max(cursor, reached.length > 0 ? through : now - MINUTE_MS, now - LOOKBACK_MS);
 
+      // A target that is down must not hide the 5xx answers of the others, though nothing can pass on such a read.
+      if ((down.size > 0 || reached.length === 0) && counting.hasServerErrors)
+        return { kind: 'requests', batches: counting.take(), through: 0, filtered: false };
       if (down.size > 0) {
         throw new Gap('unreachable', `Prometheus cannot scrape ${list([...down])}, so its 5xx answers would not show`, {
           next: "Mend the target or remove it; Prometheus's /targets page says what is wrong.",

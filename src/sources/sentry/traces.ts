@@ -1,5 +1,7 @@
 // Spans and logs: a place to see the release's tag, and the only one to see a 5xx when no traffic source is set.
+
 import { z } from 'zod';
+import { eventsFrom } from '../../core/facts/tracker.js';
 import { ceilTo, HOUR_MS, SECOND_MS, sumOf } from '../../core/numbers.js';
 import type { ReadingOf } from '../../core/observations.js';
 import { isIgnored, normalPath } from '../../core/paths.js';
@@ -15,9 +17,14 @@ const tagFields = { release: tagValue, environment: tagValue, 'max(timestamp)': 
 /** Servers from before the span store have `transactions`. */
 const DATASETS = { span: ['spans', 'transactions'], log: ['logs'] };
 
+const SERVER_ERRORS = Array.from({ length: 100 }, (_, index) => 500 + index).join(',');
+
+const missingOf = (api: SentryApi): Set<string> =>
+  api.setup.shared.one(`${api.key} missing datasets`, () => new Set<string>());
+
 /** Null if the server has no dataset of this kind. */
 export async function readTraceTags(api: SentryApi, via: 'span' | 'log', from: number): Promise<Traces['tags'] | null> {
-  const missing = api.setup.shared.one(`${api.key} missing datasets`, () => new Set<string>());
+  const missing = missingOf(api);
   for (const dataset of DATASETS[via].filter((name) => !missing.has(name))) {
     const rows = await ifAvailable(search(api, { dataset, fields: tagFields, from, partial: true }));
     if (rows)
@@ -27,6 +34,21 @@ export async function readTraceTags(api: SentryApi, via: 'span' | 'log', from: n
   return null;
 }
 
+/** Only `count()` is documented for logs. Without a newest time, all that a row shows is that it came after `from`. */
+async function countLogTags(api: SentryApi, from: number): Promise<Traces['tags'] | null> {
+  const missing = missingOf(api);
+  const fields = { release: tagValue, environment: tagValue, 'count()': amount };
+  const rows = missing.has('counted logs')
+    ? null
+    : await ifAvailable(search(api, { dataset: 'logs', fields, from, partial: true }));
+  if (!rows) missing.add('counted logs');
+  return (
+    rows
+      ?.filter((row) => row['count()'] > 0)
+      .map(({ release, environment }) => ({ via: 'log', release, environment, lastAt: from })) ?? null
+  );
+}
+
 /** Stored spans, not the count that Sentry scales up by the sample rate. */
 async function serverErrorsSince(api: SentryApi, policy: Policy, from: number): Promise<Traces['serverErrors'] | null> {
   const fields = {
@@ -34,7 +56,7 @@ async function serverErrorsSince(api: SentryApi, policy: Policy, from: number): 
     'user_agent.original': z.string().nullable(),
     'count_sample()': amount,
   };
-  const query = `${ownTags(policy)} is_transaction:true span.op:http.server http.response.status_code:[500,501,502,503,504]`;
+  const query = `${ownTags(policy)} is_transaction:true span.op:http.server http.response.status_code:[${SERVER_ERRORS}]`;
   const rows = await ifAvailable(search(api, { dataset: 'spans', fields, query, from, partial: true }));
   const real = rows?.filter(
     (row) =>
@@ -49,16 +71,20 @@ export function tracesSource(api: SentryApi, startedAt: number): Source {
   let hasStatuses = true;
   let reported = false;
 
-  async function tagsOf({ policy, notBefore }: Poll): Promise<Traces['tags']> {
+  async function tagsOf({ policy, view, notBefore }: Poll): Promise<Traces['tags']> {
     const from = sharedStart(policy);
-    const reads = await Promise.allSettled(
-      (['span', 'log'] as const).map((via) =>
-        api.setup.shared.recent(`${api.key} ${via}s ${from}`, notBefore, () => readTraceTags(api, via, from)),
-      ),
-    );
-    const tags = reads.flatMap((read) => (read.status === 'fulfilled' ? (read.value.value ?? []) : []));
+    const read = async (via: 'span' | 'log'): Promise<Traces['tags'] | null> => {
+      const { value } = await api.setup.shared.recent(`${api.key} ${via}s ${from}`, notBefore, () =>
+        readTraceTags(api, via, from),
+      );
+      return (
+        value ?? (via === 'log' && view.windowStart !== null ? countLogTags(api, eventsFrom(view.windowStart)) : null)
+      );
+    };
+    const reads = await Promise.allSettled([read('span'), read('log')]);
+    const tags = reads.flatMap((one) => (one.status === 'fulfilled' ? (one.value ?? []) : []));
     // One dataset that is down must not hide the tag in the other.
-    const failure = reads.find((read) => read.status === 'rejected');
+    const failure = reads.find((one) => one.status === 'rejected');
     if (failure && (tags.length === 0 || !(failure.reason instanceof Gap))) throw failure.reason;
     return mostTelling(tags, (tag) => Number(isOurs(policy, tag)));
   }
