@@ -3,12 +3,22 @@ import { type FileHandle, open } from 'node:fs/promises';
 import { MB } from '../../text-input.js';
 
 export const LINE_LIMIT_BYTES = MB;
-const PIECE_BYTES = 120 * 1024;
+const PIECE_BYTES = 64 * 1024;
 const FINGERPRINT_BYTES = 256;
 const NEWLINE = 0x0a;
 
 /** Gets each line, or null in place of one that is over the limit. */
 export type LineSink = (line: string | null) => void;
+
+/** `bytes` ends with a newline. It is decoded in small pieces, which are much kinder to the garbage collector. */
+function splitLines(bytes: Buffer, sink: LineSink): void {
+  const decoder = new TextDecoder();
+  for (let start = 0; start < bytes.length; ) {
+    const end = bytes.indexOf(NEWLINE, Math.min(start + PIECE_BYTES, bytes.length - 1)) + 1;
+    for (const line of decoder.decode(bytes.subarray(start, end)).split('\n')) if (line.length > 1) sink(line);
+    start = end;
+  }
+}
 
 export class LogFile {
   readonly identity: string;
@@ -70,10 +80,7 @@ export class LogFile {
     const space = Buffer.allocUnsafe(Math.max(0, Math.min(size - this.position, LINE_LIMIT_BYTES + 1)));
     while (this.position < size) {
       if (mustPause()) return false;
-      const left = size - this.position;
-      // Small pieces are much kinder to the garbage collector, so the whole limit is read only for a long line.
-      let chunk = await this.#read(this.position, Math.min(PIECE_BYTES, left), space);
-      if (!chunk.includes(NEWLINE)) chunk = await this.#read(this.position, Math.min(space.length, left), space);
+      const chunk = await this.#read(this.position, Math.min(space.length, size - this.position), space);
       let end = chunk.lastIndexOf(NEWLINE) + 1;
       if (end === 0 && chunk.length <= LINE_LIMIT_BYTES) break;
       if (end === 0) {
@@ -82,8 +89,7 @@ export class LogFile {
       } else {
         const start = this.#skipping ? chunk.indexOf(NEWLINE) + 1 : 0;
         this.#skipping = false;
-        for (const line of new TextDecoder().decode(chunk.subarray(start, end)).split('\n'))
-          if (line.length > 1) sink(line);
+        splitLines(chunk.subarray(start, end), sink);
       }
       this.#fingerprint = Buffer.from(chunk.subarray(Math.max(0, end - FINGERPRINT_BYTES), end));
       this.position += end;
