@@ -4,6 +4,23 @@ import { z } from 'zod';
 const time = z.number();
 const count = z.number().min(0);
 
+/** Requests by status code, or by whether they beat the latency threshold. A null path is one that is not known. */
+const row = z.object({
+  path: z.string().nullable(),
+  status: z.union([z.number(), z.enum(['fast', 'slow'])]),
+  release: z.string().optional(),
+  count,
+});
+
+/** What one process served between two times. With a null `from`, it is all since the process started. */
+const batch = z.object({
+  process: z.string(),
+  processStartedAt: time.nullable(),
+  from: time.nullable(),
+  to: time,
+  rows: z.array(row),
+});
+
 /** The source could not observe. This is never a zero or an empty list. */
 const gap = z.object({
   kind: z.literal('gap'),
@@ -12,6 +29,8 @@ const gap = z.object({
   next: z.string().optional(),
   /** Set when only a person can close the gap. */
   question: z.string().optional(),
+  /** Requests that could be seen all the same. They can fail a release, but no pass rests on a gap. */
+  batches: z.array(batch).optional(),
 });
 
 /** The server has no such dataset, and never will during this run. */
@@ -64,23 +83,6 @@ const containers = z.object({
   kind: z.literal('containers'),
   containers: z.array(container),
   rollout: rollout.optional(),
-});
-
-/** Requests by status code, or by whether they beat the latency threshold. A null path is one that is not known. */
-const row = z.object({
-  path: z.string().nullable(),
-  status: z.union([z.number(), z.enum(['fast', 'slow'])]),
-  release: z.string().optional(),
-  count,
-});
-
-/** What one process served between two times. With a null `from`, it is all since the process started. */
-const batch = z.object({
-  process: z.string(),
-  processStartedAt: time.nullable(),
-  from: time.nullable(),
-  to: time,
-  rows: z.array(row),
 });
 
 const requests = z.object({

@@ -49,7 +49,11 @@ type GapReading = ReadingOf<'gap'>;
 export class Gap extends Error {
   readonly report: GapReading & Extras;
 
-  constructor(reason: GapReading['reason'], detail: string, more: Pick<GapReading, 'next' | 'question'> & Extras = {}) {
+  constructor(
+    reason: GapReading['reason'],
+    detail: string,
+    more: Pick<GapReading, 'next' | 'question' | 'batches'> & Extras = {},
+  ) {
     super(detail);
     this.report = { kind: 'gap', reason, detail, ...more };
   }

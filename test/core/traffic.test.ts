@@ -183,6 +183,12 @@ test('a source that goes dark after the traffic is in leaves the run unproven', 
   );
 });
 
+test('what a source saw despite a gap can fail the release, and never verify it', () => {
+  const despite = (rows) => ({ traffic: (second) => gap('unreachable', { batches: served(second, rows).batches }) });
+  expectRun(simulate(despite([row(50)])), 'unproven', 'traffic:unreachable');
+  expectRun(simulate(despite([row(1, { status: 500 })])), 'failed', 'errors:server_errors');
+});
+
 test('samples must reach past the counted traffic', () => {
   expectRun(
     simulate({ traffic: (second) => served(second, [row(50)], {}, { through: at(Math.min(second, 3)) }) }),

@@ -3,7 +3,7 @@ import { type Policy, type Role, sourcesOf } from '../policy.js';
 import { absorbContainers } from './containers.js';
 import { advance, withdrawLive } from './phases.js';
 import { absorbProbe } from './probes.js';
-import { absorbRequests, absorbSent } from './requests.js';
+import { absorbBatches, absorbRequests, absorbSent } from './requests.js';
 import { estimateFromSessions } from './served.js';
 import type { Facts } from './state.js';
 import { absorbTracker } from './tracker.js';
@@ -46,6 +46,8 @@ export function absorb(policy: Policy, facts: Facts, seen: Observation): void {
   absorbSent(facts, seen);
   switch (seen.kind) {
     case 'gap':
+      if (role === 'traffic') absorbBatches(policy, facts, seen);
+      break;
     case 'absent':
       break;
     case 'probe':

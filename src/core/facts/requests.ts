@@ -79,7 +79,12 @@ export function absorbRequests(policy: Policy, facts: Facts, seen: Observed<'req
   const { requests } = facts;
   requests.filtered = seen.filtered;
   for (const note of seen.notes ?? []) if (requests.notes.size < MOST_REMEMBERED) requests.notes.add(note);
-  for (const { process: id, processStartedAt, from, to, rows } of seen.batches) {
+  absorbBatches(policy, facts, seen);
+}
+
+export function absorbBatches(policy: Policy, facts: Facts, seen: Observed<'requests' | 'gap'>): void {
+  const { requests } = facts;
+  for (const { process: id, processStartedAt, from, to, rows } of seen.batches ?? []) {
     const server = getOrCreate(requests.processes, `${seen.source} ${id}`, () => ({
       startedAt: processStartedAt,
       firstSeenAt: from ?? to,

@@ -1,6 +1,5 @@
 // Exact counts from raw samples. `increase()` extrapolates, and misses all that a series held at its first sample.
 
-import { isServerError } from '../../core/facts/requests.js';
 import { getOrCreate } from '../../core/numbers.js';
 import type { Batch } from '../../core/observations.js';
 import { START_JITTER_MS } from '../metrics/counters.js';
@@ -85,10 +84,6 @@ export class Counting {
       batch.to = Math.max(batch.to, at);
       for (const [row, sign] of rows) batch.rows.add(row, step.count * sign);
     }
-  }
-
-  get hasServerErrors(): boolean {
-    return [...this.#pending.values()].some(({ rows }) => rows.list().some(({ status }) => isServerError(status)));
   }
 
   /** What has been added since the last call. A read that fails halfway loses nothing. */

@@ -143,28 +143,27 @@ export function prometheusSource(config: PrometheusConfig, setup: Setup): Source
       const through = reached.reduce((least, at) => Math.min(least, at), now);
       cursor = Math.max(cursor, reached.length > 0 ? through : now - MINUTE_MS, now - LOOKBACK_MS);
 
-      // A target that is down must not hide the 5xx answers of the others, though nothing can pass on such a read.
-      if ((down.size > 0 || reached.length === 0) && counting.hasServerErrors)
-        return { kind: 'requests', batches: counting.take(), through: 0, filtered: false };
+      // A target that is down must not hide the 5xx answers of the others.
+      const seen = { batches: counting.take(), sent: [{ path: SCRAPE_PATH, status: 200, count: scrapes }] };
+      scrapes = 0;
       if (down.size > 0) {
         throw new Gap('unreachable', `Prometheus cannot scrape ${list([...down])}, so its 5xx answers would not show`, {
           next: "Mend the target or remove it; Prometheus's /targets page says what is wrong.",
+          ...seen,
         });
       }
       if (reached.length === 0) {
         const next =
           'Check the name and labels in traffic.prometheus.selector, and that the app is being scraped. Some apps only show the counter after their first request.';
         throw targets.size > 0
-          ? new Gap('stale', 'none of its targets is being scraped any more', { next })
+          ? new Gap('stale', 'none of its targets is being scraped any more', { next, ...seen })
           : new Gap('no_match', 'no series matches', { next });
       }
       const gone = [...targets].filter(
         ([id, { last }]) => last && last.at > (poll.view.live ?? Infinity) && !listed.has(id),
       );
-      const sent = [{ path: SCRAPE_PATH, status: 200, count: scrapes }];
-      scrapes = 0;
       const notes = gone.map(([id]) => `The target ${id} went away: what it served after its last scrape was not seen`);
-      return { kind: 'requests', batches: counting.take(), through, filtered: false, sent, notes: notes.slice(0, 5) };
+      return { kind: 'requests', ...seen, through, filtered: false, notes: notes.slice(0, 5) };
     },
   };
 }
