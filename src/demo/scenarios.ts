@@ -7,6 +7,8 @@ export interface Scenario {
   /** What the app is started with. */
   app: { SENTRY_RELEASE?: string; FAIL_EVERY?: string; CRASH?: string };
   overQuota?: boolean;
+  /** Shorter for a scenario that can only end by its timeout. */
+  timeout?: string;
 }
 
 export const SCENARIOS = {
@@ -14,12 +16,14 @@ export const SCENARIOS = {
   silence: {
     story: 'A good release at night: the tracker shows no errors, because nobody has come.',
     usersPerSecond: 0,
+    timeout: '7s',
     app: {},
   },
   'stale-tag': {
     story: "The new code throws, and files its errors under the old release's tag.",
     usersPerSecond: 120,
     app: { SENTRY_RELEASE: 'shop@1.9.0', FAIL_EVERY: '40' },
+    timeout: '9s',
   },
   errors: { story: 'The new code throws on one checkout in 150.', usersPerSecond: 120, app: { FAIL_EVERY: '150' } },
   quota: {
@@ -27,6 +31,7 @@ export const SCENARIOS = {
     usersPerSecond: 120,
     app: { FAIL_EVERY: '40' },
     overQuota: true,
+    timeout: '9s',
   },
   'crash-loop': { story: 'The app dies as it starts, again and again.', usersPerSecond: 120, app: { CRASH: '1' } },
 } satisfies Record<string, Scenario>;

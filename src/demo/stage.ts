@@ -55,7 +55,7 @@ export async function openStage(scenario: Scenario): Promise<Stage> {
     config: {
       release: RELEASE,
       env: 'demo',
-      timeout: scenario.usersPerSecond > 0 ? '10s' : '6s',
+      timeout: scenario.timeout ?? '13s',
       interval: '250ms',
       stableFor: '1s',
       probes: [{ url: `${shop.url}/healthz`, contains: 'ok', release: { header: 'x-release' } }],

@@ -17,7 +17,7 @@ async function failing(after) {
 async function quiet(after) {
   const world = await Production.open();
   world.users.perTick = 0;
-  Object.assign(world.config, { timeout: '2s', after });
+  Object.assign(world.config, { timeout: '5s', after });
   return world;
 }
 

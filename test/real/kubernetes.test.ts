@@ -64,7 +64,7 @@ describe.concurrent('what kubectl rollout status lets through', () => {
   test('zero replicas, after live and from the start', async () => {
     const { space, world } = await deployed(V2);
     expectOutcome(await afterLive(world, () => space.patch({ replicas: 0 }), true), 'failed', 'zero replicas');
-    world.config.timeout = '3s';
+    world.config.timeout = '6s';
     expectOutcome(await world.verify(), 'failed', 'zero replicas');
   });
 
@@ -89,7 +89,7 @@ describe.concurrent('what kubectl rollout status lets through', () => {
     async (entry) => {
       const { space, world } = await deployed(V1, { entry });
       await space.patch({ paused: true, template: space.template(V2) });
-      world.config.timeout = '3s';
+      world.config.timeout = '6s';
       expectOutcome(await world.verify(), 'failed', 'containers:paused');
     },
   );

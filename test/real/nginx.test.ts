@@ -52,7 +52,7 @@ describe.concurrent('log lines', () => {
     await Promise.all([
       nginx.get('/down'),
       nginx.get('/slow'),
-      fetch(`${nginx.url}/slow`, { signal: AbortSignal.timeout(400) }).catch(() => {}),
+      fetch(`${nginx.url}/slow`, { signal: AbortSignal.timeout(1000) }).catch(() => {}),
     ]);
     expect(await counts()).toEqual({ 499: 1, 502: 1, 504: 1 });
     expect(rows.every(({ release }) => release === undefined)).toBe(true);

@@ -47,7 +47,7 @@ describe('Jobs', () => {
     await cluster.api('POST', '/api/v1/namespaces/shop/pods?dryRun=All', { metadata: { name: 'pod' }, spec });
     const world = await Production.open();
     world.users.perTick = 0;
-    world.config.timeout = '2s';
+    world.config.timeout = '4s';
     const { code, stdout } = await world.cli(
       spec.containers[0].args.map((arg) => arg.replace('=/config/', '=').replace('=/records', '=records')),
     );

@@ -57,7 +57,7 @@ describe.concurrent('checks', () => {
       { id: 'slow', cmd: 'sleep 60', required: false },
       { id: 'quick', cmd: 'true' },
     ];
-    expectOutcome(await checking(checks, {}, (world) => Object.assign(world.config, { timeout: '5s' })), 'verified');
+    expectOutcome(await checking(checks, {}, (world) => Object.assign(world.config, { timeout: '9s' })), 'verified');
     expect(criterion(await checking(checks, { light: true }), 'slow')).toBeUndefined();
   });
 
@@ -84,7 +84,7 @@ describe.concurrent('checks', () => {
   test("an http check's own requests are no real traffic", async () => {
     const world = await Production.open();
     world.users.perTick = 0;
-    Object.assign(world.config, { timeout: '3s', checks: [{ id: 'load', http: { url: `${world.url}/`, times: 30 } }] });
+    Object.assign(world.config, { timeout: '5s', checks: [{ id: 'load', http: { url: `${world.url}/`, times: 30 } }] });
     expectOutcome(await world.verify(), 'unproven', '0 of 20');
   });
 

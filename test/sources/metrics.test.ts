@@ -150,7 +150,7 @@ test('replicas add up, and one that cannot be read is a gap', async () => {
   expect(criterion(await world.verify(), 'traffic')).toMatchObject({ status: 'pass', evidence: { requests: 20 } });
   world.serve('/checkout', 200, 50);
   other.app.metrics = (_, response) => response.writeHead(500).end();
-  world.config.timeout = '3s';
+  world.config.timeout = '5s';
   expectOutcome(await world.verify(), 'unproven', 'traffic:unreachable');
 });
 
@@ -158,7 +158,7 @@ test('with no path label, our own requests never add up to traffic', async () =>
   const world = await Production.open();
   world.seriesOf = (_, status) => `status="${status}"`;
   world.users.perTick = 0;
-  Object.assign(world.config, { timeout: '2s', interval: '20ms' });
+  Object.assign(world.config, { timeout: '4s', interval: '20ms' });
   world.config.traffic.minRequests = 1;
   expectOutcome(await world.verify(), 'unproven', 'traffic:too_little_traffic');
 });

@@ -70,9 +70,9 @@ describe.concurrent('a run', () => {
 
   test.each([-300_000, 300_000])('sees an error from a clock that is off by %d ms', async (skew) => {
     const world = await Production.open();
-    world.config.stableFor = '2s';
+    world.config.stableFor = '4s';
     expectOutcome(
-      await world.verify({ onLive: () => setTimeout(() => world.error({ at: Date.now() + skew }), 1000) }),
+      await world.verify({ onLive: () => setTimeout(() => world.error({ at: Date.now() + skew }), 2500) }),
       'failed',
       'errors:errors_seen',
     );

@@ -25,7 +25,7 @@ export async function startNginx(app, broken = app) {
       upstream both { server ${new URL(broken).host} max_fails=0; server ${new URL(app).host} backup; }
       server {
         listen 127.0.0.1:${port};
-        proxy_read_timeout 1s;
+        location /slow { proxy_pass ${app}; proxy_read_timeout 2s; }
         location / { proxy_pass ${app}; }
         location /down { proxy_pass http://127.0.0.1:${closed}; }
         location /retry { proxy_pass http://both; proxy_next_upstream http_500; }

@@ -40,7 +40,7 @@ export function judgeContainers(trial: Case): Finding {
   const { policy, facts } = trial;
   const sources = sourcesOf(policy, 'containers');
   if (sources.length === 0) {
-    const summary = 'skipped: the config names no containers';
+    const summary = 'the config names no containers';
     return { id: 'containers', status: 'skipped', required: false, enforced: true, summary, evidence: {} };
   }
   const reads = sources.map(({ id }) => facts.reads.get(id)?.good).filter((seen) => seen?.kind === 'containers');

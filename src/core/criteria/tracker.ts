@@ -70,7 +70,7 @@ function settling(trial: Case): Shortfall | false {
     return notFinished(
       trial,
       `${duration(at - now)} of tracker.settle were still to go`,
-      `settling, ${duration(at - now)} left`,
+      `late errors, for at most ${duration(at - now)}`,
     );
   const pending = settlingSources(policy).filter((source) => !hasSettledRead(policy, facts, source));
   return notFinished(trial, `not read after settling: ${list(pending.map(({ name }) => name))}`, 'the last reads');
