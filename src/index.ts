@@ -1,8 +1,9 @@
 // The library. Every export here is a promise to keep, so there are few.
+
 import { loadConfig } from './config/load.js';
 import type { ConfigInput } from './config/schema.js';
 import type { ProofDocument } from './core/document.js';
-import { quote } from './core/words.js';
+import { verifyCommandLine } from './run/command-line.js';
 import type { RunOptions } from './run/options.js';
 import { type Result, verifyAll } from './run/verify.js';
 
@@ -26,13 +27,7 @@ export async function verify(config: ConfigInput | string, options: VerifyOption
   const { release, env = process.env, ...run } = options;
   const overrides = release === undefined ? [] : [{ origin: 'options', path: ['release'], value: release }];
   const loaded = await loadConfig(config, { env, overrides });
-  const command = [
-    'prodproof',
-    'verify',
-    ...(loaded.file ? ['--config', loaded.file] : []),
-    '--release',
-    loaded.config.release,
-  ];
-  const [result] = await verifyAll([loaded], { ...run, commandFor: () => command.map(quote).join(' ') });
+  const command = verifyCommandLine({ config: loaded.file, release: loaded.config.release });
+  const [result] = await verifyAll([loaded], { ...run, commandFor: () => command });
   return (result as Result).document;
 }

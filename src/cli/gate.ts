@@ -10,6 +10,7 @@ import { isUnderActions, reportToActions } from '../report/github.js';
 import { markdownTable } from '../report/markdown.js';
 import { plain, safeJson } from '../report/plain.js';
 import { paintFor } from '../report/style.js';
+import { verifyCommandLine } from '../run/command-line.js';
 import { resolveCommit } from '../run/commit.js';
 import { readKey } from '../store/attestation.js';
 import { UsageError } from '../usage-error.js';
@@ -61,7 +62,7 @@ async function rule(record: string | undefined, flags: GateFlags): Promise<Rulin
   const [{ rerun }, { verifyAloud }] = await Promise.all([import('../gate/rerun.js'), import('./verify.js')]);
   const handedIn = record !== undefined || prBody !== undefined || release === undefined || flags.key !== undefined;
   return rerun(handedIn ? find() : undefined, demands, async (name, scratch) => {
-    const command = ['prodproof', 'verify', '--config', file ?? '', '--release', name].map(quote).join(' ');
+    const command = verifyCommandLine({ config: file, release: name });
     const loaded = await loadOne(file, { release: name });
     return interruptible((signal) => verifyAloud([loaded], { out: scratch, quiet: true }, () => command, signal)).then(
       ({ value: [result] }) => result as NonNullable<typeof result>,
@@ -114,15 +115,7 @@ export async function gateCommand(
       text,
       details: { reproduce: mark === 'FAIL' ? reproduce : undefined },
     }));
-    const again = [
-      'prodproof',
-      'verify',
-      ...(flags.config ? ['--config', flags.config] : []),
-      '--release',
-      flags.release ?? found?.own?.release ?? 'NAME',
-    ]
-      .map(quote)
-      .join(' ');
+    const again = verifyCommandLine({ config: flags.config, release: flags.release ?? found?.own?.release ?? 'NAME' });
     stdout.write(
       `${renderChecklist(items, paintFor(stdout))}\n${plain(accepted ? 'ACCEPTED: the record carries the claim.' : `REFUSED. For a new record, run: ${again}`)}\n`,
     );

@@ -1,12 +1,13 @@
 import { callWebhook, runAfterCommand } from '../after/after.js';
 import { type Loaded, warningsOf } from '../config/load.js';
 import type { Outcome } from '../core/document.js';
-import { duration, quote } from '../core/words.js';
+import { duration } from '../core/words.js';
 import { plain, safeJson } from '../report/plain.js';
 import { ProgressLine } from '../report/progress.js';
 import { paintFor } from '../report/style.js';
 import { renderFleet, renderText } from '../report/text.js';
 import { worstOf } from '../report/verdict.js';
+import { verifyCommandLine } from '../run/command-line.js';
 import type { RunOptions } from '../run/options.js';
 import { type Result, verifyAll } from '../run/verify.js';
 import { messageOf } from '../usage-error.js';
@@ -41,10 +42,7 @@ function commandOf(flags: VerifyFlags, { file, config }: Loaded): string {
     since: flags.since,
     timeout: flags.timeout,
   };
-  const words = Object.entries(given).flatMap(([name, value]) =>
-    [value ?? []].flat().flatMap((one) => [`--${name}`, one]),
-  );
-  return ['prodproof', 'verify', ...words].map(quote).join(' ');
+  return verifyCommandLine(given);
 }
 
 /** Verifies with progress and a report on stderr. Stdout gets each document, or only its path. */

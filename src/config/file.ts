@@ -5,7 +5,7 @@ import { isTree, type Tree } from '../json.js';
 import { MB, readText } from '../text-input.js';
 import { messageOf, UsageError } from '../usage-error.js';
 
-export const CONFIG_LIMIT_BYTES = MB;
+const CONFIG_LIMIT_BYTES = MB;
 
 export type Path = readonly PropertyKey[];
 

@@ -5,8 +5,7 @@ import { basename, join } from 'node:path';
 import type { Result } from '../run/verify.js';
 import { releaseName } from '../sources/sentry/config.js';
 import { appendEntry } from '../store/ledger.js';
-import { UsageError } from '../usage-error.js';
-import type { Demands } from './demands.js';
+import { type Demands, line } from './demands.js';
 import { gate, type Ruling, rulingOf } from './gate.js';
 import { type GateRecord, parseRecord } from './record.js';
 
@@ -26,10 +25,7 @@ export async function rerun(
     (handed?.record?.data as { release?: unknown } | undefined)?.release;
   const { data: name, error } = releaseName.safeParse(release);
   if (error)
-    return gate(
-      Promise.reject(new UsageError('the record names no release that could be verified. Pass --release')),
-      demands,
-    );
+    return rulingOf([line('record', false, 'the record names no release that could be verified. Pass --release')]);
   // The new run is first-hand and unsigned, so a key can only be about the record that was handed in.
   const signature = handed?.lines.filter(({ id, mark }) => id === 'signature' && mark !== 'n/a') ?? [];
   if (signature.some(({ mark }) => mark === 'FAIL')) return rulingOf(signature, handed?.record);
@@ -38,7 +34,7 @@ export async function rerun(
   try {
     const { document, file, folder } = await verify(name, scratch);
     const fresh = Promise.resolve(parseRecord({ origin: 'the new run', file, data: document }));
-    const { lines, record } = await gate(fresh, {
+    const { accepted, lines, record } = await gate(fresh, {
       ...demands,
       now: Date.now(),
       claim: demands.claim ?? handed?.record?.fields.claim,
@@ -46,16 +42,14 @@ export async function rerun(
       policy: undefined,
     });
     const kept = join(demands.out, basename(folder));
-    const accepted = lines.every(({ mark }) => mark !== 'FAIL');
-    const ruling = rulingOf(
-      [...lines, ...signature],
-      record && { ...record, file: accepted ? join(kept, basename(file)) : undefined },
-    );
-    if (ruling.accepted) {
+    if (accepted) {
       await cp(folder, kept, { recursive: true });
       await appendEntry(demands.out, document, basename(folder));
     }
-    return ruling;
+    return rulingOf(
+      [...lines, ...signature],
+      record && { ...record, file: accepted ? join(kept, basename(file)) : undefined },
+    );
   } finally {
     await rm(scratch, { recursive: true, force: true });
   }

@@ -1,11 +1,12 @@
 // The tools of `prodproof mcp`. A caller gives a release and a claim, as data: never a command, URL, path or setting.
+
 import { McpServer } from '@modelcontextprotocol/server';
 import { z } from 'zod';
 import { digestOf } from '../config/digest.js';
 import type { Loaded } from '../config/load.js';
-import { quote } from '../core/words.js';
 import { findRecord } from '../gate/find.js';
 import { gate } from '../gate/gate.js';
+import { verifyCommandLine } from '../run/command-line.js';
 import { VERSION } from '../version.js';
 import type { Runs, Started } from './runs.js';
 
@@ -57,7 +58,7 @@ export function createServer({ load, out, allowLoopback }: Project, runs: Runs):
     },
     async (input) => {
       const commandFor = ({ file, config }: Loaded): string =>
-        ['prodproof', 'verify', '--config', file ?? '', '--release', config.release].map(quote).join(' ');
+        verifyCommandLine({ config: file, release: config.release });
       return reply(stateOf(await runs.start(await load(input.release), { out, commandFor })));
     },
   );

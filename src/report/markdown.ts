@@ -13,7 +13,7 @@ const MARKS: Record<string, string> = {
 };
 
 /** No markup, HTML, link, table cell or mention survives. */
-export const markdownText = (text: string): string =>
+const markdownText = (text: string): string =>
   plain(text)
     .replace(/[&<>]/g, (char) => `&#${char.charCodeAt(0)};`)
     .replace(/[\\`*_[\]|~$]|:(?=\/\/)|(?<=www)\./gi, '\\$&')

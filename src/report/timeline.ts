@@ -3,10 +3,9 @@
 import { absorb } from '../core/facts/absorb.js';
 import { obstacle } from '../core/facts/containers.js';
 import { answerOf } from '../core/facts/probes.js';
-import { countAgainst } from '../core/facts/series.js';
 import { servedSoFar } from '../core/facts/served.js';
 import { type Facts, noFacts } from '../core/facts/state.js';
-import { errorEvents, sightings } from '../core/facts/tracker.js';
+import { droppedEvents, errorEvents, sightings } from '../core/facts/tracker.js';
 import type { Observation } from '../core/observations.js';
 import type { Policy } from '../core/policy.js';
 import { describeTag, isSuspect } from '../core/releases.js';
@@ -99,13 +98,7 @@ function runStates(policy: Policy, facts: Facts): (State | false)[] {
       (tag) => isSuspect(policy, tag) && (tag.lastErrorAt ?? 0) > (facts.live ?? Infinity),
     ) ?? [];
   const events = errorEvents(facts.tracker.errors);
-  const lost = [...(facts.tracker.drops?.cells ?? [])].filter(
-    ([key]) =>
-      key.startsWith('lost/') &&
-      facts.tracker.drops &&
-      facts.window &&
-      countAgainst(facts.tracker.drops, key, facts.window.start) > 0,
-  );
+  const lost = facts.window ? droppedEvents(policy, facts, 'lost') : [];
   return [
     facts.live !== null && ['live', 'run', 'good', `live since ${iso(facts.live)}`],
     facts.tracker.sightedAt !== null && [
@@ -118,12 +111,7 @@ function runStates(policy: Policy, facts: Facts): (State | false)[] {
     suspects.length > 0 && ['misfiled', 'errors', 'gap', `errors under ${list(suspects.map(describeTag))}`],
     events > 0 && ['events', 'errors', 'bad', plural(events, 'error event')],
     serverErrors > 0 && ['5xx', 'errors', 'bad', `${plural(serverErrors, 'answer')} with a 5xx status`],
-    lost.length > 0 && [
-      'lost',
-      'errors',
-      'gap',
-      `errors were lost: ${list(lost.map(([key]) => key.slice('lost/'.length)))}`,
-    ],
+    lost.length > 0 && ['lost', 'errors', 'gap', `errors were lost: ${list(lost.map(({ why }) => why))}`],
     facts.closingAt !== null && ['closing', 'run', 'good', 'the tracker was read after settling'],
   ];
 }

@@ -8,7 +8,7 @@ export const MEANING: Record<Outcome, string> = {
   failed: 'The release is bad or is not live. Roll back.',
 };
 
-export const WORST_FIRST: Outcome[] = ['failed', 'blocked', 'unproven', 'verified'];
+const WORST_FIRST: Outcome[] = ['failed', 'blocked', 'unproven', 'verified'];
 
 /** Of no documents at all, nothing is proven. */
 export const worstOf = (documents: ProofDocument[]): Outcome =>
@@ -23,7 +23,7 @@ export function headline({ outcome, criteria }: ProofDocument): string {
 }
 
 /** The required criteria that fall short: the gravest first, and last those that only wait for another. */
-export function gapsOf({ criteria }: ProofDocument): Criterion[] {
+function gapsOf({ criteria }: ProofDocument): Criterion[] {
   const rank = ({ status, reason }: Criterion): number =>
     STATUS_ORDER.indexOf(status) + (reason === 'not_finished' ? 0.5 : 0);
   return criteria.filter((one) => one.required && fallsShort(one)).sort((a, b) => rank(a) - rank(b));
@@ -65,8 +65,10 @@ export function gistOf(document: ProofDocument): string {
   return cause ? `${cause.id}: ${cause.summary}` : (document.criteria.find(({ id }) => id === 'errors')?.summary ?? '');
 }
 
-export const worstFirst = (documents: ProofDocument[]): ProofDocument[] =>
-  documents.toSorted((a, b) => WORST_FIRST.indexOf(a.outcome) - WORST_FIRST.indexOf(b.outcome));
+export const byOutcome = (a: ProofDocument, b: ProofDocument): number =>
+  WORST_FIRST.indexOf(a.outcome) - WORST_FIRST.indexOf(b.outcome);
+
+export const worstFirst = (documents: ProofDocument[]): ProofDocument[] => documents.toSorted(byOutcome);
 
 /** For example "1 failed, 49 verified". */
 export const tallyOf = (documents: ProofDocument[]): string =>

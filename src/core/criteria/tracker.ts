@@ -1,6 +1,6 @@
 import { hasSettledRead, settledAt, settlingSources } from '../facts/phases.js';
 import { countAgainst } from '../facts/series.js';
-import { errorEvents } from '../facts/tracker.js';
+import { droppedEvents, errorEvents } from '../facts/tracker.js';
 import { sumOf } from '../numbers.js';
 import { type Role, sourcesOf } from '../policy.js';
 import { duration, list, number, plural } from '../words.js';
@@ -18,15 +18,6 @@ const reproduceOf = ({ policy }: Case, role: Role): string => sourcesOf(policy, 
 const describe = ({ why, count, detail }: Drop): string =>
   count === null ? `${detail} (${why})` : `${number(count)} ${why}`;
 const counted = (drops: Drop[]): number => sumOf(drops, ({ count }) => count ?? 0);
-
-function dropsOf({ policy, facts }: Case, fate: 'lost' | 'deliberate'): Drop[] {
-  const { drops } = facts.tracker;
-  const from = facts.window?.start ?? policy.startedAt;
-  const keys = [...(drops?.cells.keys() ?? [])].filter((key) => key.startsWith(`${fate}/`));
-  return keys
-    .map((key) => ({ why: key.slice(fate.length + 1), count: drops && countAgainst(drops, key, from) }))
-    .filter(({ count }) => count);
-}
 
 /** Losses that leave no count: a setting, a server with no statistics, a canary that was turned away. */
 function uncountedLosses({ policy, facts }: Case): Drop[] {
@@ -81,9 +72,9 @@ export function judgeTracker(trial: Case): Finding {
   const { canary, errors, sessions, acceptedByCut } = facts.tracker;
   const accepts = (why: string): boolean =>
     [why, ...why.split('/')].some((name) => policy.tracker.acceptLoss.includes(name));
-  const losses = [...dropsOf(trial, 'lost'), ...uncountedLosses(trial)];
+  const losses = [...droppedEvents(policy, facts, 'lost'), ...uncountedLosses(trial)];
   const [lost, accepted] = [losses.filter(({ why }) => !accepts(why)), losses.filter(({ why }) => accepts(why))];
-  const deliberate = dropsOf(trial, 'deliberate');
+  const deliberate = droppedEvents(policy, facts, 'deliberate');
   const badSessions = sessions ? countAgainst(sessions, 'bad', facts.window?.start ?? policy.startedAt) : 0;
   const explained = errorEvents(errors) + (errors?.ignoredEvents ?? 0) + counted(deliberate) + counted(losses);
   const unexplained = errors ? Math.max(0, badSessions - explained) : 0;

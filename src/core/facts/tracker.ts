@@ -2,7 +2,7 @@ import { floorTo, SECOND_MS, sumOf } from '../numbers.js';
 import type { Observed, Tag } from '../observations.js';
 import type { Policy } from '../policy.js';
 import { isOurs } from '../releases.js';
-import { absorbBuckets, countFor, type Series } from './series.js';
+import { absorbBuckets, countAgainst, countFor, type Series } from './series.js';
 import type { Facts } from './state.js';
 
 export type Via = 'session' | 'event' | 'span' | 'log';
@@ -91,3 +91,19 @@ export function sightings(policy: Policy, { tracker, window }: Facts): Via[] {
 /** This release's error events in the window, less the ignored ones. */
 export const errorEvents = (seen: Observed<'errors'> | null): number =>
   seen ? sumOf(Object.values(seen.counts), (count) => count) + seen.backdated : 0;
+
+/** The project's error events that were dropped inside the window, by why. */
+export function droppedEvents(
+  policy: Policy,
+  { tracker: { drops }, window }: Facts,
+  fate: 'lost' | 'deliberate',
+): { why: string; count: number }[] {
+  if (!drops) return [];
+  return [...drops.cells.keys()]
+    .filter((key) => key.startsWith(`${fate}/`))
+    .map((key) => ({
+      why: key.slice(fate.length + 1),
+      count: countAgainst(drops, key, window?.start ?? policy.startedAt),
+    }))
+    .filter(({ count }) => count > 0);
+}

@@ -3,7 +3,7 @@ import type { Criterion, ProofDocument } from '../../core/document.js';
 import { duration } from '../../core/words.js';
 import { isTree } from '../../json.js';
 import type { Timeline } from '../timeline.js';
-import { causesOf, gistOf, headline, linksOf, MEANING, secondsOf, tallyOf, WORST_FIRST } from '../verdict.js';
+import { byOutcome, causesOf, gistOf, headline, linksOf, MEANING, secondsOf, tallyOf } from '../verdict.js';
 import { renderChart } from './chart.js';
 import { html, type Markup } from './markup.js';
 import { STYLE } from './style.js';
@@ -74,9 +74,7 @@ ${timeline && timelineCard(timeline)}
 }
 
 export function renderHtml(given: PageRun[]): string {
-  const runs = given.toSorted(
-    (a, b) => WORST_FIRST.indexOf(a.document.outcome) - WORST_FIRST.indexOf(b.document.outcome),
-  );
+  const runs = given.toSorted((a, b) => byOutcome(a.document, b.document));
   const documents = runs.map(({ document }) => document);
   const [first] = documents;
   const title = first && runs.length === 1 ? `${headline(first)}: ${first.release}` : tallyOf(documents);

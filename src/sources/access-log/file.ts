@@ -2,7 +2,7 @@
 import { type FileHandle, open } from 'node:fs/promises';
 import { MB } from '../../text-input.js';
 
-export const LINE_LIMIT_BYTES = MB;
+const LINE_LIMIT_BYTES = MB;
 const PIECE_BYTES = 64 * 1024;
 const FINGERPRINT_BYTES = 256;
 const NEWLINE = 0x0a;

@@ -8,7 +8,7 @@ import { codeOf, messageOf } from '../../usage-error.js';
 import { VERSION } from '../../version.js';
 import { Gap } from '../source.js';
 
-export const USER_AGENT = `prodproof/${VERSION}`;
+const USER_AGENT = `prodproof/${VERSION}`;
 
 export interface Exchange {
   url: URL;

@@ -40,7 +40,7 @@ const candidates = (labels: Labels, name: string | false | undefined, usual: str
   (name === undefined ? usual : name === false ? [] : [name]).flatMap((one) => labels[one] || []);
 
 /** `200`, or a class such as `5xx`. 0 is a request that got no status, and counts neither way. */
-export function parseStatus(text: string): number | undefined {
+function parseStatus(text: string): number | undefined {
   if (/^([1-5]\d\d|0+)$/.test(text)) return Number(text);
   return /^[1-5](xx)?$/i.test(text) ? Number(text[0]) * 100 : undefined;
 }
