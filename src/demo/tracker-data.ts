@@ -1,4 +1,4 @@
-// The embedded tracker's tables: what it makes of envelopes, and how it groups rows for a query.
+// The embedded tracker's tables: its rows, and how it groups them for a query.
 import { floorTo, getOrCreate, SECOND_MS, sumOf } from '../core/numbers.js';
 import { iso } from '../core/words.js';
 
@@ -11,21 +11,6 @@ export interface TrackerRow {
 }
 
 export type Dataset = 'errors' | 'spans' | 'logs' | 'sessions' | 'outcomes';
-
-interface EventItem {
-  event_id: string;
-  timestamp?: number;
-  release?: string;
-  environment?: string;
-  level?: string;
-  message?: string;
-  exception?: { values: { type: string; value: string }[] };
-}
-
-interface SessionsItem {
-  attrs: object;
-  aggregates: { started: string; exited?: number; errored?: number; crashed?: number }[];
-}
 
 export class TrackerData {
   readonly rows: Record<Dataset, TrackerRow[]> = { errors: [], spans: [], logs: [], sessions: [], outcomes: [] };
@@ -53,44 +38,6 @@ export class TrackerData {
       at: floorTo(event.at ?? Date.now(), SECOND_MS),
     });
     return true;
-  }
-
-  /** Returns whether all of the envelope was accepted. */
-  ingest(envelope: string): boolean {
-    const [, ...lines] = envelope
-      .split('\n')
-      .filter(Boolean)
-      .map((line) => JSON.parse(line));
-    let accepted = true;
-    for (let index = 0; index + 1 < lines.length; index += 2) {
-      const [{ type }, item] = [lines[index], lines[index + 1]];
-      if (type === 'event') accepted = this.#ingestEvent(item) && accepted;
-      if (type === 'sessions') this.#ingestSessions(item);
-      if (type === 'client_report')
-        for (const lost of item.discarded_events) this.add('outcomes', { outcome: 'client_discard', ...lost });
-    }
-    return accepted;
-  }
-
-  #ingestEvent({ event_id: id, timestamp, release, environment, level, message, exception }: EventItem): boolean {
-    const thrown = exception?.values.at(-1);
-    const title = thrown ? `${thrown.type}: ${thrown.value}` : String(message);
-    return this.addEvent({
-      id,
-      release,
-      environment,
-      level,
-      title,
-      at: timestamp ? timestamp * SECOND_MS : Date.now(),
-    });
-  }
-
-  #ingestSessions({ attrs, aggregates }: SessionsItem): void {
-    for (const { started, exited: healthy, errored, crashed } of aggregates) {
-      for (const [status, quantity] of Object.entries({ healthy, errored, crashed })) {
-        if (quantity) this.add('sessions', { ...attrs, 'session.status': status, quantity, at: Date.parse(started) });
-      }
-    }
   }
 
   /** The readable rows between two times that match a search of `key:value`, `key:"value"` and `key:[a,b]` terms. */

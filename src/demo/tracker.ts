@@ -2,10 +2,10 @@
 import { randomBytes } from 'node:crypto';
 import type { IncomingMessage } from 'node:http';
 import { buffer } from 'node:stream/consumers';
-import { gunzipSync } from 'node:zlib';
 import { parseDuration } from '../config/values.js';
 import { ceilTo, floorTo } from '../core/numbers.js';
 import { iso } from '../core/words.js';
+import { ingest } from './ingest.js';
 import type { Reply } from './serve.js';
 import { cellOf, type Dataset, groupBy, quantityOf, TrackerData } from './tracker-data.js';
 
@@ -36,9 +36,7 @@ export class Tracker extends TrackerData {
 
   async answer({ pathname, searchParams: params }: URL, request: IncomingMessage): Promise<Reply> {
     if (pathname === `/api/${this.project.id}/envelope/`) {
-      const body = await buffer(request);
-      if (this.ingest(String(request.headers['content-encoding'] === 'gzip' ? gunzipSync(body) : body)))
-        return { body: {} };
+      if (ingest(this, await buffer(request), request.headers['content-encoding'])) return { body: {} };
       return { status: 429, headers: { 'x-sentry-rate-limits': '60:error:organization:usage_exceeded' }, body: {} };
     }
     if (request.headers.authorization !== `Bearer ${this.token}`)
