@@ -1,51 +1,124 @@
-// Turns an SDK's envelope into rows of the embedded tracker.
-import { gunzipSync } from 'node:zlib';
+// Turns an SDK's envelope into rows of the embedded tracker. The SDKs of different languages spell the same item differently.
 import { SECOND_MS } from '../core/numbers.js';
+import { itemsOf } from './envelope.js';
 import type { TrackerData } from './tracker-data.js';
+
+/** Seconds since the epoch, or ISO 8601. */
+type Timestamp = number | string;
+type Message = string | { formatted?: string; message?: string };
+type Thrown = { type?: string; value?: string };
+type Attributes = Record<string, unknown>;
 
 interface EventItem {
   event_id: string;
-  timestamp?: number;
+  timestamp?: Timestamp;
   release?: string;
   environment?: string;
   level?: string;
-  message?: string;
-  exception?: { values: { type: string; value: string }[] };
+  message?: Message;
+  logentry?: Message;
+  exception?: Thrown[] | { values?: Thrown[] };
+}
+
+interface TransactionItem extends EventItem {
+  contexts?: { trace?: { op?: string; data?: Attributes } };
 }
 
 interface SessionsItem {
   attrs: object;
-  aggregates: { started: string; exited?: number; errored?: number; crashed?: number }[];
+  aggregates: { started: string; exited?: number; errored?: number; crashed?: number; abnormal?: number }[];
+}
+
+interface SessionItem {
+  attrs: object;
+  started: string;
+  status?: string;
+  errors?: number;
+}
+
+/** A batch of spans or of logs. */
+interface StreamItem {
+  items: {
+    timestamp?: Timestamp;
+    end_timestamp?: Timestamp;
+    is_segment?: boolean;
+    attributes?: Record<string, { value: unknown }>;
+  }[];
+}
+
+function timeOf(timestamp: Timestamp | undefined): number {
+  if (timestamp === undefined) return Date.now();
+  return typeof timestamp === 'number' ? timestamp * SECOND_MS : Date.parse(timestamp);
+}
+
+/** The tracker makes one issue of each title, so an exception is one issue in every release. */
+function titleOf({ exception, message, logentry }: EventItem): string {
+  const thrown = (Array.isArray(exception) ? exception : exception?.values)?.at(-1);
+  if (thrown) return [thrown.type, thrown.value].filter(Boolean).join(': ');
+  const text = message ?? logentry;
+  return (typeof text === 'string' ? text : (text?.formatted ?? text?.message)) ?? '<unlabeled event>';
 }
 
 function ingestEvent(data: TrackerData, item: EventItem): boolean {
-  const { event_id: id, timestamp, release, environment, level, message, exception } = item;
-  const thrown = exception?.values.at(-1);
-  const title = thrown ? `${thrown.type}: ${thrown.value}` : String(message);
-  return data.addEvent({ id, release, environment, level, title, at: timestamp ? timestamp * SECOND_MS : Date.now() });
+  const { event_id: id, timestamp, release, environment, level = 'error' } = item;
+  return data.addEvent({ id, release, environment, level, title: titleOf(item), at: timeOf(timestamp) });
 }
 
 function ingestSessions(data: TrackerData, { attrs, aggregates }: SessionsItem): void {
-  for (const { started, exited: healthy, errored, crashed } of aggregates) {
-    for (const [status, quantity] of Object.entries({ healthy, errored, crashed })) {
+  for (const { started, exited: healthy, errored, crashed, abnormal } of aggregates) {
+    for (const [status, quantity] of Object.entries({ healthy, errored, crashed, abnormal })) {
       if (quantity) data.add('sessions', { ...attrs, 'session.status': status, quantity, at: Date.parse(started) });
     }
   }
 }
 
+/** A single session is sent at each change. Only its end is kept, so that it counts once. */
+function ingestSession(data: TrackerData, { attrs, started, status = 'ok', errors }: SessionItem): void {
+  if (status === 'ok') return;
+  const ending = status === 'exited' && errors ? 'errored' : status;
+  ingestSessions(data, { attrs, aggregates: [{ started, [ending]: 1 }] });
+}
+
+/** Adds the names under which Sentry searches a span's attributes. */
+const spanColumns = (attributes: Attributes): Attributes => ({
+  ...attributes,
+  'span.op': attributes['sentry.op'],
+  'http.response_status_code': attributes['http.response.status_code'],
+});
+
+function ingestTransaction(data: TrackerData, { timestamp, release, environment, contexts }: TransactionItem): void {
+  const columns = spanColumns({ ...contexts?.trace?.data, 'sentry.op': contexts?.trace?.op });
+  data.add('spans', { ...columns, release, environment, is_transaction: true, at: timeOf(timestamp) });
+}
+
+function ingestStream(data: TrackerData, dataset: 'spans' | 'logs', { items }: StreamItem): void {
+  for (const { timestamp, end_timestamp: ended, is_segment: isRoot = false, attributes = {} } of items) {
+    const values = Object.fromEntries(Object.entries(attributes).map(([name, { value }]) => [name, value]));
+    data.add(dataset, {
+      ...(dataset === 'spans' ? { ...spanColumns(values), is_transaction: isRoot } : values),
+      release: values['sentry.release'],
+      environment: values['sentry.environment'],
+      at: timeOf(ended ?? timestamp),
+    });
+  }
+}
+
+function ingestClientReport(data: TrackerData, report: { discarded_events?: object[] }): void {
+  for (const lost of report.discarded_events ?? []) data.add('outcomes', { outcome: 'client_discard', ...lost });
+}
+
 /** Returns whether all of the envelope was accepted. */
 export function ingest(data: TrackerData, body: Buffer, encoding: string | undefined): boolean {
-  const [, ...lines] = String(encoding === 'gzip' ? gunzipSync(body) : body)
-    .split('\n')
-    .filter(Boolean)
-    .map((line) => JSON.parse(line));
   let accepted = true;
-  for (let index = 0; index + 1 < lines.length; index += 2) {
-    const [{ type }, item] = [lines[index], lines[index + 1]];
-    if (type === 'event') accepted = ingestEvent(data, item) && accepted;
-    if (type === 'sessions') ingestSessions(data, item);
-    if (type === 'client_report')
-      for (const lost of item.discarded_events) data.add('outcomes', { outcome: 'client_discard', ...lost });
+  for (const { type, payload } of itemsOf(body, encoding)) {
+    const read = <Item>(): Item => JSON.parse(String(payload));
+    if (type === 'event') accepted = ingestEvent(data, read()) && accepted;
+    else if (type === 'sessions') ingestSessions(data, read());
+    else if (type === 'session') ingestSession(data, read());
+    else if (type === 'transaction') ingestTransaction(data, read());
+    else if (type === 'span') ingestStream(data, 'spans', read());
+    else if (type === 'log') ingestStream(data, 'logs', read());
+    else if (type === 'client_report') ingestClientReport(data, read());
   }
   return accepted;
 }
