@@ -74,6 +74,15 @@ describe.concurrent('with live scrapes', () => {
     expectOutcome(await worlds.down.verify(), 'failed', 'errors:server_errors');
   });
 
+  test("a selector with the wrong name is told the job's counter of requests", async () => {
+    const selector = 'http_server_requests_seconds_count{job="between"}';
+    const read = await useJob(await Production.open(), prometheus.url, 'between', { selector }).source('prometheus');
+    expect(await read()).toMatchObject({
+      reason: 'no_match',
+      next: expect.stringContaining('such as http_requests_total{job="between"}.'),
+    });
+  });
+
   test('an empty result is no zero', async () => {
     expect(await (await useJob(await Production.open(), prometheus.url, 'shpo').source('prometheus'))()).toMatchObject({
       reason: 'no_match',

@@ -126,6 +126,25 @@ test.each([
 });
 
 test.each([
+  [
+    'django_http_responses_total_by_status_view_method_total',
+    'django_http_requests_total_by_method_total{method="GET"} 1',
+    'django_http_responses_total_by_status_total{status="200"} 1',
+    'django_http_responses_total_by_status_view_method_total{status="200",view="shop.cart",method="GET"} 1',
+  ],
+  [
+    'http_server_requests_seconds_count',
+    'http_client_requests_seconds_count{status="200",uri="/stock"} 1',
+    'http_server_requests_active_seconds_count{status="200",uri="UNKNOWN"} 1',
+    'http_server_requests_seconds_count{status="200",uri="/cart"} 1',
+  ],
+  [undefined, 'promhttp_metric_handler_requests_total{code="200"} 1'],
+])('in place of a missing counter it suggests %s', async (counter, ...lines) => {
+  const [{ reason, next }] = await scraping([lines.join('\n')]);
+  expect([reason, /such as (\w+)/.exec(next)?.[1]]).toEqual(['no_match', counter]);
+});
+
+test.each([
   ['status_code="2xx",route="GET /healthz/"', {}, { status: 200, path: '/healthz' }],
   ['code="200",release="shop",version="1.1"', {}, { path: null, release: undefined }],
   ['code="200",version="1.9.0"', {}, { release: '1.9.0' }],

@@ -10,13 +10,15 @@ import { refusal } from '../net/answers.js';
 import { exchange } from '../net/request.js';
 import { Gap, type Poll, type Report, type Setup, type Source } from '../source.js';
 import { boundMs, bucketRows, histogramNames, requireBucket, type Signed } from '../traffic/histogram.js';
-import { describeSeries } from '../traffic/labels.js';
+import { describeSeries, type Labels } from '../traffic/labels.js';
 import { PathNames, Rows } from '../traffic/rows.js';
+import { COUNTER_NAME, likeliestCounter } from '../traffic/suggest.js';
 import type { MetricsConfig } from './config.js';
 import { Counters } from './counters.js';
 import { type Page, parsePage, type Sample } from './exposition.js';
 
 const PAGE_LIMIT_BYTES = 64 * MB;
+const MOST_TYPOS = 2;
 const START_TIME = 'process_start_time_seconds';
 
 interface Followed {
@@ -31,9 +33,17 @@ function checked(name: string, { value, key }: Sample): number {
   });
 }
 
-function missingCounter(counter: string, { names }: Page): Gap {
-  const likely = [...names].filter((name) => /request/i.test(name) && /_(total|count)$/.test(name));
-  const suggestion = nearest(counter, names) ?? nearest(counter, likely, Infinity);
+function suggestCounter(counter: string, text: string, names: Set<string>): string | undefined {
+  const isCounter = new RegExp(`^${COUNTER_NAME}$`);
+  const likely = [...names].filter((name) => isCounter.test(name));
+  const series = [...parsePage(text, likely).samples].flatMap(([name, [first]]): [string, Labels][] =>
+    first ? [[name, first.labels]] : [],
+  );
+  return nearest(counter, names, MOST_TYPOS) ?? likeliestCounter(series);
+}
+
+function missingCounter(counter: string, text: string, { names }: Page): Gap {
+  const suggestion = suggestCounter(counter, text, names);
   return new Gap(
     'no_match',
     names.size > 0 ? `the page has no ${counter}${suggestion ? `; it has ${suggestion}` : ''}` : 'the page is empty',
@@ -66,7 +76,8 @@ function replicaSource(config: MetricsConfig, url: string, id: string, setup: Se
     });
   }
 
-  function observe(page: Page, { policy }: Poll, began: number): Report {
+  function observe(text: string, { policy }: Poll, began: number): Report {
+    const page = parsePage(text, wanted);
     const followed = new Map(timings(page, policy));
     for (const sample of page.samples.get(counter) ?? []) {
       followed.set(sample.key, {
@@ -75,7 +86,7 @@ function replicaSource(config: MetricsConfig, url: string, id: string, setup: Se
       });
     }
     const started = page.samples.get(START_TIME)?.[0]?.value;
-    if (page.names.size === 0) throw missingCounter(counter, page);
+    if (page.names.size === 0) throw missingCounter(counter, text, page);
     const values = new Map([...followed].map(([key, { value }]) => [key, value]));
     // Also when the counter is missing: if it appears later, it is then known to have started from zero.
     const { grown, unsure, ...batch } = counters.advance(
@@ -84,7 +95,7 @@ function replicaSource(config: MetricsConfig, url: string, id: string, setup: Se
       began,
     );
     if (!page.names.has(counter) && !page.names.has(counter.replace(/_(total|count)$/, '')))
-      throw missingCounter(counter, page);
+      throw missingCounter(counter, text, page);
 
     names ??= new PathNames(policy);
     const rows = new Rows(names, policy);
@@ -121,7 +132,7 @@ function replicaSource(config: MetricsConfig, url: string, id: string, setup: Se
         });
         sent[0] = { path: pathOf(url), status: answer.status, count: 1 };
         if (answer.status !== 200) throw refusal(answer, 'credentials for the metrics page in traffic.metrics.headers');
-        return { ...observe(parsePage(answer.text, wanted), poll, began), sent };
+        return { ...observe(answer.text, poll, began), sent };
       } catch (error) {
         if (error instanceof Gap) return { ...error.report, sent };
         throw error;

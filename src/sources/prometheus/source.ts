@@ -7,6 +7,7 @@ import { PathNames } from '../traffic/rows.js';
 import { PrometheusApi, type RawSeries } from './api.js';
 import type { PrometheusConfig } from './config.js';
 import { Counting } from './counting.js';
+import { CHECK_SELECTOR, noSeries } from './no-series.js';
 import { oneOf, printSelector, type Selector, surelyFits } from './selector.js';
 import { LOOKBACK_MS, START_TIME, Targets, targetId } from './targets.js';
 
@@ -153,11 +154,8 @@ export function prometheusSource(config: PrometheusConfig, setup: Setup): Source
         });
       }
       if (reached.length === 0) {
-        const next =
-          'Check the name and labels in traffic.prometheus.selector, and that the app is being scraped. Some apps only show the counter after their first request.';
-        throw targets.size > 0
-          ? new Gap('stale', 'none of its targets is being scraped any more', { next, ...seen })
-          : new Gap('no_match', 'no series matches', { next });
+        if (targets.size === 0) throw await noSeries(api, selector, now, poll.signal);
+        throw new Gap('stale', 'none of its targets is being scraped any more', { next: CHECK_SELECTOR, ...seen });
       }
       const gone = [...targets].filter(
         ([id, { last }]) => last && last.at > (poll.view.live ?? Infinity) && !listed.has(id),

@@ -58,6 +58,9 @@ export function releaseAmong(labels: Labels, names: LabelNames, release: string)
   return undefined;
 }
 
+export const hasStatus = (labels: Labels): boolean =>
+  candidates(labels, undefined, STATUS_LABELS).some((value) => parseStatus(value) !== undefined);
+
 function statusAmong(labels: Labels, names: LabelNames): number {
   if (names.status === false) return 200;
   for (const value of candidates(labels, names.status, STATUS_LABELS)) {
