@@ -10,6 +10,8 @@ import type { Report, Setup, Source } from '../sources/source.js';
 import { type Diagnosis, failure, type Load } from './diagnosis.js';
 
 const TOPIC = 'traffic';
+/** Two scrapes rarely show that several workers take turns at one URL, each with counters of its own. */
+const MORE_SCRAPES = 30;
 
 export type Reader = (source: Source) => Promise<Report | null>;
 
@@ -56,6 +58,17 @@ function checkLabels({ config }: Setup, policy: Policy, name: string, all: Row[]
   return lines;
 }
 
+/** Reads a source at the start and the end of the sample, and `between` times in it. A gap ends the sample. */
+async function sample(source: Source, read: Reader, sampleMs: number, between: number): Promise<(Report | null)[]> {
+  const reports = [await read(source)];
+  const end = Date.now() + sampleMs;
+  while (reports.at(-1)?.kind === 'requests' && (reports.length < 2 || Date.now() < end)) {
+    await sleep(sampleMs / (between + 1));
+    reports.push(await read(source));
+  }
+  return reports;
+}
+
 /** A source with a history gives its rate at once. A counter has to be read twice. */
 async function examineOne(
   setup: Setup,
@@ -64,29 +77,26 @@ async function examineOne(
   read: Reader,
   sampleMs: number,
 ): Promise<{ lines: Diagnosis[]; rows: Row[]; perMinute: number }> {
-  const unread = (report: Report | null): { lines: Diagnosis[]; rows: Row[]; perMinute: number } => ({
-    lines: [failure(TOPIC, source.name, report?.kind === 'gap' ? report : { detail: 'no answer' })],
-    rows: [],
-    perMinute: 0,
-  });
-  const first = await read(source);
-  if (first?.kind !== 'requests') return unread(first);
-  await sleep(sampleMs);
-  const second = await read(source);
-  if (second?.kind !== 'requests') return unread(second);
-  const batches = [...first.batches, ...second.batches];
+  const reports = await sample(source, read, sampleMs, setup.config.traffic.metrics ? MORE_SCRAPES : 0);
+  const last = reports.at(-1);
+  if (last?.kind !== 'requests') {
+    const problem = last?.kind === 'gap' ? last : { detail: 'no answer' };
+    return { lines: [failure(TOPIC, source.name, problem)], rows: [], perMinute: 0 };
+  }
+  const batches = reports.flatMap((report) => (report?.kind === 'requests' ? report.batches : []));
+  const sentSinceFirst = reports.slice(1).flatMap((report) => report?.sent ?? []);
   const timed = batches.filter(({ from }) => from !== null);
   const recent = rowsOf(policy, timed);
-  const own = second.filtered
+  const own = last.filtered
     ? 0
     : Math.min(
-        sumOf(second.sent ?? [], (sent) => sent.count),
+        sumOf(sentSinceFirst, (sent) => sent.count),
         count(
           recent.filter(({ path }) => mightHoldOwn(policy, path)),
           isGood,
         ),
       );
-  const elapsedMs = Math.max(sampleMs, second.through - Math.min(...timed.map(({ from }) => from ?? Infinity)));
+  const elapsedMs = Math.max(sampleMs, last.through - Math.min(...timed.map(({ from }) => from ?? Infinity)));
   const lines = checkLabels(
     setup,
     policy,

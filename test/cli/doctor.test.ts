@@ -43,6 +43,14 @@ describe.concurrent('doctor', () => {
       (world) => Object.assign(world.config.traffic, { labels: { path: 'route' } }),
       'has no label route',
     ],
+    [
+      'workers that each have counters of their own',
+      (world) => {
+        let scrapes = 0;
+        world.app.metrics = (_, response) => response.end(`http_requests_total{code="200"} ${scrapes++ % 2 ? 70 : 50}`);
+      },
+      'PROMETHEUS_MULTIPROC_DIR',
+    ],
     ['no container', (world) => world.containers.pop(), 'no container matches'],
   ])('exits 1 on %s', async (_, bend, text) => {
     expect(await doctor(bend)).toMatchObject({ code: 1, stdout: expect.stringContaining(text) });

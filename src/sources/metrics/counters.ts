@@ -55,7 +55,7 @@ export class Counters {
     if (unsure && wentDown) this.#unexplainedResets += 1;
     if (this.#unexplainedResets > 1) {
       throw new Gap('unreadable', 'its counters keep going down, so several processes seem to answer at this URL', {
-        next: 'List one URL for each replica, not that of a load balancer, or count through traffic.prometheus.',
+        next: "List one URL for each replica, not that of a load balancer. The workers of one server must share their counters: set PROMETHEUS_MULTIPROC_DIR in Python, or use prom-client's AggregatorRegistry in Node.",
       });
     }
     const restarted = isFresh || (wentDown && !isTwin);
