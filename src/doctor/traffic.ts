@@ -13,6 +13,13 @@ const TOPIC = 'traffic';
 /** Two scrapes rarely show that several workers take turns at one URL, each with counters of its own. */
 const MORE_SCRAPES = 30;
 
+const ONLY_SESSIONS: Diagnosis = {
+  level: 'warn',
+  topic: TOPIC,
+  text: 'traffic is estimated from sessions, so a 5xx answer with no exception is not seen unless the app traces it',
+  next: 'Set traffic.metrics, traffic.prometheus or traffic.accessLog.',
+};
+
 export type Reader = (source: Source) => Promise<Report | null>;
 
 const rowsOf = (policy: Policy, batches: Batch[]): Row[] =>
@@ -113,9 +120,10 @@ export async function examineTraffic(
   read: Reader,
   sampleMs: number,
 ): Promise<{ lines: Diagnosis[]; load?: Load }> {
+  if (sources.length === 0) return { lines: [ONLY_SESSIONS] };
   const found = await Promise.all(sources.map((source) => examineOne(setup, policy, source, read, sampleMs)));
   const lines = found.flatMap((one) => one.lines);
-  if (sources.length === 0 || lines.some(({ level }) => level === 'FAIL')) return { lines };
+  if (lines.some(({ level }) => level === 'FAIL')) return { lines };
   const rows = found.flatMap((one) => one.rows);
   const unseen = Object.keys(policy.traffic.paths).filter(
     (key) => !rows.some(({ path }) => wantedKeys(policy, path).includes(key)),

@@ -68,6 +68,7 @@ describe.concurrent('doctor', () => {
       (world) => Object.assign(world.config.traffic, { minRequests: 1e6 }),
       'more than the timeout',
     ],
+    ['what sessions cannot show', (world) => delete world.config.traffic.metrics, 'a 5xx answer with no exception'],
     ['a noisy release', (world) => world.serve('/checkout', 500, 8), 'Set errors.budget: 2%'],
   ])('warns of %s', async (_, bend, text) => {
     expect(await doctor(bend)).toMatchObject({ code: 0, stdout: expect.stringContaining(text) });
