@@ -1,22 +1,20 @@
 import { basename, dirname } from 'node:path';
-import { decide } from '../core/decide.js';
 import { documentOf } from '../core/document.js';
 import { plain } from '../report/plain.js';
 import { columns, paintFor } from '../report/style.js';
 import { renderText } from '../report/text.js';
 import { timelineOf } from '../report/timeline.js';
-import { documentFileOf, observationsBeside, readDocument, readObservations } from '../store/stored-run.js';
+import { readObservations } from '../store/observation-log.js';
+import { rejudge } from '../store/rejudge.js';
+import { documentFileOf, observationsBeside, readDocument } from '../store/stored-run.js';
 import { UsageError } from '../usage-error.js';
 import { EXIT } from './exit.js';
 
 async function replay(folder: string): Promise<boolean> {
   const file = documentFileOf(folder);
   const [recorded, stored] = [await readDocument(file), await readObservations(observationsBeside(file))];
-  const judged = documentOf(
-    stored.policy,
-    decide(stored.policy, stored.observations, stored.endedAt),
-    basename(dirname(file)),
-  );
+  const again = rejudge(stored);
+  const judged = documentOf(stored.policy, again.verdict, basename(dirname(file)));
   const { start, moments } = timelineOf(stored);
   const paint = paintFor(process.stdout);
   const rows = moments.map(({ at, lane, text }) => [`+${((at - start) / 1000).toFixed(1)}s`, lane, plain(text)]);
@@ -28,6 +26,7 @@ async function replay(folder: string): Promise<boolean> {
       ? `SAME: the observations give the recorded outcome, ${recorded.outcome}.`
       : `DIFFERENT: ${differences.map((key) => `the document's ${key} is ${recorded[key]}, and the observations give ${judged[key]}`).join('; ')}.`;
   process.stdout.write(`${columns(rows).join('\n')}\n\n${renderText(judged, paint)}\n${plain(verdict)}\n`);
+  if (again.newerRules) process.stdout.write(`${plain(`NOTE: ${again.newerRules}.`)}\n`);
   return differences.length === 0;
 }
 

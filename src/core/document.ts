@@ -25,6 +25,8 @@ const criterionSchema = z.object({
 
 export const documentSchema = z.object({
   schema: z.literal(FORMAT),
+  tool_version: z.string().optional().describe('The version of prodproof that made it.'),
+  rules_version: z.number().optional().describe('The version of the rules that judged it. If absent, 1.'),
   task: z.string(),
   claim: z.string(),
   check: z.string(),
@@ -58,6 +60,8 @@ export function documentOf(policy: Policy, verdict: Verdict, run: string): Proof
     outcome === 'blocked' ? findings.find((one) => one.required && one.status === 'blocked')?.question : undefined;
   const document: ProofDocument = {
     schema: FORMAT,
+    tool_version: policy.version,
+    rules_version: policy.rules,
     task: policy.task,
     claim: policy.claim,
     check: 'prodproof verify',

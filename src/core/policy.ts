@@ -25,6 +25,9 @@ const checkInfo = z.object({
 
 /** All that a verdict depends on besides the observations. It is stored with them, and holds no secret. */
 export const policySchema = z.object({
+  /** The version of prodproof that made the run, and that of its rules. */
+  version: z.string(),
+  rules: z.number(),
   service: z.string(),
   env: z.string(),
   release: z.string(),

@@ -18,10 +18,10 @@ export interface Demands {
   out: string;
 }
 
-/** One line of the gate's contract. `n/a` is one that a minimal record cannot support, and that nobody asked for. */
+/** One line of the gate's contract. `n/a` is one that a minimal record cannot support, and that nobody asked for. A `note` refuses nothing. */
 export interface GateLine {
   id: string;
-  mark: 'OK' | 'FAIL' | 'n/a';
+  mark: 'OK' | 'FAIL' | 'n/a' | 'note';
   text: string;
 }
 

@@ -3,18 +3,19 @@ import type { KeyObject } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
-import { decide } from '../core/decide.js';
 import { canonicalEnv } from '../environments.js';
 import { openBundle, sha256Of } from '../store/attestation.js';
 import { ATTESTATION, OBSERVATIONS } from '../store/layout.js';
 import { hintOf, newestEntry } from '../store/ledger.js';
-import { observationsBeside, readJson, readObservations } from '../store/stored-run.js';
+import { readObservations } from '../store/observation-log.js';
+import { rejudge } from '../store/rejudge.js';
+import { observationsBeside, readJson } from '../store/stored-run.js';
 import { UsageError } from '../usage-error.js';
 import { type Demands, type GateLine, line } from './demands.js';
 import type { GateRecord, OwnRecord } from './record.js';
 
 /** A file that cannot be read fails its line. */
-async function attempt(id: string, judge: () => Promise<GateLine>): Promise<GateLine> {
+async function attempt(id: string, judge: () => Promise<GateLine | GateLine[]>): Promise<GateLine | GateLine[]> {
   try {
     return await judge();
   } catch (error) {
@@ -45,12 +46,16 @@ async function latestLine({ file }: GateRecord, own: OwnRecord, out: string): Pr
   return line('latest', true, `no later run of ${own.service} in ${own.env} is in the ledger`);
 }
 
-async function replayLine(file: string, own: OwnRecord): Promise<GateLine> {
-  const { policy, observations, endedAt } = await readObservations(observationsBeside(file));
-  const { outcome } = decide(policy, observations, endedAt);
-  if (policy.release !== own.release || policy.service !== own.service)
-    return line('replay', false, `its observations are of ${policy.release} (${policy.service})`);
-  return line('replay', outcome === own.outcome, `its observations, judged again, give ${outcome}`);
+async function replayLines(file: string, own: OwnRecord): Promise<GateLine[]> {
+  const stored = await readObservations(observationsBeside(file));
+  const { release, service } = stored.policy;
+  if (release !== own.release || service !== own.service)
+    return [line('replay', false, `its observations are of ${release} (${service})`)];
+  const { verdict, newerRules } = rejudge(stored);
+  return [
+    line('replay', verdict.outcome === own.outcome, `its observations, judged again, give ${verdict.outcome}`),
+    ...(newerRules ? [{ id: 'rules', mark: 'note', text: newerRules } as const] : []),
+  ];
 }
 
 /** The attachments that a record names, each with the hash that it was signed with. */
@@ -81,13 +86,14 @@ async function signatureLine({ file, data, bundles }: GateRecord, own: OwnRecord
   return line('signature', true, 'the record and its observations are signed by this key');
 }
 
-export function storedLines(record: GateRecord, { out, key }: Demands): Promise<GateLine[]> {
+export async function storedLines(record: GateRecord, { out, key }: Demands): Promise<GateLine[]> {
   const { own, file } = record;
-  if (!own) return Promise.resolve([]);
+  if (!own) return [];
   const inItsFolder = file !== undefined && existsSync(observationsBeside(file));
-  return Promise.all([
+  const lines = await Promise.all([
     attempt('latest', () => latestLine(record, own, out)),
-    ...(inItsFolder ? [attempt('replay', () => replayLine(file, own))] : []),
+    ...(inItsFolder ? [attempt('replay', () => replayLines(file, own))] : []),
     ...(key ? [attempt('signature', () => signatureLine(record, own, key))] : []),
   ]);
+  return lines.flat();
 }

@@ -10,7 +10,7 @@ import type { Observation } from '../core/observations.js';
 import type { Policy } from '../core/policy.js';
 import { describeTag, isSuspect } from '../core/releases.js';
 import { iso, list, number, plural } from '../core/words.js';
-import type { StoredObservations } from '../store/stored-run.js';
+import type { StoredObservations } from '../store/observation-log.js';
 
 export type Lane = 'probes' | 'containers' | 'traffic' | 'tag' | 'canary' | 'errors' | 'run';
 export type Tone = 'good' | 'bad' | 'gap';

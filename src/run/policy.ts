@@ -6,8 +6,10 @@ import { type Config, DEFAULT_IGNORE_PATHS } from '../config/schema.js';
 import { fitsGlob } from '../core/glob.js';
 import { normalPath } from '../core/paths.js';
 import type { Policy } from '../core/policy.js';
+import { RULES } from '../core/rules.js';
 import { infoOf } from '../sources/checks/config.js';
 import type { Source } from '../sources/source.js';
+import { VERSION } from '../version.js';
 
 /** What frameworks call their health and metrics routes. */
 const WELL_KNOWN_HEALTH_PATHS = [
@@ -57,6 +59,8 @@ export function policyOf({ config, secrets }: Loaded, sources: Source[], occasio
   const answers = new Map(Object.entries(occasion.answers ?? {}));
   const urls = config.probes.map(({ url }) => new URL(url));
   return secrets.hideIn({
+    version: VERSION,
+    rules: RULES,
     service: config.service,
     env,
     release,

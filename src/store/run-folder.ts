@@ -5,13 +5,14 @@ import { appendFileSync, closeSync, mkdirSync, openSync } from 'node:fs';
 import { open } from 'node:fs/promises';
 import { join } from 'node:path';
 import writeFileAtomic from 'write-file-atomic';
-import { FORMAT, type ProofDocument } from '../core/document.js';
+import type { ProofDocument } from '../core/document.js';
 import type { Observation } from '../core/observations.js';
 import type { Policy } from '../core/policy.js';
 import { messageOf, UsageError } from '../usage-error.js';
 import { attest } from './attestation.js';
 import { ATTESTATION, documentName, LEDGER, OBSERVATIONS } from './layout.js';
 import { appendEntry } from './ledger.js';
+import { LOG_FORMAT } from './observation-log.js';
 
 /** Observations are written in batches of about this size, or after this long. */
 const BATCH = { chars: 16_384, ms: 1000 };
@@ -38,7 +39,7 @@ export class RunFolder {
   }
 
   begin(policy: Policy): void {
-    this.#write({ kind: 'run', schema: FORMAT, policy });
+    this.#write({ kind: 'run', schema: LOG_FORMAT, policy });
   }
 
   append(seen: Observation): void {

@@ -2,7 +2,8 @@ import { cpSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { decide } from '../../src/core/decide.js';
-import { documentFileOf, observationsBeside, readDocument, readObservations } from '../../src/store/stored-run.js';
+import { readObservations } from '../../src/store/observation-log.js';
+import { documentFileOf, observationsBeside, readDocument } from '../../src/store/stored-run.js';
 import { cli, scratch } from '../support/servers.js';
 
 const FIXTURES = 'test/fixtures/prodproof-1';
@@ -20,7 +21,8 @@ test.each(readdirSync(FIXTURES).filter((name) => name !== 'ledger.jsonl'))(
       .trim()
       .split('\n')
       .map((line) => JSON.parse(line));
-    expect([policy, ...observations]).toEqual([lines[0].policy, ...lines.slice(1, -1)]);
+    expect(policy).toMatchObject({ ...lines[0].policy, rules: 1 });
+    expect(observations).toEqual(lines.slice(1, -1));
     expect(decide(policy, observations, endedAt).outcome).toBe(document.outcome);
   },
 );

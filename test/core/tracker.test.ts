@@ -70,10 +70,12 @@ describe('tracker', () => {
     expectRun(simulate({ canary: () => ({ kind: 'canary', state: 'returned', sentAt: at(0) }) }), 'unproven');
   });
 
-  test('sessions that reach a later minute cut the wait short, but not without a canary', () => {
+  test('drop statistics get their whole wait, even when the sessions have caught up', () => {
     const world = { sessions: (second) => sessions({ healthy: second }, second < 31 ? MINUTE : MINUTE + 60_000) };
     const settings = { timeoutMs: 300_000, tracker: { settleMs: 180_000 } };
-    expect(expectRun(simulate(world, settings), 'verified').second).toBeLessThan(35);
+    const late = { ...world, drops: (second) => drops({ [QUOTA]: Number(second > 170) }) };
+    expectRun(simulate(late, settings), 'unproven', 'tracker:errors_lost');
+    expect(expectRun(simulate(late, { ...settings, rules: 1 }), 'verified').second).toBeLessThan(35);
     const run = expectRun(simulate({ ...world, canary: assumed }, settings), 'verified');
     expect(run.second).toBe(185);
     expect(run.of('tracker').notes[0]).toContain('assumed');

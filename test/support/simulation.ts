@@ -3,6 +3,7 @@ import { expect } from 'vitest';
 import { decide, decideOn } from '../../src/core/decide.js';
 import { absorb } from '../../src/core/facts/absorb.js';
 import { noFacts } from '../../src/core/facts/state.js';
+import { RULES } from '../../src/core/rules.js';
 import { viewOf } from '../../src/core/view.js';
 
 /** Half a minute into a minute, ten minutes into an hour. */
@@ -27,6 +28,8 @@ export function policyWith({ without = [], traffic, tracker, errors, ...more } =
   const roles = [...Object.entries(ROLES), ...checks].filter(([id]) => !without.includes(id));
   return {
     ...{
+      version: '0.0.0',
+      rules: RULES,
       service: 'shop',
       env: 'prod',
       release: OURS.release,

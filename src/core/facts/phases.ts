@@ -1,6 +1,7 @@
 // Start-up ends at `live`, observation at the cut, and settling with a last read of everything.
 import { HOUR_MS, MINUTE_MS } from '../numbers.js';
 import { type Policy, type SourceInfo, sourcesOf } from '../policy.js';
+import { applies } from '../rules.js';
 import { membersOf, obstacle } from './containers.js';
 import { probePasses } from './probes.js';
 import { budgetsHold, budgetsHoldSoFar } from './rates.js';
@@ -59,7 +60,8 @@ export function settledAt(policy: Policy, { cut, tracker }: Facts): number | nul
   const waited = cut.served.lastAt + policy.tracker.settleMs;
   if (canary.state === 'unavailable') return Math.max(cut.at, waited);
   if (canary.state !== 'returned') return null;
-  return Math.max(canary.at, Math.min(waited, tracker.sessionsCaughtUpAt ?? Infinity));
+  const early = applies(policy, 'wholeSettle') ? null : tracker.sessionsCaughtUpAt;
+  return Math.max(canary.at, Math.min(waited, early ?? Infinity));
 }
 
 /** Whether a source has been read late enough to show zero errors. */

@@ -18,7 +18,7 @@ export interface TrackerFacts {
   sightedAt: number | null;
   canary: Observed<'canary'> | null;
   canaryRefusal: Observed<'canary'> | null;
-  /** When the sessions first reached a bucket that began after the counted traffic. */
+  /** When the sessions first reached a bucket that began after the counted traffic. Only rules 1 use it. */
   sessionsCaughtUpAt: number | null;
   /** Events that the tracker had accepted by the cut. They must all become readable. */
   acceptedByCut: number | null;
