@@ -1,4 +1,4 @@
-// What sources report. Times are milliseconds since the epoch. These shapes are the stored format `prodproof/1`.
+// What sources report. Times are milliseconds since the epoch. These shapes are what observations.jsonl stores.
 import { z } from 'zod';
 
 const time = z.number();
@@ -92,37 +92,43 @@ const requests = z.object({
   through: time,
   /** The source could tell the verifier's requests and health checks apart, and left them out. */
   filtered: z.boolean(),
-  notes: z.array(z.string()).optional(),
 });
 
 const tag = z.object({ release: z.string().nullable(), environment: z.string().nullable(), lastAt: time });
 
+/** A kind of error, as the tracker groups them. */
 const issue = z.object({
   id: z.string(),
+  /** Another id by which `errors.ignoreIssues` may name it. */
+  alias: z.string().optional(),
   title: z.string(),
   link: z.string().optional(),
-  count,
   age: z.enum(['new', 'regressed', 'known', 'unknown']),
 });
 
-const span = z.object({ from: time, until: time.nullable(), count });
+/** Error events that are all stamped at `from` or later, and before `until`. A null issue is one that was not read. */
+const errorBucket = z.object({
+  issue: z.string().nullable(),
+  from: time,
+  until: time,
+  count,
+  /** The search of `errors.ignoreQueries` that matches them. */
+  ignoredBy: z.string().optional(),
+});
 
 const errors = z.object({
   kind: z.literal('errors'),
-  /** The window start that `issues` and `counts` were read for. */
+  /** The start of the window at this read. No bucket lies across it. */
   from: time,
   tags: z.array(tag.extend({ errors: count, lastErrorAt: time.nullable() })),
-  /** Events of every release and level that can be read. */
+  /** Events of every release and level that the query found. It is the control of a zero. */
   stored: count,
-  /** This release's error events in the window, by the age of their issue. */
-  counts: z.object({ new: count, regressed: count, known: count, unknown: count }),
-  /** This release's errors that arrived during the run, stamped before the window by a slow clock. */
-  backdated: count,
+  /** All of this release's error events from a time on. Earlier reads still hold for the time before it. */
+  recount: z.object({ from: time, buckets: z.array(errorBucket) }).optional(),
+  /** The issues that are new or have changed since the previous read. */
   issues: z.array(issue),
-  ignored: z.array(z.object({ rule: z.string(), count })),
-  ignoredEvents: count,
-  /** Counts over the stretches that a budget is tested on. See `View.spans`. */
-  spans: z.object({ counted: span.optional(), matched: span.optional(), settled: span.optional() }).optional(),
+  /** Why the counts may be too low. They can then fail a release, but not pass it. */
+  incomplete: z.string().optional(),
   /** Why the age of issues cannot be read, if only a person can change that. */
   question: z.string().optional(),
 });
@@ -133,13 +139,17 @@ const series = { stepMs: z.number().positive(), buckets: z.array(z.object({ star
 /** This release's sessions, under the keys `healthy` and `bad`, and the tags on all sessions. */
 const sessions = z.object({ kind: z.literal('sessions'), ...series, tags: z.array(tag) });
 
-/** The project's error events, under the keys `accepted`, `deliberate/WHY` and `lost/WHY`. */
+/**
+ * The project's error events, under the keys `accepted`, `lost/WHY`, `deliberate/WHY` and `repeated/WHY`. The last are
+ * those that the SDK dropped as repeats of the error before, or by its ignore list: it reports the two alike.
+ */
 const drops = z.object({
   kind: z.literal('drops'),
   ...series,
   /** Settings that drop this release's errors, whether or not one has happened yet. */
   standing: z.array(z.object({ why: z.string(), detail: z.string() })),
-  notes: z.array(z.string()),
+  /** The statistics have shown some event of the project, which is the control of a zero. */
+  anyEvent: z.boolean(),
 });
 
 const traces = z.object({
@@ -188,7 +198,10 @@ const reading = z.discriminatedUnion('kind', [
 /** Requests that the verifier caused the app to serve. Status 0 is one that got no answer. */
 const sent = z.object({ path: z.string(), status: z.number(), count });
 
-const stamp = z.object({ source: z.string(), began: time, at: time, sent: z.array(sent).optional() });
+/** What a reader of the record should know about this read, and is no gap. */
+const notes = z.array(z.string()).optional();
+
+const stamp = z.object({ source: z.string(), began: time, at: time, sent: z.array(sent).optional(), notes });
 
 export const observationSchema = z.intersection(reading, stamp);
 
@@ -202,5 +215,6 @@ export type Row = z.infer<typeof row>;
 export type Batch = z.infer<typeof batch>;
 export type Tag = z.infer<typeof tag>;
 export type Issue = z.infer<typeof issue>;
+export type ErrorBucket = z.infer<typeof errorBucket>;
 export type Sent = z.infer<typeof sent>;
 export type Bucket = ReadingOf<'sessions'>['buckets'][number];

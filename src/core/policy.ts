@@ -58,6 +58,8 @@ export const policySchema = z.object({
     confidence: z.number(),
     failOnNew: z.boolean(),
     ignoreReleases: z.array(z.string()),
+    ignoreIssues: z.array(z.string()),
+    ignoreQueries: z.array(z.string()),
     /** The releases that are being verified beside this one, in the same project. */
     siblings: z.array(z.string()).optional(),
   }),

@@ -35,6 +35,7 @@ export const REASONS = [
   'errors_seen',
   'server_errors',
   'known_errors',
+  'repeated_errors',
   'misfiled_errors',
   'new_issue',
   'over_budget',

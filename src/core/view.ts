@@ -1,6 +1,5 @@
 // What the run loop and the sources may know of the verdict's progress: where to look, and when a read is wanted.
 import { settledAt } from './facts/phases.js';
-import { type Spans, spansOf } from './facts/rates.js';
 import type { Facts } from './facts/state.js';
 import type { Policy, Role } from './policy.js';
 
@@ -11,16 +10,13 @@ export interface View {
   /** A canary is wanted that was sent at this time or later. */
   cutAt: number | null;
   tagSeen: boolean;
-  /** Under a budget, the stretches of time over which errors are to be counted. */
-  spans: Spans | null;
 }
 
-export const viewOf = (policy: Policy, facts: Facts): View => ({
+export const viewOf = (facts: Facts): View => ({
   windowStart: facts.window?.start ?? null,
   live: facts.live,
   cutAt: facts.cut?.at ?? null,
   tagSeen: facts.tracker.sightedAt !== null,
-  spans: policy.errors.budget === null ? null : spansOf(policy, facts),
 });
 
 /** Times at which a read of this role would move the verdict on, so that nobody idles until the next interval. */

@@ -1,7 +1,7 @@
 // Turns an SDK's envelope into rows of the embedded tracker. The SDKs of different languages spell the same item differently.
 import { SECOND_MS } from '../core/numbers.js';
 import { itemsOf } from './envelope.js';
-import type { TrackerData } from './tracker-data.js';
+import type { Inbox } from './tracker-data.js';
 
 /** Seconds since the epoch, or ISO 8601. */
 type Timestamp = number | string;
@@ -59,12 +59,12 @@ function titleOf({ exception, message, logentry }: EventItem): string {
   return (typeof text === 'string' ? text : (text?.formatted ?? text?.message)) ?? '<unlabeled event>';
 }
 
-function ingestEvent(data: TrackerData, item: EventItem): boolean {
+function ingestEvent(data: Inbox, item: EventItem): boolean {
   const { event_id: id, timestamp, release, environment, level = 'error' } = item;
   return data.addEvent({ id, release, environment, level, title: titleOf(item), at: timeOf(timestamp) });
 }
 
-function ingestSessions(data: TrackerData, { attrs, aggregates }: SessionsItem): void {
+function ingestSessions(data: Inbox, { attrs, aggregates }: SessionsItem): void {
   for (const { started, exited: healthy, errored, crashed, abnormal } of aggregates) {
     for (const [status, quantity] of Object.entries({ healthy, errored, crashed, abnormal })) {
       if (quantity) data.add('sessions', { ...attrs, 'session.status': status, quantity, at: Date.parse(started) });
@@ -73,7 +73,7 @@ function ingestSessions(data: TrackerData, { attrs, aggregates }: SessionsItem):
 }
 
 /** A single session is sent at each change. Only its end is kept, so that it counts once. */
-function ingestSession(data: TrackerData, { attrs, started, status = 'ok', errors }: SessionItem): void {
+function ingestSession(data: Inbox, { attrs, started, status = 'ok', errors }: SessionItem): void {
   if (status === 'ok') return;
   const ending = status === 'exited' && errors ? 'errored' : status;
   ingestSessions(data, { attrs, aggregates: [{ started, [ending]: 1 }] });
@@ -86,12 +86,12 @@ const spanColumns = (attributes: Attributes): Attributes => ({
   'http.response_status_code': attributes['http.response.status_code'],
 });
 
-function ingestTransaction(data: TrackerData, { timestamp, release, environment, contexts }: TransactionItem): void {
+function ingestTransaction(data: Inbox, { timestamp, release, environment, contexts }: TransactionItem): void {
   const columns = spanColumns({ ...contexts?.trace?.data, 'sentry.op': contexts?.trace?.op });
   data.add('spans', { ...columns, release, environment, is_transaction: true, at: timeOf(timestamp) });
 }
 
-function ingestStream(data: TrackerData, dataset: 'spans' | 'logs', { items }: StreamItem): void {
+function ingestStream(data: Inbox, dataset: 'spans' | 'logs', { items }: StreamItem): void {
   for (const { timestamp, end_timestamp: ended, is_segment: isRoot = false, attributes = {} } of items) {
     const values = Object.fromEntries(Object.entries(attributes).map(([name, { value }]) => [name, value]));
     data.add(dataset, {
@@ -103,12 +103,12 @@ function ingestStream(data: TrackerData, dataset: 'spans' | 'logs', { items }: S
   }
 }
 
-function ingestClientReport(data: TrackerData, report: { discarded_events?: object[] }): void {
+function ingestClientReport(data: Inbox, report: { discarded_events?: object[] }): void {
   for (const lost of report.discarded_events ?? []) data.add('outcomes', { outcome: 'client_discard', ...lost });
 }
 
 /** Returns whether all of the envelope was accepted. */
-export function ingest(data: TrackerData, body: Buffer, encoding: string | undefined): boolean {
+export function ingest(data: Inbox, body: Buffer, encoding: string | undefined): boolean {
   let accepted = true;
   for (const { type, payload } of itemsOf(body, encoding)) {
     const read = <Item>(): Item => JSON.parse(String(payload));

@@ -1,6 +1,5 @@
-// The embedded tracker's tables: its rows, and how it groups them for a query.
+// The embedded tracker's tables: its rows, and how they are grouped.
 import { floorTo, getOrCreate, SECOND_MS, sumOf } from '../core/numbers.js';
-import { iso } from '../core/words.js';
 
 export interface TrackerRow {
   at: number;
@@ -12,14 +11,20 @@ export interface TrackerRow {
 
 export type Dataset = 'errors' | 'spans' | 'logs' | 'sessions' | 'outcomes';
 
+/** Where one project's data goes. */
+export type Inbox = Pick<TrackerData, 'add' | 'addEvent'>;
+
 export class TrackerData {
+  readonly project = { id: '42', slug: 'shop' };
+  readonly projects = [this.project];
   readonly rows: Record<Dataset, TrackerRow[]> = { errors: [], spans: [], logs: [], sessions: [], outcomes: [] };
   readonly lagMs: Record<Dataset, number> = { errors: 300, spans: 300, logs: 300, sessions: 300, outcomes: 300 };
   overQuota = false;
   #issues = new Map<string, number>();
 
   add(dataset: Dataset, row: Partial<TrackerRow>): void {
-    this.rows[dataset].push({ at: Date.now(), quantity: 1, readableAt: Date.now() + this.lagMs[dataset], ...row });
+    const usual = { project: this.project.slug, at: Date.now(), quantity: 1 };
+    this.rows[dataset].push({ ...usual, readableAt: Date.now() + this.lagMs[dataset], ...row });
   }
 
   /** Returns whether the event was accepted. */
@@ -27,35 +32,30 @@ export class TrackerData {
     const fate = this.overQuota
       ? { outcome: 'rate_limited', reason: 'error_usage_exceeded' }
       : { outcome: 'accepted', reason: 'none' };
-    this.add('outcomes', { category: 'error', ...fate, at: event.at ?? Date.now() });
+    const project = event.project ?? this.project.slug;
+    this.add('outcomes', { category: 'error', project, ...fate, at: event.at ?? Date.now() });
     if (this.overQuota) return false;
-    const id = getOrCreate(this.#issues, event.title, () => this.#issues.size + 1);
+    const id = getOrCreate(this.#issues, `${project} ${event.title}`, () => this.#issues.size + 1);
     this.add('errors', {
       level: 'error',
       'issue.id': id,
-      issue: `SHOP-${id}`,
+      issue: `${String(project).toUpperCase()}-${id}`,
       ...event,
       at: floorTo(event.at ?? Date.now(), SECOND_MS),
     });
     return true;
   }
 
-  /** The readable rows between two times that match a search of `key:value`, `key:"value"` and `key:[a,b]` terms. */
-  select(dataset: Dataset, from: number, until: number, query = ''): TrackerRow[] {
-    const terms = [...query.matchAll(/([\w.]+):(?:"((?:\\.|[^"\\])*)"|\[(.*?)\]|(\S+))/g)]
-      .filter(([, key]) => key !== 'project')
-      .map(([, key = '', quoted, list, bare]) => ({
-        key,
-        values: list?.split(',') ?? [quoted?.replace(/\\(.)/g, '$1') ?? bare],
-      }));
+  inboxOf(project: string): Inbox {
+    return {
+      add: (dataset, row) => this.add(dataset, { ...row, project }),
+      addEvent: (event) => this.addEvent({ ...event, project }),
+    };
+  }
+
+  readable(dataset: Dataset): TrackerRow[] {
     const now = Date.now();
-    return this.rows[dataset].filter(
-      (row) =>
-        row.readableAt <= now &&
-        row.at >= from &&
-        row.at < until &&
-        terms.every(({ key, values }) => values.includes(String(row[key]))),
-    );
+    return this.rows[dataset].filter(({ readableAt }) => readableAt <= now);
   }
 }
 
@@ -67,11 +67,5 @@ export function groupBy(rows: TrackerRow[], columns: string[]): TrackerRow[][] {
 
 export const quantityOf = (rows: TrackerRow[]): number => sumOf(rows, ({ quantity }) => quantity);
 
-export function cellOf(field: string, rows: TrackerRow[]): unknown {
-  if (field === 'count()') return quantityOf(rows);
-  if (field === 'count_sample()') return rows.length;
-  if (field === 'max(timestamp)' || field === 'timestamp')
-    return iso(rows.reduce((at, row) => Math.max(at, row.at), 0));
-  if (field === 'min(timestamp)') return iso(rows.reduce((at, row) => Math.min(at, row.at), Infinity));
-  return rows[0]?.[field] ?? null;
-}
+export const firstOf = (rows: TrackerRow[]): number => rows.reduce((at, row) => Math.min(at, row.at), Infinity);
+export const lastOf = (rows: TrackerRow[]): number => rows.reduce((at, row) => Math.max(at, row.at), 0);

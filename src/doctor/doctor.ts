@@ -52,7 +52,7 @@ async function examineAll({ setup, policy, sources, read }: Inspection, sampleMs
   const [probes, containers, tracker] = await Promise.all([
     Promise.all(of('probe').map(async (source) => probeLine(source, await read(source)))),
     Promise.all(of('containers').map(async (source) => containersLine(source, await read(source)))),
-    examineSentry(setup),
+    examineSentry(setup, policy),
   ]);
   const traffic = await examineTraffic(setup, policy, of('traffic'), read, sampleMs);
   const { config } = setup;

@@ -2,10 +2,12 @@
 
 import { absorb } from '../core/facts/absorb.js';
 import { obstacle } from '../core/facts/containers.js';
+import { errorsInWindow } from '../core/facts/errors.js';
+import { droppedEvents } from '../core/facts/losses.js';
 import { answerOf } from '../core/facts/probes.js';
 import { servedSoFar } from '../core/facts/served.js';
 import { type Facts, noFacts } from '../core/facts/state.js';
-import { droppedEvents, errorEvents, sightings } from '../core/facts/tracker.js';
+import { sightings } from '../core/facts/tracker.js';
 import type { Observation } from '../core/observations.js';
 import type { Policy } from '../core/policy.js';
 import { describeTag, isSuspect } from '../core/releases.js';
@@ -77,7 +79,7 @@ function ownStates(policy: Policy, facts: Facts, seen: Observation): State[] {
     case 'canary':
       return state(
         seen.state === 'returned' ? 'good' : seen.state === 'refused' ? 'bad' : 'gap',
-        `the canary ${{ sent: 'was sent', returned: 'came back', refused: 'was refused', unavailable: 'was not sent' }[seen.state]}`,
+        `the test event ${{ sent: 'was sent', returned: 'came back', refused: 'was refused', unavailable: 'was not sent' }[seen.state]}`,
       );
     case 'check':
       return state(
@@ -94,10 +96,10 @@ function ownStates(policy: Policy, facts: Facts, seen: Observation): State[] {
 function runStates(policy: Policy, facts: Facts): (State | false)[] {
   const { serverErrors } = servedSoFar(policy, facts);
   const suspects =
-    facts.tracker.errors?.tags.filter(
+    facts.tracker.errors?.last.tags.filter(
       (tag) => isSuspect(policy, tag) && (tag.lastErrorAt ?? 0) > (facts.live ?? Infinity),
     ) ?? [];
-  const events = errorEvents(facts.tracker.errors);
+  const events = errorsInWindow(policy, facts).total;
   const lost = facts.window ? droppedEvents(policy, facts, 'lost') : [];
   return [
     facts.live !== null && ['live', 'run', 'good', `live since ${iso(facts.live)}`],

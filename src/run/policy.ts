@@ -90,6 +90,8 @@ export function policyOf({ config, secrets }: Loaded, sources: Source[], occasio
       confidence: errors.confidence,
       failOnNew: errors.failOnNew,
       ignoreReleases: errors.ignoreReleases,
+      ignoreIssues: errors.ignoreIssues,
+      ignoreQueries: errors.ignoreQueries,
       siblings: occasion.siblings,
     },
     latency: latency ? { underMs: latency.under, budget: latency.budget } : null,

@@ -95,7 +95,7 @@ export function watch({
             const began = Date.now();
             const report = await readOnce(source, {
               policy,
-              view: viewOf(policy, facts),
+              view: viewOf(facts),
               signal: ended.signal,
               notBefore,
               folder,

@@ -24,6 +24,7 @@ export interface Poll {
 
 interface Extras {
   sent?: Sent[];
+  notes?: string[];
   /** When the read began, if it reuses an answer from before the poll. */
   began?: number;
   /** The source was asked to slow down until then. */

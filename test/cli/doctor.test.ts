@@ -51,6 +51,13 @@ describe.concurrent('doctor', () => {
       },
       'PROMETHEUS_MULTIPROC_DIR',
     ],
+    [
+      'a query that only a bad release needs',
+      (_, tracker) => {
+        tracker.fault = ({ search }, response) => search.includes('issue.id') && json(response, { detail: 'No.' }, 400);
+      },
+      "the query for this release's errors does not work",
+    ],
     ['no container', (world) => world.containers.pop(), 'no container matches'],
   ])('exits 1 on %s', async (_, bend, text) => {
     expect(await doctor(bend)).toMatchObject({ code: 1, stdout: expect.stringContaining(text) });
@@ -69,8 +76,36 @@ describe.concurrent('doctor', () => {
       'more than the timeout',
     ],
     ['what sessions cannot show', (world) => delete world.config.traffic.metrics, 'a 5xx answer with no exception'],
+    ['a plan without event search', (_, tracker) => Object.assign(tracker, { hasSearch: false }), 'no event search'],
     ['a noisy release', (world) => world.serve('/checkout', 500, 8), 'Set errors.budget: 2%'],
   ])('warns of %s', async (_, bend, text) => {
     expect(await doctor(bend)).toMatchObject({ code: 0, stdout: expect.stringContaining(text) });
   });
 });
+
+test.each([true, false])(
+  'doctor sends every query that the run of a bad release does (event search: %s)',
+  async (hasSearch) => {
+    const world = await Production.open();
+    const { tracker } = world;
+    const shapes = () =>
+      tracker.asked.splice(0).map(({ pathname, searchParams }) => {
+        const terms = searchParams.get('query')?.match(/[!\w.]+(?=:)/g) ?? [];
+        const parts = ['dataset', 'field', 'groupBy', 'sort'].flatMap((name) => searchParams.getAll(name));
+        return [pathname.replace(/\/[\da-f]{32}/, ''), ...parts, ...terms].join(' ');
+      });
+    tracker.hasSearch = hasSearch;
+    delete world.config.traffic.metrics;
+    world.config.errors = { max: 1000 };
+    world.serve('/checkout');
+    for (let index = 0; index < (hasSearch ? 400 : 3); index += 1) world.error({ title: `Error ${index}` });
+    const span = { ...world.tags, is_transaction: true, 'span.op': 'http.server', 'http.response_status_code': 500 };
+    world.onTick = () => tracker.add('spans', span);
+    await world.cli(['doctor', '--sample', '10ms']);
+    const rehearsed = shapes();
+    await world.cli(['verify']);
+    const sent = shapes().filter((shape) => !shape.includes('envelope'));
+    expect(sent.join()).toContain('firstRelease');
+    expect(sent.filter((shape) => !rehearsed.includes(shape))).toEqual([]);
+  },
+);

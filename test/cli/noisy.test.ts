@@ -11,7 +11,7 @@ async function noisy(errors, issue) {
   world.error({ release: OLD, at: Date.now() - 600_000 });
   world.error({ transaction: '/export' });
   world.config.errors = errors;
-  const listed = { id: '1', title: 'TypeError', lifetime: { firstSeen: '2020-01-01T00:00:00Z' }, ...issue };
+  const listed = { id: '1', title: 'TypeError', count: '1', lifetime: { firstSeen: '2020-01-01T00:00:00Z' }, ...issue };
   world.tracker.fault = ({ pathname, searchParams }, response) =>
     issue &&
     pathname.includes('/issues/') &&
@@ -97,7 +97,7 @@ describe('a fleet', () => {
     return { tracker, ...(await home.cli(['verify', '--config', 'fleet', '--json'])) };
   }
 
-  test('gets a document each, one table, one canary and the worst exit code', async () => {
+  test('gets a document each, one table, one test event and the worst exit code', async () => {
     const { tracker, code, stdout, stderr } = await fleet(
       6,
       (world, index) => index === 2 && world.error({ at: Date.now() + 60_000 }),
@@ -111,8 +111,48 @@ describe('a fleet', () => {
     );
     expect([code, Object.keys(outcomes).length, outcomes['app-2']]).toEqual([5, 6, 'failed']);
     expect(stderr).toMatch(/OUTCOME +SERVICE[\s\S]*FAILED {2}1 failed, 5 verified\n$/);
-    expect(tracker.rows.errors.filter(({ release }) => release === 'prodproof')).toHaveLength(1);
+    expect(tracker.rows.errors.filter(({ environment }) => environment === 'prodproof')).toHaveLength(1);
     expect(tracker.asked.filter(({ pathname }) => pathname.endsWith('/projects/acme/shop/'))).toHaveLength(1);
+  });
+
+  describe('with a project for each service', () => {
+    const ownProject = (world, index) => {
+      const slug = `app-${index}`;
+      world.tracker.projects.push({ id: String(100 + index), slug });
+      world.config.tracker.sentry.project = world.tags.project = slug;
+      world.serve('/checkout', 200, 50);
+      if (index === 1) world.error();
+      const lost = { project: slug, category: 'error', outcome: 'rate_limited', reason: 'key_quota' };
+      if (index === 2) world.app.moreMetrics = () => world.tracker.add('outcomes', lost) ?? '';
+      world.config.stableFor = '1s';
+    };
+    const outcomesOf = ({ stdout }) =>
+      stdout
+        .trim()
+        .split('\n')
+        .map((line) => JSON.parse(line))
+        .sort((a, b) => a.service.localeCompare(b.service))
+        .map(({ outcome }) => outcome);
+    const EXPECTED = ['verified', 'failed', 'unproven', 'verified'];
+
+    test('asks about all projects at once, and keeps their errors and losses apart', async () => {
+      const run = await fleet(4, ownProject);
+      expect(outcomesOf(run)).toEqual(EXPECTED);
+      const summaries = run.tracker.asked.filter(({ search }) =>
+        /dataset=errors.*field=level&field=count%28%29&field=max/.test(search),
+      );
+      expect(new Set(summaries.map(({ searchParams }) => searchParams.getAll('project').length))).toEqual(new Set([4]));
+    });
+
+    test('asks about each by itself where the plan demands it', async () => {
+      const run = await fleet(4, (world, index) => {
+        ownProject(world, index);
+        world.tracker.fault = ({ searchParams }, response) =>
+          searchParams.getAll('project').length > 1 &&
+          json(response, { detail: 'You cannot view events from multiple projects.' }, 400);
+      });
+      expect(outcomesOf(run)).toEqual(EXPECTED);
+    });
   });
 
   test('is not started while any config is wrong', async () => {

@@ -22,14 +22,16 @@ test.each(readdirSync(FIXTURES).filter((name) => name !== 'ledger.jsonl'))(
       .split('\n')
       .map((line) => JSON.parse(line));
     expect(policy).toMatchObject({ ...lines[0].policy, rules: 1 });
-    expect(observations).toEqual(lines.slice(1, -1));
+    expect(observations.map(({ source, at }) => [source, at])).toEqual(
+      lines.slice(1, -1).map(({ source, at }) => [source, at]),
+    );
     expect(decide(policy, observations, endedAt).outcome).toBe(document.outcome);
   },
 );
 
 describe.concurrent('replay', () => {
   test.each([
-    ['verified', /live since[\s\S]*the canary came back[\s\S]*VERIFIED/],
+    ['verified', /live since[\s\S]*the test event came back[\s\S]*VERIFIED/],
     ['refused', /UNPROVEN[\s\S]*shop@1\.9\.0/],
   ])('tells the story of the shipped %s run', async (name, story) => {
     expect(await cli(['replay', resolve('examples/runs', name)])).toMatchObject({

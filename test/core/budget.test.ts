@@ -1,7 +1,18 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { outlook, shownOver, shownUnder } from '../../src/core/statistics.js';
-import { at, canary, events, expectRun, row, served, sessions, simulate } from '../support/simulation.js';
+import {
+  canary,
+  drops,
+  events,
+  expectRun,
+  inSecond,
+  MINUTE,
+  row,
+  served,
+  sessions,
+  simulate,
+} from '../support/simulation.js';
 
 const TARGET = { budget: 0.01, confidence: 0.95 };
 
@@ -62,13 +73,8 @@ describe('a run under a budget', () => {
   const noise =
     (perSecond, lag = 0, age = 'known') =>
     (second, view) => {
-      const between = (from, until) =>
-        perSecond *
-        Math.max(0, Math.min(second - lag, ((until ?? Infinity) - at(0)) / 1000) - Math.max(0, (from - at(0)) / 1000));
-      const spans = Object.fromEntries(
-        Object.entries(view.spans).map(([name, span]) => [name, { ...span, count: between(span.from, span.until) }]),
-      );
-      return events(view, { [age]: between(0, null) }, { spans });
+      const buckets = Array.from({ length: Math.max(0, second - lag) }, (_, past) => inSecond(past, age, perSecond));
+      return events(view, { [age]: buckets.length }, { buckets });
     };
 
   test('verifies a noisy release, and counts a 500 that is also an event once', () => {
@@ -114,6 +120,53 @@ describe('a run under a budget', () => {
     const world = { traffic: traffic(100), errors: noise(1, 0, age) };
     expect(expectRun(simulate(world, settings()), 'failed', 'errors:new_issue').second).toBe(1);
     expectRun(simulate(world, settings({ failOnNew: false })), 'verified');
+  });
+
+  describe.each([
+    ['a traffic source', {}],
+    ['sessions alone', { without: ['traffic'] }],
+  ])('with %s, a fifth of the sessions is bad and sends no event', (_, more) => {
+    const failing = (why, lag = 0) => ({
+      traffic: traffic(100),
+      sessions: (second) => sessions({ healthy: 80 * second, bad: 20 * second }),
+      drops: (second) => drops({ [why]: 20 * Math.max(0, second - lag) }),
+    });
+
+    test('dropped repeats fail the release, where rules 1 verified it', () => {
+      const world = failing('repeated/client_discard/event_processor');
+      expectRun(simulate(world, { ...settings(), ...more }), 'failed', 'errors:over_budget');
+      expectRun(simulate(world, { ...settings(), ...more, rules: 1 }), 'verified');
+    });
+
+    test('so does an accepted loss', () => {
+      const tracker = { acceptLoss: ['sample_rate'] };
+      expectRun(simulate(failing('lost/client_discard/sample_rate'), { ...settings(), ...more, tracker }), 'failed');
+    });
+
+    test('errors dropped on purpose do not, though their statistics come late', () => {
+      const world = failing('deliberate/client_discard/before_send', 4);
+      // The sessions of the counted traffic end with their minute.
+      world.sessions = (second) => {
+        const [first, later] = [Math.min(second, 30), Math.max(0, second - 30)];
+        const buckets = [first, later].flatMap(
+          (seconds, index) => sessions({ healthy: 80 * seconds, bad: 20 * seconds }, MINUTE + index * 60_000).buckets,
+        );
+        return { ...sessions({}), buckets };
+      };
+      expectRun(simulate(world, { ...settings(), ...more }), 'verified');
+    });
+  });
+
+  test('an accepted loss with no sessions stops a pass, and cannot fail: it may be of another release', () => {
+    const world = {
+      traffic: traffic(100),
+      drops: (second) => drops({ 'lost/client_discard/sample_rate': 20 * second }),
+    };
+    expectRun(
+      simulate(world, { ...settings(), tracker: { acceptLoss: ['sample_rate'] } }),
+      'unproven',
+      'errors:inconclusive',
+    );
   });
 
   test('cannot pass an issue of unknown age', () => {

@@ -7,6 +7,7 @@ import {
   expectRun,
   fleet,
   gap,
+  inSecond,
   MINUTE,
   OURS,
   probe,
@@ -83,7 +84,7 @@ describe('tracker', () => {
 
   test('without a canary, accepted events must become readable', () => {
     expectRun(
-      simulate({ canary: assumed, drops: (second) => drops({ accepted: Number(second > 1) }) }),
+      simulate({ canary: assumed, drops: (second) => drops({ accepted: second > 1 ? 2 : 0 }) }),
       'unproven',
       'tracker:ingestion_lag',
     );
@@ -121,10 +122,28 @@ describe('tracker', () => {
     expectRun(
       simulate({
         ...bad,
-        drops: (second) => drops({ 'deliberate/client_discard/event_processor': second > 30 ? 2 : 0 }),
+        drops: (second) => drops({ 'deliberate/client_discard/before_send': second > 30 ? 2 : 0 }),
       }),
       'verified',
     );
+  });
+
+  test('bad sessions that only a dropped repeat explains are unproven, unless that is accepted', () => {
+    const world = {
+      sessions: (second) => sessions({ healthy: second, bad: 2 }),
+      drops: () => drops({ 'repeated/client_discard/event_processor': 2 }),
+    };
+    expectRun(simulate(world), 'unproven', 'errors:repeated_errors');
+    expectRun(simulate(world, { errors: { max: 2 } }), 'verified');
+    expectRun(simulate(world, { tracker: { acceptLoss: ['event_processor'] } }), 'verified');
+    expectRun(simulate({ drops: world.drops }), 'verified');
+  });
+
+  test.each([
+    ['errors', (_, view) => events(view, {}, { stored: 0 })],
+    ['drops', () => ({ ...drops(), anyEvent: false })],
+  ])('a query for %s that does not even show the test event proves nothing', (id, read) => {
+    expectRun(simulate({ [id]: read }), 'unproven', 'tracker:unreadable');
   });
 
   test('missing statistics are a gap unless accepted; missing sessions are a note', () => {
@@ -170,14 +189,19 @@ describe('errors', () => {
     const errors = (_, view) =>
       events(
         view,
-        { new: Number(view.windowStart < at(-900)) },
-        { tags: [tag({ errors: 1, lastAt: at(-900), lastErrorAt: at(-900) })] },
+        { new: 1 },
+        { buckets: [inSecond(-900, 'new', 1)], tags: [tag({ errors: 1, lastAt: at(-900), lastErrorAt: at(-900) })] },
       );
     const containers = (second) => fleet([unit(second < 3 ? { createdAt: at(-1800) } : { id: 'b', createdAt: at(3) })]);
     expectRun(
       simulate({ errors, containers, probe: (second) => probe(second < 4 ? 'other_release' : 'expected') }),
       'verified',
     );
+  });
+
+  test('a count that may be too low cannot pass', () => {
+    const errors = (_, view) => events(view, {}, { incomplete: 'too many' });
+    expectRun(simulate({ errors }), 'unproven', 'errors:partial');
   });
 
   test('errors that could not be read are null, not zero', () => {

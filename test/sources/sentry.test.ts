@@ -18,12 +18,12 @@ async function reading(id, bend) {
 }
 
 describe.concurrent('a run', () => {
-  test('sends one canary under its own tags, and writes no secret', async () => {
+  test('sends one test event with no release, and writes no secret', async () => {
     const { world, tracker, document } = await verifying(() => {});
     expectOutcome(document, 'verified');
     expect(tracker.rows.errors).toMatchObject([
       {
-        release: 'prodproof',
+        release: undefined,
         environment: 'prodproof',
         level: 'info',
         id: criterion(document, 'tracker').evidence.canary_id,
@@ -144,6 +144,38 @@ describe.concurrent('a run', () => {
     expectOutcome(document, 'unproven', 'tracker:misconfigured');
   });
 
+  test('sends the test event again if it is lost', async () => {
+    const { document } = await verifying((_, tracker) => {
+      tracker.fault = on('envelope', (response) => {
+        tracker.fault = () => false;
+        return json(response, {});
+      });
+    });
+    expectOutcome(document, 'verified');
+    expect(criterion(document, 'tracker').notes).toContain(
+      '1 earlier test event did not come back, so another was sent',
+    );
+  });
+
+  test.each([[{}], [{ budget: '1%' }]])('fails at once on ten thousand kinds of error, under %j', async (errors) => {
+    const { document, tracker } = await verifying((world) => {
+      world.config.errors = errors;
+      for (let index = 0; index < 10_000; index += 1) world.error({ title: `Error ${index}` });
+    });
+    expectOutcome(document, 'failed');
+    expect(criterion(document, 'errors').evidence.events).toBe(10_000);
+    expect(tracker.asked.filter(({ search }) => search.includes('cursor')).length).toBeLessThan(40);
+  });
+
+  test('notes a refused search of spans', async () => {
+    const { document } = await verifying((world, tracker) => {
+      delete world.config.traffic.metrics;
+      tracker.fault = ({ search }, response) => /dataset=spans/.test(search) && json(response, { detail: 'No.' }, 400);
+    });
+    expectOutcome(document, 'verified');
+    expect(criterion(document, 'errors').notes.join()).toContain('refuses to search the statuses of spans');
+  });
+
   test('takes a refused canary for a loss', async () => {
     const bend = (_, tracker) =>
       Object.assign(tracker, { fault: on('envelope', (response) => json(response, {}, 429)) });
@@ -216,6 +248,7 @@ test.each([
   ['invalid', 'too_large', 'lost'],
   ['client_discard', 'before_send', 'deliberate'],
   ['filtered', 'web-crawlers', 'deliberate'],
+  ['client_discard', 'event_processor', 'repeated'],
 ])('%s/%s is %s', async (outcome, reason, fate) => {
   const seen = await reading('sentry:drops', (_, tracker) =>
     tracker.add('outcomes', { category: 'error', outcome, reason }),
@@ -249,9 +282,82 @@ test('stored 5xx spans count once, and those of health checks not at all', async
     ...world.tags,
     is_transaction: true,
     'span.op': 'http.server',
-    'http.response.status_code': 507,
+    'http.response_status_code': 507,
     quantity: 100,
   };
+  const read = await world.source('sentry:traces');
+  const live = Date.now() - 5000;
+  expect((await read({ live })).serverErrors).toBeUndefined();
+  world.tracker.add('spans', { ...span, 'http.response_status_code': null });
+  expect(await read({ live })).toMatchObject({
+    serverErrors: undefined,
+    notes: [expect.stringContaining('no status')],
+  });
   for (const path of ['/checkout', '/healthz']) world.tracker.add('spans', { ...span, 'url.path': path });
-  expect((await (await world.source('sentry:traces'))({ live: Date.now() - 5000 })).serverErrors.count).toBe(1);
+  expect((await read({ live })).serverErrors.count).toBe(1);
+});
+
+test('errors are read again only from the newest on, and all of them when one arrives late', async () => {
+  const world = await Production.open();
+  const read = await world.source('sentry:errors');
+  const total = ({ recount }) => recount?.buckets.reduce((sum, { count }) => sum + count, 0);
+  for (const ago of [300_000, 0]) world.error({ at: Date.now() - ago });
+  expect([total(await read()), total(await read())]).toEqual([2, undefined]);
+  world.error();
+  expect(total(await read())).toBe(2);
+  world.error({ at: Date.now() - 200_000 });
+  expect(total(await read())).toBe(4);
+});
+
+test('many errors are counted by issue, in buckets that never lie across the start of the window', async () => {
+  const world = await Production.open();
+  const windowStart = Date.now() - 200_000;
+  for (let ago = 0; ago < 400; ago += 1) world.error({ at: windowStart + (199 - ago) * 1000 });
+  const { from, recount } = await (await world.source('sentry:errors'))({ windowStart });
+  const sum = (keep) => recount.buckets.filter(keep).reduce((total, { count }) => total + count, 0);
+  expect([sum((one) => one.until <= from), sum((one) => one.from >= from)]).toEqual([200, 200]);
+  expect(recount.buckets.length).toBeLessThan(5);
+});
+
+test('two queries that disagree leave the count incomplete', async () => {
+  const seen = await reading('sentry:errors', (world, tracker) => {
+    world.error();
+    tracker.fault = ({ searchParams }, response) =>
+      searchParams.has('query') && json(response, { data: [], meta: { fields: {} } });
+  });
+  expect(seen.incomplete).toContain('one query shows 1');
+});
+
+describe.concurrent('on a plan without event search', () => {
+  const withoutSearch = (bend, options) =>
+    verifying((world, tracker) => {
+      tracker.hasSearch = false;
+      world.error({ release: OLD, title: 'old', at: Date.now() - 600_000 });
+      bend(world, tracker);
+    }, options);
+
+  test('a healthy release verifies from the issue list, and the record says so', async () => {
+    const { document } = await withoutSearch((world) => world.error({ environment: 'staging' }));
+    expectOutcome(document, 'verified');
+    expect(criterion(document, 'errors').notes.join()).toContain('no event search');
+  });
+
+  test.each([
+    ['a new error', {}, 'failed', 'errors:errors_seen'],
+    ['a known error', { title: 'old' }, 'unproven', 'errors:known_errors'],
+    ['an error under the old tag', { release: OLD, at: Date.now() + 600_000 }, 'unproven', 'errors:misfiled_errors'],
+  ])('%s', async (_, event, outcome, why) => {
+    expectOutcome((await withoutSearch((world) => world.error(event))).document, outcome, why);
+  });
+
+  test('a search by release that finds nothing is no zero', async () => {
+    const { document } = await withoutSearch(
+      (world, tracker) => {
+        world.error();
+        tracker.fault = on('issues', (response, url) => /release/.test(url.search) && json(response, []));
+      },
+      { stopWhen: /do not find/ },
+    );
+    expectOutcome(document, 'unproven', 'errors:unreadable');
+  });
 });

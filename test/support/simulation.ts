@@ -57,7 +57,16 @@ export function policyWith({ without = [], traffic, tracker, errors, ...more } =
       ...traffic,
     },
     tracker: { environment: 'production', settleMs: 5000, acceptLoss: [], ...tracker },
-    errors: { max: 0, budget: null, confidence: 0.95, failOnNew: true, ignoreReleases: [], ...errors },
+    errors: {
+      max: 0,
+      budget: null,
+      confidence: 0.95,
+      failOnNew: true,
+      ignoreReleases: [],
+      ignoreIssues: [],
+      ignoreQueries: [],
+      ...errors,
+    },
     latency: null,
     checks: [],
     ...more,
@@ -102,20 +111,21 @@ export const served = (second, rows, batch = {}, more = {}) => ({
   filtered: false,
   ...more,
 });
-export const events = (view, counts = {}, more = {}) => ({
-  ...{
-    kind: 'errors',
-    from: Math.floor((view.windowStart ?? T0) / 1000) * 1000,
-    tags: [],
-    stored: 0,
-    backdated: 0,
-    issues: [],
-    ignored: [],
-    ignoredEvents: 0,
-  },
-  counts: { new: 0, regressed: 0, known: 0, unknown: 0, ...counts },
-  ...more,
-});
+/** A read of the errors. `counts` has events by the age of their issue, all stamped as the window opens. */
+export function events(view, counts = {}, { buckets, ...more } = {}) {
+  const from = Math.floor((view.windowStart ?? T0) / 1000) * 1000;
+  const ages = Object.keys(counts).filter((age) => counts[age] > 0);
+  return {
+    ...{ kind: 'errors', from, tags: [], stored: 1 },
+    recount: {
+      from: 0,
+      buckets: buckets ?? ages.map((issue) => ({ issue, from, until: from + 1000, count: counts[issue] })),
+    },
+    issues: ages.map((age) => ({ id: age, title: `a ${age} error`, age })),
+    ...more,
+  };
+}
+export const inSecond = (second, issue, count) => ({ issue, from: at(second), until: at(second + 1), count });
 export const sessions = (counts, start = MINUTE, stepMs = 60_000) => ({
   kind: 'sessions',
   stepMs,
@@ -127,7 +137,7 @@ export const drops = (counts = {}, start = MINUTE, stepMs = 60_000) => ({
   tags: undefined,
   kind: 'drops',
   standing: [],
-  notes: [],
+  anyEvent: true,
 });
 export const canary =
   (lagSeconds) =>
@@ -154,7 +164,7 @@ export function simulate(world = {}, settings = {}) {
   const observations = [];
   for (let second = 0; ; second += 1) {
     for (const { id } of [...policy.sources, { id: 'run' }]) {
-      const reading = { ...HEALTHY, ...world }[id]?.(second, viewOf(policy, facts));
+      const reading = { ...HEALTHY, ...world }[id]?.(second, viewOf(facts));
       if (!reading) continue;
       observations.push({ source: id, began: at(second), at: at(second), ...reading });
       absorb(policy, facts, observations.at(-1));

@@ -1,15 +1,19 @@
+import { errorsInWindow, eventsFrom, type WindowErrors, windowStartOf } from '../facts/errors.js';
+import { badSessions, droppedEvents, isAccepted } from '../facts/losses.js';
 import { hasSettledRead } from '../facts/phases.js';
-import { currentSample, errorTarget, kindestSample, settledSample } from '../facts/rates.js';
+import { bestCaseSamples, currentSample, errorTarget, settledSample } from '../facts/rates.js';
 import { type Served, servedSoFar } from '../facts/served.js';
-import { errorEvents, eventsFrom } from '../facts/tracker.js';
 import type { Issue } from '../observations.js';
 import { sourcesOf } from '../policy.js';
+import { since } from '../ranges.js';
 import { describeTag, isOurs, isSuspect } from '../releases.js';
+import { applies } from '../rules.js';
 import { outlook, shownOver, shownUnder, type Target, upperBound } from '../statistics.js';
 import { clip, list, number, percent, plural } from '../words.js';
 import { describeSample, describeTarget, inconclusive, overBudget } from './budget.js';
-import { type Case, conclude, type Finding, notFinished, type Shortfall, unread } from './finding.js';
+import { type Case, conclude, type Finding, notesOf, notFinished, type Shortfall, unread } from './finding.js';
 
+const MOST_ISSUES = 10;
 const ROLL_BACK = 'Roll back, then mend these errors.';
 
 function reproduceOf({ policy }: Case, what: 'events' | 'answers'): string {
@@ -17,8 +21,8 @@ function reproduceOf({ policy }: Case, what: 'events' | 'answers'): string {
   return source?.reproduce ?? policy.command;
 }
 
-function titles({ facts }: Case, ...ages: Issue['age'][]): string {
-  const issues = facts.tracker.errors?.issues.filter(({ age }) => ages.includes(age)) ?? [];
+function titles(events: WindowErrors, ...ages: Issue['age'][]): string {
+  const issues = events.issues.filter(({ age }) => ages.includes(age));
   return issues.length > 0
     ? `: ${list(
         issues.map(({ id, title }) => `${clip(title, 100)} (${id})`),
@@ -33,7 +37,7 @@ const failingRoutes = ({ failing }: Served): string[] => [
 
 /** While the old release still answers, the window is its containers', and may hold an earlier attempt at this release. */
 function eventsCondemn({ policy, facts }: Case): 'fail' | 'unproven' {
-  const last = facts.tracker.errors?.tags.find((tag) => isOurs(policy, tag))?.lastErrorAt ?? Infinity;
+  const last = facts.tracker.errors?.last.tags.find((tag) => isOurs(policy, tag))?.lastErrorAt ?? Infinity;
   const oldAnswers = sourcesOf(policy, 'probe').some(({ id }) => {
     const seen = facts.reads.get(id)?.last;
     return !seen || (seen.kind === 'probe' && seen.answer === 'other_release');
@@ -43,11 +47,28 @@ function eventsCondemn({ policy, facts }: Case): 'fail' | 'unproven' {
     : 'fail';
 }
 
-function againstMax(trial: Case, served: Served): (Shortfall | false)[] {
+/** The SDK reports a dropped repeat and an ignored error alike, so these neither pass nor fail the release. */
+function repeats(trial: Case, events: number): Shortfall | false {
+  const { policy, facts } = trial;
+  const { repeated } = badSessions(policy, facts, since(windowStartOf(policy, facts)));
+  const open = droppedEvents(policy, facts, 'repeated').find(({ why }) => !isAccepted(policy, why));
+  if (!open || repeated === 0 || events + repeated <= policy.errors.max || !applies(policy, 'hiddenErrorsCount'))
+    return false;
+  return {
+    status: 'unproven',
+    reason: 'repeated_errors',
+    summary: `${plural(repeated, 'request')} failed with no event: the app's SDK dropped their errors as duplicates or by its ignore list`,
+    next: `Read the app's logs. If the app ignores these errors on purpose, add ${open.why.split('/').at(-1)} to tracker.acceptLoss. If they are the usual noise, set errors.budget.`,
+    reproduce: sourcesOf(policy, 'sessions')[0]?.reproduce ?? policy.command,
+    waiting: 'failed requests with no event',
+    lasting: true,
+  };
+}
+
+function againstMax(trial: Case, served: Served, seen: WindowErrors): (Shortfall | false)[] {
   const { max } = trial.policy.errors;
-  const seen = trial.facts.tracker.errors;
-  const events = errorEvents(seen);
-  const older = (seen?.counts.known ?? 0) + (seen?.counts.regressed ?? 0);
+  const events = seen.total;
+  const older = seen.byAge.known + seen.byAge.regressed;
   const allowed = max > 0 ? `, with ${max} allowed` : '';
   const routes = failingRoutes(served);
   const answers = `${plural(served.serverErrors, 'answer')} with a 5xx status${allowed}${routes.length > 0 ? `: ${list(routes)}` : ''}`;
@@ -55,7 +76,7 @@ function againstMax(trial: Case, served: Served): (Shortfall | false)[] {
     events - older > max && {
       status: eventsCondemn(trial),
       reason: 'errors_seen',
-      summary: `${plural(events, 'error event')}${allowed}${titles(trial, 'new', 'unknown')}`,
+      summary: `${plural(events, 'error event')}${allowed}${titles(seen, 'new', 'unknown')}`,
       next: ROLL_BACK,
       reproduce: reproduceOf(trial, 'events'),
     },
@@ -69,38 +90,41 @@ function againstMax(trial: Case, served: Served): (Shortfall | false)[] {
     events > max && {
       status: 'unproven',
       reason: 'known_errors',
-      summary: `${plural(older, 'error event')} of issues from before this release${allowed}${titles(trial, 'known', 'regressed')}`,
+      summary: `${plural(older, 'error event')} of issues from before this release${allowed}${titles(seen, 'known', 'regressed')}`,
       next: 'Set errors.budget (`prodproof doctor` suggests one), or list these in errors.ignoreIssues.',
       reproduce: reproduceOf(trial, 'events'),
       waiting: 'errors of known issues',
       lasting: true,
     },
+    repeats(trial, events),
   ];
 }
 
-function againstBudget(trial: Case, served: Served, target: Target): (Shortfall | false)[] {
+function againstBudget(trial: Case, served: Served, seen: WindowErrors, target: Target): (Shortfall | false)[] {
   const { policy, facts } = trial;
-  const seen = policy.errors.failOnNew ? facts.tracker.errors : null;
-  const fresh = (seen?.counts.new ?? 0) + (seen?.counts.regressed ?? 0);
-  const undated = (seen?.counts.unknown ?? 0) + (seen?.backdated ?? 0);
-  const [kindest, current] = [kindestSample(policy, facts), currentSample(policy, facts)];
+  const { failOnNew } = policy.errors;
+  const fresh = failOnNew ? seen.byAge.new + seen.byAge.regressed : 0;
+  const undated = failOnNew ? seen.byAge.unknown + seen.backdated : 0;
+  const question = facts.tracker.errors?.last.question;
+  const over = bestCaseSamples(policy, facts).find((sample) => shownOver(sample, target));
+  const current = currentSample(policy, facts);
   const reproduce = reproduceOf(trial, served.serverErrors >= current.bad && current.bad > 0 ? 'answers' : 'events');
   return [
     fresh > 0 && {
       status: eventsCondemn(trial),
       reason: 'new_issue',
-      summary: `${plural(fresh, 'error event')} of issues that are new in this release or came back${titles(trial, 'new', 'regressed')}`,
+      summary: `${plural(fresh, 'error event')} of issues that are new in this release or came back${titles(seen, 'new', 'regressed')}`,
       next: `${ROLL_BACK} To hold them to the budget alone, set errors.failOnNew to false.`,
       reproduce: reproduceOf(trial, 'events'),
     },
-    shownOver(kindest, target) && overBudget(kindest, target, 'error', reproduce),
+    over !== undefined && overBudget(over, target, 'error', reproduce),
     undated > 0 && {
-      status: seen?.question ? 'blocked' : 'unproven',
-      reason: seen?.question ? 'denied' : 'partial',
-      summary: `it is not known whether the issues of ${plural(undated, 'error event')} are new${titles(trial, 'unknown')}`,
+      status: question ? 'blocked' : 'unproven',
+      reason: question ? 'denied' : 'partial',
+      summary: `it is not known whether the issues of ${plural(undated, 'error event')} are new${titles(seen, 'unknown')}`,
       next: 'Let the token read issues (event:read) and check the clock of the app, or set errors.failOnNew to false.',
       reproduce: reproduceOf(trial, 'events'),
-      question: seen?.question,
+      question,
       waiting: 'the age of issues',
     },
     !shownUnder(current, target) && current.requests > 0 && inconclusive(trial, current, target, 'error', reproduce),
@@ -111,7 +135,7 @@ function misfiled(trial: Case): Shortfall | false {
   const { policy, facts } = trial;
   const after = (facts.live ?? Infinity) + policy.stableForMs;
   const tags =
-    facts.tracker.errors?.tags.filter((tag) => isSuspect(policy, tag) && (tag.lastErrorAt ?? 0) > after) ?? [];
+    facts.tracker.errors?.last.tags.filter((tag) => isSuspect(policy, tag) && (tag.lastErrorAt ?? 0) > after) ?? [];
   return (
     tags.length > 0 && {
       status: 'unproven',
@@ -125,15 +149,31 @@ function misfiled(trial: Case): Shortfall | false {
   );
 }
 
+function incomplete(trial: Case): Shortfall | false {
+  const why = trial.facts.tracker.errors?.last.incomplete;
+  return (
+    why !== undefined && {
+      status: 'unproven',
+      reason: 'partial',
+      summary: `not all of this release's errors could be counted: ${why}`,
+      next: "Look at this release's errors in the tracker, then run again.",
+      reproduce: reproduceOf(trial, 'events'),
+      waiting: 'a full count of errors',
+    }
+  );
+}
+
 /** `grounds` are the traffic, release and tracker findings: without them, zero errors means nothing. */
 export function judgeErrors(trial: Case, grounds: Finding[]): Finding {
   const { policy, facts } = trial;
   const served = servedSoFar(policy, facts);
-  const seen = facts.tracker.errors;
+  const wasRead = facts.tracker.errors !== null;
+  const seen = errorsInWindow(policy, facts);
   const target = errorTarget(policy);
-  const events = errorEvents(seen);
+  const events = seen.total;
+  const ignored = [...seen.ignored].map(([rule, count]) => ({ rule, count }));
   const open = grounds.filter(({ status }) => status !== 'pass');
-  const soFar = seen
+  const soFar = wasRead
     ? `${plural(Math.max(events, served.serverErrors), 'error')} seen under this release`
     : 'no errors could be read';
   const counted = facts.cut?.served ?? served;
@@ -141,7 +181,8 @@ export function judgeErrors(trial: Case, grounds: Finding[]): Finding {
     ? settledSample(policy, facts, counted)
     : { requests: counted.good + counted.serverErrors, bad: Math.max(events, served.serverErrors) };
   const shortfalls = [
-    ...(target ? againstBudget(trial, served, target) : againstMax(trial, served)),
+    ...(target ? againstBudget(trial, served, seen, target) : againstMax(trial, served, seen)),
+    incomplete(trial),
     misfiled(trial),
     ...sourcesOf(policy, 'errors').map((source) => !hasSettledRead(policy, facts, source) && unread(trial, source)),
     open.length > 0 && {
@@ -165,28 +206,29 @@ export function judgeErrors(trial: Case, grounds: Finding[]): Finding {
     summary: `${describeSample(sample, 'error')}: ${bound}`,
     evidence: {
       // A count that could not be read is null, never zero.
-      events: seen ? events : null,
+      events: wasRead ? events : null,
       server_errors: sourcesOf(policy, 'traffic').some(({ id }) => facts.reads.get(id)?.good)
         ? served.serverErrors
         : served.serverErrors || null,
       ...(target ? { budget: target.budget } : { max: policy.errors.max }),
       ...(passes && { bound: { errors: sample.bad, requests: sample.requests, rate_below: rateBelow, confidence } }),
       ...(target && !facts.cut && { requests_needed: outlook(currentSample(policy, facts), target)?.more ?? null }),
-      issues: seen?.issues ?? [],
+      issues: seen.issues.slice(0, MOST_ISSUES).map(({ alias, ...issue }) => issue),
       ...(served.failing.length > 0 && { failing: failingRoutes(served).slice(0, 20) }),
-      ...(seen && seen.ignored.length > 0 && { ignored: seen.ignored }),
+      ...(wasRead && ignored.length > 0 && { ignored }),
       link: sourcesOf(policy, 'errors')[0]?.link,
     },
     notes: [
-      ...(seen?.ignored.length
+      ...(wasRead && ignored.length > 0
         ? [
             `Ignored: ${list(
-              seen.ignored.map(({ rule, count }) => `${rule} (${number(count)})`),
+              ignored.map(({ rule, count }) => `${rule} (${number(count)})`),
               10,
             )}`,
           ]
         : []),
-      ...(seen?.backdated
+      ...notesOf(trial, sourcesOf(policy, 'errors', 'traces')),
+      ...(seen.backdated
         ? [`${plural(seen.backdated, 'error')} arrived during the run stamped before the window: check the app's clock`]
         : []),
     ],

@@ -83,3 +83,8 @@ export function awaitsLastLook(trial: Case, source: SourceInfo): Shortfall | fal
   const missing = closingAt !== null && (reads.get(source.id)?.last.began ?? 0) < closingAt;
   return missing && notFinished(trial, `${source.name} was not read again after settling`, 'a last look');
 }
+
+/** What these sources have said about their reads. */
+export const notesOf = ({ facts }: Case, sources: SourceInfo[]): string[] => [
+  ...new Set(sources.flatMap(({ id }) => [...(facts.reads.get(id)?.notes ?? [])])),
+];

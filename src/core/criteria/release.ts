@@ -1,4 +1,5 @@
-import { eventsFrom, sightings } from '../facts/tracker.js';
+import { eventsFrom } from '../facts/errors.js';
+import { sightings } from '../facts/tracker.js';
 import type { Tag } from '../observations.js';
 import { type Policy, type SourceInfo, sourcesOf } from '../policy.js';
 import { describeTag, isOurs, namesRelease } from '../releases.js';
@@ -39,7 +40,9 @@ function advice(policy: Policy, others: Tag[]): string {
 function missing(trial: Case, others: Tag[], source: SourceInfo | undefined): Shortfall {
   const { policy, facts } = trial;
   const erring = new Set(
-    facts.tracker.errors?.tags.filter(({ lastErrorAt }) => (lastErrorAt ?? 0) >= windowFrom(trial)).map(describeTag),
+    facts.tracker.errors?.last.tags
+      .filter(({ lastErrorAt }) => (lastErrorAt ?? 0) >= windowFrom(trial))
+      .map(describeTag),
   );
   const names = others.map(describeTag).map((name) => (erring.has(name) ? `${name} (with errors)` : name));
   return {

@@ -1,13 +1,13 @@
+import { windowStartOf } from '../facts/errors.js';
+import { badSessions, droppedEvents, isAccepted } from '../facts/losses.js';
 import { hasSettledRead, settledAt, settlingSources } from '../facts/phases.js';
-import { countAgainst } from '../facts/series.js';
-import { droppedEvents, errorEvents } from '../facts/tracker.js';
-import { sumOf } from '../numbers.js';
+import { errorRangeOf } from '../facts/rates.js';
 import { type Role, sourcesOf } from '../policy.js';
+import { applies } from '../rules.js';
 import { duration, list, number, plural } from '../words.js';
-import { type Case, conclude, type Finding, notFinished, type Shortfall, unread } from './finding.js';
+import { type Case, conclude, type Finding, notesOf, notFinished, type Shortfall, unread } from './finding.js';
 
-interface Drop {
-  /** For example `rate_limited/error_usage_exceeded`. `tracker.acceptLoss` may name either half. */
+interface Loss {
   why: string;
   /** Null for a loss that cannot be counted. */
   count: number | null;
@@ -15,19 +15,18 @@ interface Drop {
 }
 
 const reproduceOf = ({ policy }: Case, role: Role): string => sourcesOf(policy, role)[0]?.reproduce ?? policy.command;
-const describe = ({ why, count, detail }: Drop): string =>
+const describe = ({ why, count, detail }: Loss): string =>
   count === null ? `${detail} (${why})` : `${number(count)} ${why}`;
-const counted = (drops: Drop[]): number => sumOf(drops, ({ count }) => count ?? 0);
 
-/** Losses that leave no count: a setting, a server with no statistics, a canary that was turned away. */
-function uncountedLosses({ policy, facts }: Case): Drop[] {
+/** Losses that leave no count: a setting, a server with no statistics, a test event that was turned away. */
+function uncountedLosses({ policy, facts }: Case): Loss[] {
   const losses = sourcesOf(policy, 'drops').flatMap(({ id }) => {
     const good = facts.reads.get(id)?.good;
     if (good?.kind === 'absent') return [{ why: 'no_statistics', detail: good.detail }];
     return good?.kind === 'drops' ? good.standing : [];
   });
   const refusal = facts.tracker.canaryRefusal;
-  if (refusal) losses.push({ why: 'rate_limited/canary', detail: `the canary was refused: ${refusal.detail}` });
+  if (refusal) losses.push({ why: 'rate_limited/canary', detail: `the test event was refused: ${refusal.detail}` });
   return losses.map((loss) => ({ ...loss, count: null }));
 }
 
@@ -38,7 +37,7 @@ function settling(trial: Case): Shortfall | false {
     const stableIn = facts.live === null ? 0 : facts.live + policy.stableForMs - now;
     return notFinished(
       trial,
-      'not tested: the canary goes out once the traffic is in',
+      'not tested: the test event goes out once the traffic is in',
       stableIn > 0 ? `stable in ${duration(stableIn)}` : undefined,
     );
   }
@@ -50,10 +49,10 @@ function settling(trial: Case): Shortfall | false {
     return {
       status: 'unproven',
       reason: 'canary_missing',
-      summary: `the canary event has not come back after ${duration(now - (tracker.canary?.sentAt ?? cut.at))}`,
+      summary: `the test event has not come back after ${duration(now - (tracker.canary?.sentAt ?? cut.at))}`,
       next: 'The tracker is behind, or drops events. Check its status, quota and inbound filters, then run again.',
       reproduce: reproduceOf(trial, 'canary'),
-      waiting: 'canary not back yet',
+      waiting: 'test event not back yet',
     };
   }
   if (facts.closingAt !== null) return false;
@@ -61,25 +60,48 @@ function settling(trial: Case): Shortfall | false {
     return notFinished(
       trial,
       `${duration(at - now)} of tracker.settle were still to go`,
-      `late errors, for at most ${duration(at - now)}`,
+      `late errors, for ${duration(at - now)}`,
     );
   const pending = settlingSources(policy).filter((source) => !hasSettledRead(policy, facts, source));
   return notFinished(trial, `not read after settling: ${list(pending.map(({ name }) => name))}`, 'the last reads');
 }
 
+/** The test event has been read back, so a query that has never found anything is not working. */
+function blindQueries(trial: Case): (Shortfall | false)[] {
+  const { policy, facts } = trial;
+  if (facts.closingAt === null || facts.tracker.canary?.state !== 'returned' || !applies(policy, 'zeroNeedsControl'))
+    return [];
+  return sourcesOf(policy, 'errors', 'drops').map(({ id, name, reproduce }) => {
+    const good = facts.reads.get(id)?.good;
+    const noDrops = good?.kind === 'drops' && !good.anyEvent && !isAccepted(policy, 'no_statistics');
+    return (
+      (noDrops || (good?.kind === 'errors' && good.stored === 0)) && {
+        status: 'unproven',
+        reason: 'unreadable',
+        summary: `${name}: it shows no event at all, not even the test event, so its zero proves nothing`,
+        next: noDrops
+          ? 'Raise tracker.settle if the statistics are only slow. If this server keeps none, add no_statistics to tracker.acceptLoss.'
+          : "Check the tracker's status, and that the token can see the project. Then run again.",
+        reproduce,
+        waiting: `the test event in ${name}`,
+      }
+    );
+  });
+}
+
 export function judgeTracker(trial: Case): Finding {
   const { policy, facts } = trial;
-  const { canary, errors, sessions, acceptedByCut } = facts.tracker;
-  const accepts = (why: string): boolean =>
-    [why, ...why.split('/')].some((name) => policy.tracker.acceptLoss.includes(name));
+  const { canary, errors, acceptedByCut } = facts.tracker;
+  const accepts = (why: string): boolean => isAccepted(policy, why);
   const losses = [...droppedEvents(policy, facts, 'lost'), ...uncountedLosses(trial)];
   const [lost, accepted] = [losses.filter(({ why }) => !accepts(why)), losses.filter(({ why }) => accepts(why))];
-  const deliberate = droppedEvents(policy, facts, 'deliberate');
-  const badSessions = sessions ? countAgainst(sessions, 'bad', facts.window?.start ?? policy.startedAt) : 0;
-  const explained = errorEvents(errors) + (errors?.ignoredEvents ?? 0) + counted(deliberate) + counted(losses);
-  const unexplained = errors ? Math.max(0, badSessions - explained) : 0;
+  const [deliberate, repeated] = [droppedEvents(policy, facts, 'deliberate'), droppedEvents(policy, facts, 'repeated')];
+  // Sessions from after the counted requests are left out, since their drop statistics are still on the way.
+  const until = facts.cut && applies(policy, 'hiddenErrorsCount') ? errorRangeOf(facts.cut.served).until : Infinity;
+  const bad = badSessions(policy, facts, { from: windowStartOf(policy, facts), until });
+  const unexplained = errors ? bad.unexplained : 0;
   const assumed = canary?.state === 'unavailable';
-  const unreadable = assumed && errors ? (acceptedByCut ?? 0) - errors.stored : 0;
+  const unreadable = assumed && errors ? (acceptedByCut ?? 0) - errors.last.stored : 0;
 
   const sources = settlingSources(policy).filter((source) => source.role !== 'traffic');
   const shortfalls: (Shortfall | null | false)[] = [
@@ -97,7 +119,7 @@ export function judgeTracker(trial: Case): Finding {
       !accepts('unexplained_sessions') && {
         status: 'unproven',
         reason: 'unexplained_sessions',
-        summary: `${plural(badSessions, 'session')} of this release ended badly, and no event or known drop explains ${number(unexplained)}`,
+        summary: `${plural(bad.all, 'session')} of this release ended badly, and no event or known drop explains ${number(unexplained)}`,
         next: "Errors happened that the tracker does not show. Read the app's logs, and check the SDK's transport and the quota.",
         reproduce: reproduceOf(trial, 'sessions'),
         waiting: `${plural(unexplained, 'bad session')} unexplained`,
@@ -106,23 +128,23 @@ export function judgeTracker(trial: Case): Finding {
       status: 'unproven',
       reason: 'ingestion_lag',
       summary: `the tracker has accepted ${plural(unreadable, 'event')} that cannot be read yet`,
-      next: 'The tracker is behind. Run again later, or with the canary.',
+      next: 'The tracker is behind. Run again later, or with tracker.canary on.',
       reproduce: reproduceOf(trial, 'drops'),
       waiting: 'accepted events not readable yet',
     },
+    ...blindQueries(trial),
     settling(trial),
   ];
   const roundTripMs = canary?.state === 'returned' ? canary.at - canary.sentAt : undefined;
   const path =
     roundTripMs === undefined
       ? `ingestion was assumed after ${duration(policy.tracker.settleMs)}`
-      : `the canary came back in ${duration(roundTripMs)}`;
-  const readNotes = sources.flatMap(({ id, role }) => {
+      : `the test event came back in ${duration(roundTripMs)}`;
+  const noSessions = sourcesOf(policy, 'sessions').flatMap(({ id }) => {
     const good = facts.reads.get(id)?.good;
-    if (good?.kind === 'absent' && role === 'sessions') return [`Bad sessions could not be checked: ${good.detail}`];
-    return good?.kind === 'drops' ? good.notes : [];
+    return good?.kind === 'absent' ? `Bad sessions could not be checked: ${good.detail}` : [];
   });
-  const byReason = (drops: Drop[]): Record<string, number | null> =>
+  const byReason = (drops: Loss[]): Record<string, number | null> =>
     Object.fromEntries(drops.map(({ why, count }) => [why, count]));
   return conclude('tracker', shortfalls, {
     summary: `${path}, and no error was lost${accepted.length > 0 ? ' but those accepted' : ''}`,
@@ -133,8 +155,8 @@ export function judgeTracker(trial: Case): Finding {
       canary_ms: roundTripMs,
       lost: byReason(lost),
       accepted_loss: byReason(accepted),
-      deliberate_drops: byReason(deliberate),
-      bad_sessions: badSessions,
+      deliberate_drops: byReason([...deliberate, ...repeated]),
+      bad_sessions: bad.all,
     },
     notes: [
       ...(assumed ? [`Ingestion was assumed, not shown: ${canary.detail}`] : []),
@@ -143,7 +165,9 @@ export function judgeTracker(trial: Case): Finding {
         ? [`${plural(unexplained, 'bad session')} unexplained, and accepted`]
         : []),
       ...(deliberate.length > 0 ? [`Dropped on purpose: ${list(deliberate.map(describe), 10)}`] : []),
-      ...readNotes,
+      ...repeated.map(({ count }) => `The SDK dropped ${plural(count, 'error')} as duplicates or by its ignore list`),
+      ...noSessions,
+      ...notesOf(trial, sourcesOf(policy, 'sessions', 'drops', 'canary')),
     ],
   });
 }

@@ -2,7 +2,7 @@ import { hasSettledRead } from '../facts/phases.js';
 import { type Served, servedSoFar } from '../facts/served.js';
 import { sourcesOf } from '../policy.js';
 import { duration, list, number, plural } from '../words.js';
-import { type Case, conclude, type Finding, notFinished, type Shortfall, unread } from './finding.js';
+import { type Case, conclude, type Finding, notesOf, notFinished, type Shortfall, unread } from './finding.js';
 
 const ESTIMATE = 'The count is an estimate from sessions: paths and statuses were not seen';
 const ADD_SOURCE = 'Set traffic.metrics, traffic.prometheus or traffic.accessLog.';
@@ -94,7 +94,7 @@ export function judgeTraffic(trial: Case): Finding {
           ]
         : []),
       ...(others.length > 0 ? [`Requests labelled with another release were left out: ${list(others)}`] : []),
-      ...facts.requests.notes,
+      ...notesOf(trial, counters),
     ],
   });
 }

@@ -8,6 +8,8 @@ import { estimateFromSessions } from './served.js';
 import type { Facts } from './state.js';
 import { absorbTracker } from './tracker.js';
 
+const MOST_NOTES = 20;
+
 /** What each role can report, besides a gap. Anything else from it is no evidence. */
 const KINDS: Record<Role, Observation['kind'][]> = {
   probe: ['probe'],
@@ -22,9 +24,10 @@ const KINDS: Record<Role, Observation['kind'][]> = {
 };
 
 function remember(facts: Facts, seen: Observation): void {
-  const reads = facts.reads.get(seen.source) ?? { last: seen, gaps: 0 };
+  const reads = facts.reads.get(seen.source) ?? { last: seen, gaps: 0, notes: new Set<string>() };
   facts.reads.set(seen.source, reads);
   if (seen.kind === 'gap') reads.gaps += 1;
+  for (const note of seen.notes ?? []) if (reads.notes.size < MOST_NOTES) reads.notes.add(note);
   if (seen.began < reads.last.began) return;
   reads.last = seen;
   if (seen.kind !== 'gap') reads.good = seen;

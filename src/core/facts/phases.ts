@@ -3,12 +3,13 @@ import { HOUR_MS, MINUTE_MS } from '../numbers.js';
 import { type Policy, type SourceInfo, sourcesOf } from '../policy.js';
 import { applies } from '../rules.js';
 import { membersOf, obstacle } from './containers.js';
+import { eventsFrom } from './errors.js';
 import { probePasses } from './probes.js';
 import { budgetsHold, budgetsHoldSoFar } from './rates.js';
 import { forgetLive } from './requests.js';
 import { isEnough, servedSoFar } from './served.js';
 import type { Facts, Window } from './state.js';
-import { eventsFrom, sightings } from './tracker.js';
+import { sightings } from './tracker.js';
 
 const LONGEST_LOOKBACK_MS = HOUR_MS;
 const DEFAULT_LOOKBACK_MS = 15 * MINUTE_MS;

@@ -37,7 +37,6 @@ export interface RequestFacts {
   /** When the last request was served, and when the last 5xx was read. */
   lastAt: number;
   lastFailureAt: number;
-  notes: Set<string>;
   /** With sessions as the source: the best lower estimate of any read, and what was taken off it. */
   estimate: { requests: number; subtracted: number };
   /** served.ts keeps its result here until something that it depends on changes. */
@@ -52,7 +51,6 @@ export const noRequests = (): RequestFacts => ({
   filtered: false,
   lastAt: 0,
   lastFailureAt: 0,
-  notes: new Set(),
   estimate: { requests: 0, subtracted: 0 },
   summary: null,
 });
@@ -78,7 +76,6 @@ export function absorbSent(facts: Facts, seen: Observation): void {
 export function absorbRequests(policy: Policy, facts: Facts, seen: Observed<'requests'>): void {
   const { requests } = facts;
   requests.filtered = seen.filtered;
-  for (const note of seen.notes ?? []) if (requests.notes.size < MOST_REMEMBERED) requests.notes.add(note);
   absorbBatches(policy, facts, seen);
 }
 

@@ -1,6 +1,7 @@
 // Counts in time buckets, and which of them fall inside the window.
 import { getOrCreate, MINUTE_MS, sumOf } from '../numbers.js';
 import type { Bucket } from '../observations.js';
+import { overlaps, type Range, since } from '../ranges.js';
 
 interface Cell {
   /** The count at this run's first read. */
@@ -24,17 +25,17 @@ export function absorbBuckets(previous: Series | null, read: { stepMs: number; b
   return series;
 }
 
-function total(series: Series, key: string, from: number, whole: (start: number) => boolean): number {
+function total(series: Series, key: string, range: Range, whole: (start: number) => boolean): number {
   return sumOf(series.cells.get(key) ?? [], ([start, { first, latest }]) => {
-    if (start + series.stepMs <= from) return 0;
+    if (!overlaps({ from: start, until: start + series.stepMs }, range)) return 0;
     return whole(start) ? latest : latest - first;
   });
 }
 
 /** In the release's favour, a bucket that straddles `from` counts only by its growth. */
 export const countFor = (series: Series, key: string, from: number): number =>
-  total(series, key, from, (start) => start >= from);
+  total(series, key, since(from), (start) => start >= from);
 
 /** Against the release, a straddling minute counts whole. An hour would bring in too much of the past. */
-export const countAgainst = (series: Series, key: string, from: number): number =>
-  total(series, key, from, (start) => start >= from || series.stepMs <= MINUTE_MS);
+export const countAgainst = (series: Series, key: string, range: Range): number =>
+  total(series, key, range, (start) => start >= range.from || series.stepMs <= MINUTE_MS);

@@ -23,6 +23,7 @@ export interface Reads {
   /** The newest observation that is no gap. */
   good?: Observation;
   gaps: number;
+  notes: Set<string>;
 }
 
 export interface Facts {

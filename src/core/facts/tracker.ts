@@ -1,14 +1,15 @@
-import { floorTo, SECOND_MS, sumOf } from '../numbers.js';
+import { sumOf } from '../numbers.js';
 import type { Observed, Tag } from '../observations.js';
 import type { Policy } from '../policy.js';
 import { isOurs } from '../releases.js';
-import { absorbBuckets, countAgainst, countFor, type Series } from './series.js';
+import { absorbErrors, type ErrorFacts, eventsFrom } from './errors.js';
+import { absorbBuckets, countFor, type Series } from './series.js';
 import type { Facts } from './state.js';
 
 export type Via = 'session' | 'event' | 'span' | 'log';
 
 export interface TrackerFacts {
-  errors: Observed<'errors'> | null;
+  errors: ErrorFacts | null;
   sessions: Series | null;
   drops: Series | null;
   /** The newest tags on each kind of data. */
@@ -44,7 +45,7 @@ export function absorbTracker(
   const { tracker, cut, window } = facts;
   switch (seen.kind) {
     case 'errors':
-      tracker.errors = seen;
+      tracker.errors = absorbErrors(tracker.errors, seen);
       tracker.tags.set('event', seen.tags);
       break;
     case 'sessions': {
@@ -74,9 +75,6 @@ export function absorbTracker(
   }
 }
 
-/** The tracker stamps events in whole seconds. */
-export const eventsFrom = (windowStart: number): number => floorTo(windowStart, SECOND_MS);
-
 /** The kinds of data on which the app sent exactly this release and environment inside the window. */
 export function sightings(policy: Policy, { tracker, window }: Facts): Via[] {
   if (!window) return [];
@@ -86,24 +84,4 @@ export function sightings(policy: Policy, { tracker, window }: Facts): Via[] {
     tracker.tags.get(via)?.some((tag) => isOurs(policy, tag) && tag.lastAt >= eventsFrom(window.start)),
   );
   return inSessions ? ['session', ...stamped] : stamped;
-}
-
-/** This release's error events in the window, less the ignored ones. */
-export const errorEvents = (seen: Observed<'errors'> | null): number =>
-  seen ? sumOf(Object.values(seen.counts), (count) => count) + seen.backdated : 0;
-
-/** The project's error events that were dropped inside the window, by why. */
-export function droppedEvents(
-  policy: Policy,
-  { tracker: { drops }, window }: Facts,
-  fate: 'lost' | 'deliberate',
-): { why: string; count: number }[] {
-  if (!drops) return [];
-  return [...drops.cells.keys()]
-    .filter((key) => key.startsWith(`${fate}/`))
-    .map((key) => ({
-      why: key.slice(fate.length + 1),
-      count: countAgainst(drops, key, window?.start ?? policy.startedAt),
-    }))
-    .filter(({ count }) => count > 0);
 }

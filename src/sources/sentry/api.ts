@@ -12,7 +12,6 @@ import type { SentryConfig } from './config.js';
 import { Limiter, rateLimited } from './limiter.js';
 
 const ANSWER_LIMIT_BYTES = 16 * MB;
-const MOST_PAGES = 50;
 const MOST_TRIES = 3;
 export const SCOPES = 'org:read, project:read and event:read';
 
@@ -27,6 +26,9 @@ export class Refused extends Gap {
     this.status = status;
   }
 }
+
+/** The organization's plan has no event search. No token changes that. */
+export class NoEventSearch extends Refused {}
 
 /** Null where the server has no such thing, or none for this token. */
 export async function ifAvailable<Value>(read: Promise<Value>, statuses = [400, 403, 404]): Promise<Value | null> {
@@ -49,6 +51,8 @@ function explain(answer: Answer, path: string, token: string): Gap {
   const { status } = answer;
   const said = detailShape.safeParse(jsonOf(answer.text)).data?.detail ?? excerpt(answer.text);
   const gap = refusal(answer, `a token with ${SCOPES} in SENTRY_AUTH_TOKEN`, said);
+  if (status === 403 && /is required to access this endpoint/i.test(said))
+    return new NoEventSearch(status, new Gap('denied', `the plan has no event search (${gap.message})`));
   if (status === 403) {
     const ciToken = token.startsWith('sntrys_')
       ? ' An organization token, as CI holds for source maps, cannot read events.'
@@ -84,7 +88,8 @@ export class SentryApi {
   readonly setup: Setup;
   /** The same for all services that may share this project's answers. */
   readonly key: string;
-  #limiter: Limiter;
+  /** The same for all services of the organization. */
+  readonly orgKey: string;
   #dispatcher: ReturnType<typeof agentFor>;
 
   constructor(setup: Setup) {
@@ -92,11 +97,7 @@ export class SentryApi {
     this.config = setup.config.tracker.sentry;
     this.setup = setup;
     this.key = `sentry ${url} ${org} ${project}`;
-    this.#limiter = setup.shared.one(
-      `limiter ${url} ${org}`,
-      () => new Limiter(),
-      (limiter) => limiter.close(),
-    );
+    this.orgKey = `sentry ${url} ${org}`;
     this.#dispatcher = agentFor(setup, ca);
   }
 
@@ -109,6 +110,16 @@ export class SentryApi {
     const query = params.flatMap(([name, value]) => ['--data-urlencode', quote(`${name}=${value}`)]);
     const url = quote(`${this.config.url}/api/0/${path}`);
     return [curl(this.config, '-G'), '-H "Authorization: Bearer $SENTRY_AUTH_TOKEN"', url, ...query].join(' ');
+  }
+
+  /** Sentry limits each endpoint by itself, across the organization's projects. */
+  #limiterFor(path: string): Limiter {
+    const [scope, , ...rest] = path.split('/');
+    return this.setup.shared.one(
+      `${this.orgKey} limiter ${scope} ${rest[scope === 'projects' ? 1 : 0]}`,
+      () => new Limiter(),
+      (limiter) => limiter.close(),
+    );
   }
 
   async #send(path: string, params: Params): Promise<Answer> {
@@ -129,14 +140,15 @@ export class SentryApi {
       timeoutMs,
       limitBytes: ANSWER_LIMIT_BYTES,
     };
+    const limiter = this.#limiterFor(path);
     for (let tries = 1; ; tries += 1) {
-      const answer = await this.#limiter.run(() => exchange({ ...request, url }));
+      const answer = await limiter.run(() => exchange({ ...request, url }));
       if (answer.status === 200) return answer;
       // A renamed project redirects to its new name. The token never follows a redirect out of the API.
       const moved = answer.status === 302 && URL.parse(answer.header('location') ?? '/', url.href);
       if (moved && moved.origin === url.origin && moved.pathname.includes('/api/0/') && tries < MOST_TRIES) url = moved;
       else if (answer.status !== 429) throw explain(answer, path, token);
-      else if (tries >= MOST_TRIES) throw rateLimited(this.#limiter.pausedUntil);
+      else if (tries >= MOST_TRIES) throw rateLimited(limiter.pausedUntil);
     }
   }
 
@@ -149,15 +161,20 @@ export class SentryApi {
     return { body: parseJson(answer, shape), more: nextCursor(answer) !== undefined };
   }
 
-  async pages<Shape extends z.ZodType>(path: string, params: Params, shape: Shape): Promise<z.output<Shape>[]> {
+  /** The first `most` pages, and whether there are more. */
+  async firstPages<Shape extends z.ZodType>(
+    path: string,
+    params: Params,
+    shape: Shape,
+    most: number,
+  ): Promise<{ pages: z.output<Shape>[]; more: boolean }> {
     const pages: z.output<Shape>[] = [];
     let cursor: string | undefined;
     do {
-      if (pages.length >= MOST_PAGES) throw new Gap('too_large', `the answer has more than ${MOST_PAGES} pages`);
       const answer = await this.#send(path, cursor ? [...params, ['cursor', cursor]] : params);
       pages.push(parseJson(answer, shape));
       cursor = nextCursor(answer);
-    } while (cursor);
-    return pages;
+    } while (cursor && pages.length < most);
+    return { pages, more: cursor !== undefined };
   }
 }

@@ -1,14 +1,20 @@
-// The canary shows that an event sent after the counted traffic can be read back by the query that would show errors.
-import { z } from 'zod';
-import { HOUR_MS } from '../../core/numbers.js';
+// The test event shows that an event which is sent after the counted traffic can be read back.
+import { SECOND_MS } from '../../core/numbers.js';
+import { deadlineOf } from '../../core/policy.js';
+import { plural } from '../../core/words.js';
 import { refusal, retryAtOf } from '../net/answers.js';
 import { Gap, type Poll, type Report, type Source } from '../source.js';
 import type { SentryApi } from './api.js';
-import { searchErrors, searchParams } from './events.js';
+import type { Counters } from './counters.js';
+import { testEventSearch } from './event-counter.js';
+import { searchParams } from './events.js';
 import { keysOf, projectOf } from './project.js';
-import { CANARY_TAG, loadSdk, sendCanary } from './send.js';
+import { loadSdk, sendTestEvent } from './send.js';
 
 const RETRY_REFUSED_MS = 10_000;
+const MOST_SENT = 4;
+/** One that is not back after so many times `tracker.settle`, or this share of the time left, is sent again. */
+const OVERDUE = { settles: 3, shareOfTimeLeft: 1 / 3 };
 
 type Flight = { sentAt: number; id: string } | { sentAt: number; refused: string; retryAt: number };
 
@@ -28,7 +34,7 @@ export async function dsnOf(api: SentryApi): Promise<string | null> {
 async function launch(api: SentryApi, dsn: string): Promise<Flight> {
   await loadSdk();
   const sentAt = Date.now();
-  const { id, answer } = await sendCanary(api, dsn);
+  const { id, answer } = await sendTestEvent(api, dsn);
   const limits = answer.header('x-sentry-rate-limits') ?? '';
   if (answer.status === 429 || /(^|,)\s*[\d.]+:([\w;]*\b(error|default)\b[\w;]*)?:/.test(limits)) {
     return {
@@ -43,15 +49,15 @@ async function launch(api: SentryApi, dsn: string): Promise<Flight> {
   });
 }
 
-/** Lets one canary serve all services of a project that are ready at about the same time. */
+/** Lets one test event serve all services of a project that are ready at about the same time. */
 class Dispatch {
-  /** Services that will want a canary and have not asked yet. */
+  /** Services that will want a test event and have not asked yet. */
   readonly expected = new Set<Source>();
   #last: Flight | undefined;
   #next: { flight: Promise<Flight>; go(): void } | undefined;
 
-  async flightAfter(cutAt: number, who: Source, gatherMs: number, send: () => Promise<Flight>): Promise<Flight> {
-    if (this.#last && 'id' in this.#last && this.#last.sentAt >= cutAt) return this.#last;
+  async flightAfter(earliest: number, who: Source, gatherMs: number, send: () => Promise<Flight>): Promise<Flight> {
+    if (this.#last && 'id' in this.#last && this.#last.sentAt >= earliest) return this.#last;
     this.#next ??= this.#gather(gatherMs, send);
     const { flight } = this.#next;
     this.excuse(who);
@@ -79,25 +85,21 @@ class Dispatch {
   }
 }
 
-export function canarySource(api: SentryApi, startedAt: number): Source {
+export function canarySource(api: SentryApi, counters: Counters, startedAt: number): Source {
   const { shared, config } = api.setup;
   const dispatch = shared.one(`${api.key} canary`, () => new Dispatch());
-  const fields = { id: z.string() };
-  let flight: { sentAt: number; id: string } | undefined;
+  let flights: { sentAt: number; id: string }[] = [];
   let doneAt = -Infinity;
 
-  async function isBack({ id, sentAt }: { id: string; sentAt: number }, { notBefore }: Poll): Promise<boolean> {
-    const find = (): Promise<{ id: string }[]> =>
-      searchErrors(api, { fields, query: `id:${id}`, from: sentAt - HOUR_MS });
-    return (await shared.recent(`${api.key} canary ${id}`, notBefore, find)).value.some((row) => row.id === id);
+  function isOverdue(sentAt: number, { policy }: Poll): boolean {
+    const patience = Math.min(
+      OVERDUE.settles * policy.tracker.settleMs,
+      OVERDUE.shareOfTimeLeft * (deadlineOf(policy) - sentAt),
+    );
+    return flights.length < MOST_SENT && Date.now() - sentAt > Math.max(patience, 2 * config.interval, SECOND_MS);
   }
 
-  async function step(cutAt: number, poll: Poll): Promise<Report> {
-    if (flight && flight.sentAt >= cutAt) {
-      const back = await isBack(flight, poll);
-      if (back) doneAt = flight.sentAt;
-      return { kind: 'canary', state: back ? 'returned' : 'sent', ...flight };
-    }
+  async function send(earliest: number): Promise<Report> {
     const dsn = config.tracker.canary ? await dsnOf(api) : null;
     if (dsn === null) {
       dispatch.excuse(source);
@@ -107,34 +109,39 @@ export function canarySource(api: SentryApi, startedAt: number): Source {
         : 'tracker.canary is false';
       return { kind: 'canary', state: 'unavailable', sentAt: doneAt, detail };
     }
-    const result = await dispatch.flightAfter(cutAt, source, Math.max(1000, 2 * config.interval), () =>
-      launch(api, dsn),
-    );
-    if ('refused' in result)
-      return {
-        kind: 'canary',
-        state: 'refused',
-        sentAt: result.sentAt,
-        detail: result.refused,
-        retryAt: result.retryAt,
-      };
-    flight = result;
-    return { kind: 'canary', state: 'sent', ...flight };
+    const gatherMs = Math.max(SECOND_MS, 2 * config.interval);
+    const result = await dispatch.flightAfter(earliest, source, gatherMs, () => launch(api, dsn));
+    if ('refused' in result) {
+      const { sentAt, refused: detail, retryAt } = result;
+      return { kind: 'canary', state: 'refused', sentAt, detail, retryAt };
+    }
+    flights.push(result);
+    return { kind: 'canary', state: 'sent', ...(flights[0] ?? result) };
   }
 
+  async function step(cutAt: number, poll: Poll): Promise<Report> {
+    flights = flights.filter(({ sentAt }) => sentAt >= cutAt);
+    const [first, last] = [flights[0], flights.at(-1)];
+    if (!first || !last) return send(cutAt);
+    const ids = flights.map(({ id }) => id);
+    const id = await counters.use((counter) => counter.findTestEvent(ids, poll.policy, poll.notBefore));
+    const back = flights.find((flight) => flight.id === id);
+    if (!back)
+      return isOverdue(last.sentAt, poll) ? send(last.sentAt + 1) : { kind: 'canary', state: 'sent', ...first };
+    doneAt = back.sentAt;
+    const missing = flights.indexOf(back);
+    const notes = [`${plural(missing, 'earlier test event')} did not come back, so another was sent`];
+    return { kind: 'canary', state: 'returned', ...back, ...(missing > 0 && { notes }) };
+  }
+
+  const shown = testEventSearch(startedAt);
   const source: Source = {
     id: 'sentry:canary',
     role: 'canary',
-    name: 'the canary',
+    name: 'the test event',
     reproduce: api.reproduce(
       api.orgPath('events'),
-      searchParams({
-        dataset: 'errors',
-        fields: { id: z.string(), timestamp: z.string() },
-        query: `project:${api.config.project} release:${CANARY_TAG}`,
-        from: startedAt,
-        until: startedAt + config.timeout + HOUR_MS,
-      }),
+      searchParams({ ...shown, query: `project:${api.config.project} ${shown.query}` }),
     ),
     // The verdict waits for nothing else at this point.
     pace: 2,

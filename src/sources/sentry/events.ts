@@ -7,11 +7,14 @@ import { iso } from '../../core/words.js';
 import { shaped } from '../net/answers.js';
 import { Gap } from '../source.js';
 import { type Params, Refused, type SentryApi } from './api.js';
-import { projectOf } from './project.js';
+import { askInBatch, projectParams } from './batch.js';
+import { type Project, projectOf } from './project.js';
 
 /** Sentry only corrects a clock that is over 55 minutes off, so an event can be stamped that far ahead. */
 const CLOCK_SKEW_MS = HOUR_MS;
 const MOST_TAGS = 10;
+const MOST_PAGES = 50;
+const PROJECTS_IN_A_SEARCH = 50;
 
 export const tagValue = z
   .string()
@@ -37,9 +40,15 @@ export interface Search<Shape extends z.ZodRawShape> {
   fields: Shape;
   query?: string;
   from: number;
-  until?: number | null;
-  /** Take the rows of a thinned copy or of the first page: right only where a row is good news. */
+  until?: number;
+  /** Take the rows of a thinned copy: right only where a missing row does no harm. */
   partial?: boolean;
+  /** The default is the service's own project. */
+  projects?: Project[];
+  /** Read no further than this, and say whether there is more. Without it, a long answer is a gap. */
+  mostPages?: number;
+  /** The default is the first fields that are no functions. */
+  sort?: string[];
 }
 
 /** `*` is a wildcard even in quotes. A backslash cannot be in a valid release or environment. */
@@ -51,6 +60,8 @@ export const ownTags = ({ release, tracker }: { release: string; tracker: { envi
 /** One start for all services of a run, so that they can share the answer. */
 export const sharedStart = (policy: Policy): number => floorTo(horizonOf(policy), MINUTE_MS);
 
+export const endOf = (until = Infinity): number => floorTo(Math.min(until, Date.now() + CLOCK_SKEW_MS), SECOND_MS);
+
 export function searchParams({ dataset, fields, query, from, until }: Search<z.ZodRawShape>): Params {
   const names = Object.keys(fields);
   return [
@@ -58,24 +69,35 @@ export function searchParams({ dataset, fields, query, from, until }: Search<z.Z
     ...names.map((name): Params[number] => ['field', name]),
     ...(query ? [['query', query] as Params[number]] : []),
     ['start', iso(floorTo(from, SECOND_MS))],
-    ['end', iso(floorTo(until ?? Date.now() + CLOCK_SKEW_MS, SECOND_MS))],
+    ['end', iso(endOf(until))],
   ];
 }
 
-export async function search<Shape extends z.ZodRawShape>(
+export interface Found<Shape extends z.ZodRawShape> {
+  rows: z.output<z.ZodObject<Shape>>[];
+  more: boolean;
+}
+
+async function searchDataset<Shape extends z.ZodRawShape>(
   api: SentryApi,
   request: Search<Shape>,
-): Promise<z.output<z.ZodObject<Shape>>[]> {
+): Promise<Found<Shape>> {
   const groups = Object.keys(request.fields).filter((name) => !name.includes('('));
   const params: Params = [
-    ['project', (await projectOf(api)).id],
+    ...projectParams(request.projects ?? [await projectOf(api)]),
     ...searchParams(request),
-    // A stable order keeps a row from slipping between two pages.
-    ...groups.slice(0, 3).map((name): Params[number] => ['sort', name]),
+    // A stable order keeps a row from slipping between two pages. `issue` is only an alias, and cannot be sorted by.
+    ...(request.sort ?? groups.filter((name) => name !== 'issue')).map((name): Params[number] => ['sort', name]),
     ['per_page', '100'],
     ...(request.dataset === 'spans' ? [['sampling', 'HIGHEST_ACCURACY'] as Params[number]] : []),
   ];
-  const pages = await api.pages(api.orgPath('events'), params, pageShape);
+  const { pages, more } = await api.firstPages(
+    api.orgPath('events'),
+    params,
+    pageShape,
+    request.mostPages ?? MOST_PAGES,
+  );
+  if (more && !request.mostPages) throw new Gap('too_large', `the answer has more than ${MOST_PAGES} pages`);
   for (const { meta } of pages) {
     // With no usable project, Sentry answers 200 and an empty list.
     if (!meta.fields)
@@ -90,35 +112,41 @@ export async function search<Shape extends z.ZodRawShape>(
     z.array(z.object(request.fields)),
   );
   // Rows that arrive between two pages push others onto the next one again.
-  return [...new Map(rows.map((row) => [JSON.stringify(groups.map((name) => Reflect.get(row, name))), row])).values()];
+  const distinct = new Map(rows.map((row) => [JSON.stringify(groups.map((name) => Reflect.get(row, name))), row]));
+  return { rows: [...distinct.values()], more };
 }
 
-/** Error and message events. Servers from before the `errors` dataset keep them in `discover`, among transactions. */
-export async function searchErrors<Shape extends z.ZodRawShape>(
+/** Servers from before the `errors` dataset keep error and message events in `discover`, among transactions. */
+export async function search<Shape extends z.ZodRawShape>(
   api: SentryApi,
-  request: Omit<Search<Shape>, 'dataset'>,
-): Promise<z.output<z.ZodObject<Shape>>[]> {
-  const server = api.setup.shared.one(`${api.key} datasets`, () => ({ hasErrors: true }));
+  request: Search<Shape>,
+): Promise<Found<Shape>> {
+  if (request.dataset !== 'errors') return searchDataset(api, request);
+  const server = api.setup.shared.one(`${api.orgKey} datasets`, () => ({ hasErrors: true }));
   try {
-    if (server.hasErrors) return await search(api, { ...request, dataset: 'errors' });
+    if (server.hasErrors) return await searchDataset(api, request);
   } catch (error) {
-    if (!(error instanceof Refused)) throw error;
-    if (error.status === 404) {
-      const next =
-        'prodproof needs the events API of sentry.io or a self-hosted Sentry. GlitchTip and Bugsink have none.';
-      throw new Gap('misconfigured', 'this server or plan has no events API (HTTP 404)', {
-        next,
-        question: "Sentry's events API answered 404. Is this the right server, and does the plan include the API?",
-      });
-    }
-    if (!/dataset must be/i.test(error.message) || !error.message.includes('discover')) throw error;
+    if (!(error instanceof Refused) || !/dataset must be.*discover/i.test(error.message)) throw error;
     server.hasErrors = false;
   }
-  return search(api, {
-    ...request,
-    dataset: 'discover',
-    query: `!event.type:transaction ${request.query ?? ''}`.trim(),
-  });
+  const query = `!event.type:transaction ${request.query ?? ''}`.trim();
+  return searchDataset(api, { ...request, dataset: 'discover', query });
+}
+
+/** This project's rows of a search that is made for many projects at once. `name` must identify the search. */
+export async function searchInBatch<Shape extends z.ZodRawShape>(
+  api: SentryApi,
+  name: string,
+  request: Search<Shape>,
+  notBefore: number,
+): Promise<{ began: number; rows: Found<Shape>['rows'] }> {
+  const ask = async (projects: Project[]): Promise<Found<Shape>> => {
+    const fields = projects.length > 1 ? { project: z.string(), ...request.fields } : request.fields;
+    return search(api, { ...request, fields, projects });
+  };
+  const question = { name, most: PROJECTS_IN_A_SEARCH, ask };
+  const { began, answer, project, isAlone } = await askInBatch(api, question, notBefore);
+  return { began, rows: answer.rows.filter((row) => isAlone || Reflect.get(row, 'project') === project.slug) };
 }
 
 /** The tags most worth keeping in an observation: `weight` first, then the newest. */

@@ -1,99 +1,105 @@
-// Titles, links and ages of issues. Counts never come from here: an issue's count spans all releases.
+// The title, link and age of each issue that this release's errors belong to.
 import { z } from 'zod';
-import { HOUR_MS } from '../../core/numbers.js';
 import type { Issue } from '../../core/observations.js';
 import type { Policy } from '../../core/policy.js';
-import { iso } from '../../core/words.js';
+import { since } from '../../core/ranges.js';
 import { Gap } from '../source.js';
-import { ifAvailable, type Params, Refused, type SentryApi } from './api.js';
+import { ifAvailable, Refused, type SentryApi } from './api.js';
+import type { Count, Counter } from './counter.js';
 import { stamp, term } from './events.js';
-import { projectOf } from './project.js';
+import { type ListedIssue, listIssues } from './issue-list.js';
 
 /** After so many failed look-ups an error is reported without its age, rather than not at all. */
 const MOST_TRIES = 3;
 
-const issueShape = z.object({
-  id: z.union([z.string(), z.number()]).transform(String),
-  title: z.string(),
-  permalink: z.string().nullish(),
-  status: z.string().nullish(),
-  substatus: z.string().nullish(),
-  firstSeen: stamp.nullish(),
-  lifetime: z.object({ firstSeen: stamp.nullish() }).nullish(),
-});
-
 const activityShape = z.object({
   activity: z.array(
-    z.object({ type: z.string(), dateCreated: stamp, data: z.object({ version: z.string().nullish() }).nullish() }),
+    z.object({
+      type: z.string().nullish(),
+      dateCreated: stamp.nullish(),
+      data: z.object({ version: z.string().nullish().catch(null) }).nullish(),
+    }),
   ),
 });
 
-export type Background = Pick<Issue, 'title' | 'link' | 'age'>;
+export const readActivity = async (api: SentryApi, id: string): Promise<z.output<typeof activityShape>['activity']> =>
+  (await api.get(api.orgPath(`issues/${encodeURIComponent(id)}/activities`), [], activityShape)).body.activity;
+
+/** The issues that have events of this release, and those that it was the first to have. */
+export const listOwnIssues = (api: SentryApi, release: string, from: number): Promise<ListedIssue[][]> =>
+  Promise.all(
+    ['release', 'firstRelease'].map(async (key) => (await listIssues(api, term(key, release), since(from))).issues),
+  );
 
 export class IssueBook {
   /** Set when the token may not read issues. */
   question: string | undefined;
+  /** Set when issues could not be read. */
+  note: string | undefined;
   #api: SentryApi;
-  #known = new Map<string, Background>();
+  #reported = new Map<string, Issue>();
   #failures = 0;
 
   constructor(api: SentryApi) {
     this.#api = api;
   }
 
-  get(issueId: string): Background | undefined {
-    return this.#known.get(issueId);
+  /** The issues of `counts` that are news, or whose age has become known. */
+  async describe(policy: Policy, counter: Counter, from: number, counts: readonly Count[]): Promise<Issue[]> {
+    const open = new Map<string, { shortId: string; firstAt: number }>();
+    for (const { issue, from: at } of counts) {
+      if (!issue || (this.#reported.get(issue.id)?.age ?? 'unknown') !== 'unknown') continue;
+      open.set(issue.id, { shortId: issue.shortId, firstAt: Math.min(at, open.get(issue.id)?.firstAt ?? at) });
+    }
+    if (open.size === 0) return [];
+    const found = await this.#lookUp(policy, from, open);
+    const isNews = (id: string): boolean => found.has(id) || !this.#reported.has(id);
+    const untitled = [...open.keys()].some((id) => isNews(id) && !found.has(id));
+    const titles = untitled ? await counter.titles?.(policy, from) : undefined;
+    const { url, org } = this.#api.config;
+    return [...open]
+      .filter(([id]) => isNews(id))
+      .map(([id, { shortId }]) => {
+        const bare = { title: titles?.get(id) ?? '', link: `${url}/organizations/${org}/issues/${id}/` };
+        const issue: Issue = { id: shortId, alias: id, ...bare, age: 'unknown', ...found.get(id) };
+        this.#reported.set(id, issue);
+        return issue;
+      });
   }
 
-  /** `firstAt` has, for each issue, the time of its first event in this release. */
-  async lookUp(policy: Policy, from: number, firstAt: Map<string, number>): Promise<void> {
-    if (this.question || [...firstAt.keys()].every((id) => this.#known.has(id))) return;
+  async #lookUp(
+    policy: Policy,
+    from: number,
+    open: Map<string, { firstAt: number }>,
+  ): Promise<Map<string, Pick<Issue, 'title' | 'link' | 'age'>>> {
+    const found = new Map<string, Pick<Issue, 'title' | 'link' | 'age'>>();
+    if (this.question) return found;
     try {
-      const [listed, born] = await Promise.all([
-        this.#list(term('release', policy.release), from),
-        this.#list(term('firstRelease', policy.release), from),
-      ]);
+      const [listed = [], born = []] = await listOwnIssues(this.#api, policy.release, from);
+      const bornIds = new Set(born.map(({ id }) => id));
       for (const issue of listed) {
-        const first = firstAt.get(issue.id);
-        if (first === undefined || this.#known.has(issue.id)) continue;
+        const firstAt = open.get(issue.id)?.firstAt;
+        if (firstAt === undefined) continue;
         // Older takes positive evidence, since a search that Sentry does not understand also finds nothing.
-        const older =
-          (issue.lifetime?.firstSeen ?? issue.firstSeen ?? Infinity) < first && !born.some(({ id }) => id === issue.id);
+        const older = (issue.lifetime?.firstSeen ?? issue.firstSeen ?? Infinity) < firstAt && !bornIds.has(issue.id);
         const age = !older ? 'new' : (await this.#cameBack(issue, policy, from)) ? 'regressed' : 'known';
-        this.#known.set(issue.id, { title: issue.title, link: issue.permalink ?? undefined, age });
+        found.set(issue.id, { title: issue.title, ...(issue.permalink && { link: issue.permalink }), age });
       }
     } catch (error) {
-      if (error instanceof Refused) this.question = error.report.question;
-      else if (!(error instanceof Gap) || ++this.#failures < MOST_TRIES) throw error;
+      if (!(error instanceof Gap) || (!(error instanceof Refused) && ++this.#failures < MOST_TRIES)) throw error;
+      this.question = error.report.question;
+      this.note = `It is not known which errors are new, since Sentry's issues could not be read: ${error.message}`;
     }
-  }
-
-  async #list(query: string, from: number): Promise<z.output<typeof issueShape>[]> {
-    const api = this.#api;
-    const params: Params = [
-      ['project', (await projectOf(api)).id],
-      ['query', query],
-      ['start', iso(from)],
-      ['end', iso(Date.now() + HOUR_MS)],
-      ['limit', '100'],
-    ];
-    return (await api.pages(api.orgPath('issues'), params, z.array(issueShape))).flat();
+    return found;
   }
 
   /** Sentry calls an issue regressed for a week, so one that came back under an earlier release is not held against this one. */
-  async #cameBack(
-    { id, status, substatus }: z.output<typeof issueShape>,
-    policy: Policy,
-    from: number,
-  ): Promise<boolean> {
+  async #cameBack({ id, status, substatus }: ListedIssue, policy: Policy, from: number): Promise<boolean> {
     if (substatus !== 'regressed') return status === 'resolved';
-    const history = await ifAvailable(
-      this.#api.get(this.#api.orgPath(`issues/${encodeURIComponent(id)}/activities`), [], activityShape),
-    );
-    const returns = history?.body.activity.filter(({ type }) => type === 'set_regression') ?? [];
-    return (
-      returns.length === 0 ||
-      returns.some(({ dateCreated, data }) => (data?.version ? data.version === policy.release : dateCreated >= from))
+    const returns = (await ifAvailable(readActivity(this.#api, id)))?.filter(({ type }) => type === 'set_regression');
+    if (!returns?.length) return true;
+    return returns.some(({ dateCreated, data }) =>
+      data?.version ? data.version === policy.release : (dateCreated ?? Infinity) >= from,
     );
   }
 }

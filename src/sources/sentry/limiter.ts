@@ -1,10 +1,10 @@
-// One queue for all requests to a Sentry organization. It follows the rate-limit headers and the 429s.
+// One queue for an organization's requests to one endpoint. It follows the rate-limit headers and the 429s.
 import { duration } from '../../core/words.js';
 import { retryAtOf } from '../net/answers.js';
 import type { Answer } from '../net/request.js';
 import { Gap } from '../source.js';
 
-const USUAL_CONCURRENCY = 8;
+const USUAL_CONCURRENCY = 12;
 const FIRST_BACK_OFF_MS = 250;
 const LONGEST_BACK_OFF_MS = 30_000;
 /** A longer pause is reported as a gap, so that the progress line and the record say why nothing is read. */
@@ -48,7 +48,7 @@ export class Limiter {
 
   close(): void {
     clearTimeout(this.#timer);
-    this.#queue = [];
+    for (const { refuse } of this.#queue.splice(0)) refuse(new Gap('unreachable', 'the run ended before it was asked'));
   }
 
   #pump(): void {
@@ -76,7 +76,7 @@ export class Limiter {
       1,
       Math.min(USUAL_CONCURRENCY, limit('concurrentlimit') || Infinity, limit('limit') || Infinity),
     );
-    // Each endpoint has a window of its own. The tightest one that is still open rules.
+    // Answers come out of order, so the lowest count of a window that is still open rules.
     const current = this.#allowance;
     if (resetAt > now && (current.resetAt <= now ? !Number.isNaN(remaining) : remaining < current.remaining))
       this.#allowance = { remaining, resetAt };

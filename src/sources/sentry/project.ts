@@ -5,9 +5,12 @@ import { nearest } from '../../nearest.js';
 import { Gap } from '../source.js';
 import { ifAvailable, type SentryApi } from './api.js';
 
+const MOST_LISTING_PAGES = 20;
+
 const projectShape = z.object({
   id: z.union([z.string(), z.number()]).transform(String),
   slug: z.string(),
+  hasAccess: z.boolean().optional(),
   options: z.object({ 'filters:releases': z.string().nullish() }).nullish(),
 });
 
@@ -39,12 +42,30 @@ async function notFound(api: SentryApi): Promise<Gap> {
   });
 }
 
-export const projectOf = (api: SentryApi): Promise<Project> =>
+export const projectDetails = (api: SentryApi): Promise<Project> =>
   api.setup.shared.once(`${api.key} project`, async () => {
     const found = await ifAvailable(api.get(projectPath(api), [], projectShape), [404]);
     if (!found) throw await notFound(api);
     return found.body;
   });
+
+/** The slugs of the organization's projects that this process verifies. */
+export const slugsInUse = (api: SentryApi): Set<string> =>
+  api.setup.shared.one(`${api.orgKey} slugs`, () => new Set<string>());
+
+/** Those projects, found with one listing. It is empty for a single project, which is looked up by itself. */
+export const fleetProjects = (api: SentryApi): Promise<Project[]> =>
+  api.setup.shared.once(`${api.orgKey} projects`, async () => {
+    const slugs = slugsInUse(api);
+    if (slugs.size < 2) return [];
+    const listed = await ifAvailable(
+      api.firstPages(api.orgPath('projects'), [], z.array(projectShape), MOST_LISTING_PAGES),
+    );
+    return listed?.pages.flat().filter(({ slug, hasAccess }) => slugs.has(slug) && hasAccess !== false) ?? [];
+  });
+
+export const projectOf = async (api: SentryApi): Promise<Project> =>
+  (await fleetProjects(api)).find(({ slug }) => slug === api.config.project) ?? projectDetails(api);
 
 /** Null if the token may not read them. */
 export async function keysOf(api: SentryApi): Promise<z.output<typeof keysShape> | null> {
@@ -56,11 +77,11 @@ export async function keysOf(api: SentryApi): Promise<z.output<typeof keysShape>
   return found?.body ?? null;
 }
 
-export async function activeFilters(api: SentryApi): Promise<string[]> {
+export async function activeFilters(api: SentryApi): Promise<string[] | null> {
   const { slug } = await projectOf(api);
   const shape = z.array(z.object({ id: z.string(), active: z.unknown() }));
   const found = await api.setup.shared.once(`${api.key} filters`, () =>
     ifAvailable(api.get(`${projectPath(api, slug)}filters/`, [], shape)),
   );
-  return found?.body.filter(({ active }) => active === true).map(({ id }) => id) ?? [];
+  return found?.body.filter(({ active }) => active === true).map(({ id }) => id) ?? null;
 }

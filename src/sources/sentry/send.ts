@@ -1,4 +1,4 @@
-// Sends the canary with a private SDK client, which adds no handler to the process and reads none of its settings.
+// Sends the test event with a private SDK client, which adds no handler to the process and reads none of its settings.
 import { MB } from '../../text-input.js';
 import { VERSION } from '../../version.js';
 import { agentFor } from '../net/agents.js';
@@ -6,25 +6,30 @@ import { type Answer, exchange } from '../net/request.js';
 import { Gap } from '../source.js';
 import type { SentryApi } from './api.js';
 
-/** The canary's release and environment, so that it never counts as the app's. */
-export const CANARY_TAG = 'prodproof';
+/** The test event has this environment, so that it never counts as the app's. A release would be created, so it has none. */
+export const TEST_ENVIRONMENT = 'prodproof';
 
 export const loadSdk = (): Promise<typeof import('@sentry/node')> => import('@sentry/node');
 
-export async function sendCanary({ setup, config }: SentryApi, dsn: string): Promise<{ id: string; answer: Answer }> {
+export async function sendTestEvent(
+  { setup, config }: SentryApi,
+  dsn: string,
+): Promise<{ id: string; answer: Answer }> {
   const { NodeClient, Scope, createTransport } = await loadSdk();
   return new Promise((resolve, reject) => {
     const client = new NodeClient({
       dsn,
-      release: CANARY_TAG,
-      environment: CANARY_TAG,
+      environment: TEST_ENVIRONMENT,
       includeServerName: false,
       sendClientReports: false,
+      enableRuntimeChannelInjection: false,
       integrations: [],
       stackParser: () => [],
       // Through our own connections, so that the proxy, the private CA and the deadline hold for it too.
       transport: (options) =>
         createTransport(options, async ({ body }) => {
+          // An open client keeps a listener on the process.
+          void client.close();
           const url = new URL(options.url);
           const headers = {
             ...(url.origin === new URL(config.url).origin && config.headers),
@@ -55,7 +60,7 @@ export async function sendCanary({ setup, config }: SentryApi, dsn: string): Pro
     scope.setClient(client);
     const id = scope.captureEvent({
       level: 'info',
-      message: 'prodproof canary: it shows that this project takes events. No action is needed.',
+      message: 'prodproof test event: it shows that this project takes events. No action is needed.',
       fingerprint: ['prodproof-canary'],
       tags: { 'prodproof.version': VERSION },
     });

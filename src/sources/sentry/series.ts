@@ -4,13 +4,15 @@ import { addTo, floorTo, HOUR_MS, MINUTE_MS } from '../../core/numbers.js';
 import type { Bucket } from '../../core/observations.js';
 import { iso } from '../../core/words.js';
 import { Gap, type Poll } from '../source.js';
-import { ifAvailable, type Params, type SentryApi } from './api.js';
+import { type Params, Refused, type SentryApi } from './api.js';
+import { askInBatch, projectParams } from './batch.js';
 import { amount, sharedStart, stamp } from './events.js';
-import { projectOf } from './project.js';
+import { type Project, projectOf } from './project.js';
 
 const MOST_BUCKETS = 990;
 /** Sentry keeps only the largest groups of an answer that reaches 5,000 points, or 100 groups. */
 const CROWDED = { points: 4500, groups: 100 };
+const PROJECTS_IN_A_TABLE = 10;
 /** After the first read, only buckets this recent can still change. */
 const LATEST_ARRIVAL_MS = 15 * MINUTE_MS;
 
@@ -43,7 +45,13 @@ export interface Table {
   crowded: boolean;
 }
 
-async function readAt(api: SentryApi, { name, field, params }: Endpoint, from: number, stepMs: number): Promise<Table> {
+async function readAt(
+  api: SentryApi,
+  { name, field, params }: Endpoint,
+  projects: Project[],
+  from: number,
+  stepMs: number,
+): Promise<Table> {
   const range: Params = [
     ['interval', stepMs === HOUR_MS ? '1h' : '1m'],
     ['start', iso(floorTo(from, stepMs))],
@@ -51,7 +59,7 @@ async function readAt(api: SentryApi, { name, field, params }: Endpoint, from: n
   ];
   const { body, more } = await api.get(
     api.orgPath(name),
-    [['project', (await projectOf(api)).id], ['field', field], ...params, ...range],
+    [...projectParams(projects), ['field', field], ...params, ...range],
     seriesShape,
   );
   const { intervals, groups } = body;
@@ -71,33 +79,63 @@ async function readAt(api: SentryApi, { name, field, params }: Endpoint, from: n
   };
 }
 
-/** In minutes where the server allows it, else in hours. Null if it has no such endpoint. */
-export async function readTable(api: SentryApi, endpoint: Endpoint, from: number): Promise<Table | null> {
-  const server = api.setup.shared.one(`${api.key} step ${endpoint.name}`, () => ({ stepMs: 0 }));
-  if (server.stepMs > 0) return readAt(api, endpoint, from, server.stepMs);
-  const fits = (Date.now() - from) / MINUTE_MS < MOST_BUCKETS;
-  for (const stepMs of fits ? [MINUTE_MS, HOUR_MS] : [HOUR_MS]) {
-    const table = await ifAvailable(readAt(api, endpoint, from, stepMs), [400, 404]);
-    if (!table) continue;
-    server.stepMs = stepMs;
-    return table;
-  }
-  return null;
+/** Why a server gives no table at all. */
+export interface NoTable {
+  refusal: string;
 }
 
-/** The table that another service has just read, if it reaches back far enough. */
+/** In minutes where the server allows it, else in hours. */
+export async function readTable(
+  api: SentryApi,
+  endpoint: Endpoint,
+  from: number,
+  given?: Project[],
+): Promise<Table | NoTable> {
+  const projects = given ?? [await projectOf(api)];
+  const server = api.setup.shared.one(`${api.orgKey} step ${endpoint.name}`, () => ({ stepMs: 0 }));
+  const fits = (Date.now() - from) / MINUTE_MS < MOST_BUCKETS;
+  if (server.stepMs > 0) return readAt(api, endpoint, projects, from, server.stepMs);
+  let refusal: Refused | undefined;
+  for (const stepMs of fits ? [MINUTE_MS, HOUR_MS] : [HOUR_MS]) {
+    try {
+      const table = await readAt(api, endpoint, projects, from, stepMs);
+      server.stepMs ||= stepMs;
+      return table;
+    } catch (error) {
+      if (!(error instanceof Refused) || error.status === 403) throw error;
+      refusal = error;
+    }
+  }
+  // A refusal of several projects at once says nothing about each of them.
+  if (projects.length > 1) throw refusal;
+  return { refusal: refusal?.message ?? '' };
+}
+
+/** This project's part of a table that another service may just have read. Only sessions keep their buckets by project. */
 export async function sharedTable(
   api: SentryApi,
   endpoint: Endpoint,
   from: number,
   notBefore: number,
-): Promise<{ began: number; table: Table | null }> {
-  const read = async (): Promise<{ from: number; table: Table | null }> => ({
-    from,
-    table: await readTable(api, endpoint, from),
-  });
-  const { began, value } = await api.setup.shared.recent(`${api.key} ${endpoint.name}`, notBefore, read);
-  return { began, table: (value.from <= from ? value : await read()).table };
+): Promise<{ began: number; table: Table | NoTable }> {
+  const ask = async (projects: Project[]): Promise<{ from: number; table: Table | NoTable }> => {
+    const params: Params = projects.length > 1 ? [['groupBy', 'project'], ...endpoint.params] : endpoint.params;
+    return { from, table: await readTable(api, { ...endpoint, params }, from, projects) };
+  };
+  const { began, answer, project, isAlone } = await askInBatch(
+    api,
+    {
+      name: endpoint.name,
+      most: endpoint.name === 'sessions' ? PROJECTS_IN_A_TABLE : 1,
+      ask,
+      isCrowded: ({ table }) => 'cells' in table && table.crowded,
+    },
+    notBefore,
+  );
+  const { table } = answer;
+  if (answer.from > from) return { began, table: await readTable(api, endpoint, from) };
+  if (isAlone || !('cells' in table)) return { began, table };
+  return { began, table: { ...table, cells: table.cells.filter(({ by }) => by.project === project.id) } };
 }
 
 /** Reads the recent end of a table again and again, and tells which buckets have changed. */

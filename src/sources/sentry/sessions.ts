@@ -1,6 +1,6 @@
 import type { Tag } from '../../core/observations.js';
 import { isOurs } from '../../core/releases.js';
-import type { Source } from '../source.js';
+import { Gap, type Source } from '../source.js';
 import type { Params, SentryApi } from './api.js';
 import { mostTelling, term } from './events.js';
 import { type Cell, type Endpoint, readTable, sharedTable, Tail } from './series.js';
@@ -14,6 +14,11 @@ export const SESSIONS: Endpoint = {
     ['groupBy', 'session.status'],
   ],
 };
+
+export const sessionsOf = (release: string): Endpoint => ({
+  ...SESSIONS,
+  params: [...SESSIONS.params, ['query', term('release', release)]],
+});
 
 export const tagOf = ({ release = null, environment = null }: Cell['by']): Omit<Tag, 'lastAt'> => ({
   release,
@@ -42,12 +47,9 @@ export function sessionsSource(api: SentryApi): Source {
       const { policy } = poll;
       const from = own.from(poll);
       const { began, table } = await sharedTable(api, SESSIONS, from, poll.notBefore);
-      if (!table) return { kind: 'absent', detail: 'this Sentry has no sessions' };
-      const narrowed: Endpoint = {
-        ...SESSIONS,
-        params: [...SESSIONS.params, ['query', term('release', policy.release)]],
-      };
-      const ours = (table.crowded && (await readTable(api, narrowed, from))) || table;
+      if ('refusal' in table) return { kind: 'absent', detail: `this Sentry has no sessions (${table.refusal})` };
+      const ours = table.crowded ? await readTable(api, sessionsOf(policy.release), from) : table;
+      if ('refusal' in ours) throw new Gap('partial', `the sessions of one release were refused: ${ours.refusal}`);
 
       // A bucket that grew was added to just now; one from the first read only says that it was after its start.
       for (const { key, start } of all.changes(table, began, (by) => JSON.stringify(tagOf(by)))) {

@@ -1,92 +1,59 @@
 // Spans and logs: a place to see the release's tag, and the only one to see a 5xx when no traffic source is set.
-
-import { z } from 'zod';
-import { eventsFrom } from '../../core/facts/tracker.js';
-import { ceilTo, HOUR_MS, SECOND_MS, sumOf } from '../../core/numbers.js';
+import { eventsFrom } from '../../core/facts/errors.js';
+import { ceilTo, HOUR_MS, SECOND_MS } from '../../core/numbers.js';
 import type { ReadingOf } from '../../core/observations.js';
-import { isIgnored, normalPath } from '../../core/paths.js';
-import { type Policy, sourcesOf } from '../../core/policy.js';
+import { sourcesOf } from '../../core/policy.js';
 import { isOurs } from '../../core/releases.js';
 import { Gap, type Poll, type Source } from '../source.js';
-import { ifAvailable, type SentryApi } from './api.js';
-import { amount, mostTelling, ownTags, search, searchParams, sharedStart, stamp, tagValue } from './events.js';
+import { Refused, type SentryApi } from './api.js';
+import { amount, mostTelling, searchParams, sharedStart, tagValue } from './events.js';
+import { countRealSpans, REQUESTS, readStatuses, STATUS } from './span-statuses.js';
+import { readTraceTags } from './trace-tags.js';
 
 type Traces = ReadingOf<'traces'>;
 
-const tagFields = { release: tagValue, environment: tagValue, 'max(timestamp)': stamp };
-/** Servers from before the span store have `transactions`. */
-const DATASETS = { span: ['spans', 'transactions'], log: ['logs'] };
+const UNSEEN = 'so a 500 that the app does not capture stays unseen';
 
-const SERVER_ERRORS = Array.from({ length: 100 }, (_, index) => 500 + index).join(',');
-
-const missingOf = (api: SentryApi): Set<string> =>
-  api.setup.shared.one(`${api.key} missing datasets`, () => new Set<string>());
-
-/** Null if the server has no dataset of this kind. */
-export async function readTraceTags(api: SentryApi, via: 'span' | 'log', from: number): Promise<Traces['tags'] | null> {
-  const missing = missingOf(api);
-  for (const dataset of DATASETS[via].filter((name) => !missing.has(name))) {
-    const rows = await ifAvailable(search(api, { dataset, fields: tagFields, from, partial: true }));
-    if (rows)
-      return rows.map(({ release, environment, 'max(timestamp)': lastAt }) => ({ via, release, environment, lastAt }));
-    missing.add(dataset);
-  }
-  return null;
-}
-
-/** Only `count()` is documented for logs. Without a newest time, all that a row shows is that it came after `from`. */
-async function countLogTags(api: SentryApi, from: number): Promise<Traces['tags'] | null> {
-  const missing = missingOf(api);
-  const fields = { release: tagValue, environment: tagValue, 'count()': amount };
-  const rows = missing.has('counted logs')
-    ? null
-    : await ifAvailable(search(api, { dataset: 'logs', fields, from, partial: true }));
-  if (!rows) missing.add('counted logs');
-  return (
-    rows
-      ?.filter((row) => row['count()'] > 0)
-      .map(({ release, environment }) => ({ via: 'log', release, environment, lastAt: from })) ?? null
+async function tagsOf(api: SentryApi, { policy, view, notBefore }: Poll, notes: string[]): Promise<Traces['tags']> {
+  const starts = { start: sharedStart(policy), windowStart: view.windowStart && eventsFrom(view.windowStart) };
+  const reads = await Promise.allSettled(
+    (['span', 'log'] as const).map(async (via) => {
+      const { tags, refusal } = await readTraceTags(api, via, starts, notBefore);
+      if (refusal) notes.push(`Sentry refuses to search ${via}s, so no tag was looked for on them: ${refusal}`);
+      return tags;
+    }),
   );
-}
-
-/** Stored spans, not the count that Sentry scales up by the sample rate. */
-async function serverErrorsSince(api: SentryApi, policy: Policy, from: number): Promise<Traces['serverErrors'] | null> {
-  const fields = {
-    'url.path': z.string().nullable(),
-    'user_agent.original': z.string().nullable(),
-    'count_sample()': amount,
-  };
-  const query = `${ownTags(policy)} is_transaction:true span.op:http.server http.response.status_code:[${SERVER_ERRORS}]`;
-  const rows = await ifAvailable(search(api, { dataset: 'spans', fields, query, from, partial: true }));
-  const real = rows?.filter(
-    (row) =>
-      !isIgnored(policy, normalPath(row['url.path'] ?? '/')) &&
-      !/^(prodproof|kube-probe)\//.test(row['user_agent.original'] ?? ''),
-  );
-  return real ? { from, count: sumOf(real, (row) => row['count_sample()']) } : null;
+  const tags = reads.flatMap((one) => (one.status === 'fulfilled' ? one.value : []));
+  // One dataset that is down must not hide the tag in the other.
+  const failure = reads.find((one) => one.status === 'rejected');
+  if (failure && (tags.length === 0 || !(failure.reason instanceof Gap))) throw failure.reason;
+  return mostTelling(tags, (tag) => Number(isOurs(policy, tag)));
 }
 
 export function tracesSource(api: SentryApi, startedAt: number): Source {
   const { org, project } = api.config;
-  let hasStatuses = true;
+  let refused = false;
   let reported = false;
 
-  async function tagsOf({ policy, view, notBefore }: Poll): Promise<Traces['tags']> {
-    const from = sharedStart(policy);
-    const read = async (via: 'span' | 'log'): Promise<Traces['tags'] | null> => {
-      const { value } = await api.setup.shared.recent(`${api.key} ${via}s ${from}`, notBefore, () =>
-        readTraceTags(api, via, from),
-      );
-      return (
-        value ?? (via === 'log' && view.windowStart !== null ? countLogTags(api, eventsFrom(view.windowStart)) : null)
-      );
-    };
-    const reads = await Promise.allSettled([read('span'), read('log')]);
-    const tags = reads.flatMap((one) => (one.status === 'fulfilled' ? (one.value ?? []) : []));
-    // One dataset that is down must not hide the tag in the other.
-    const failure = reads.find((one) => one.status === 'rejected');
-    if (failure && (tags.length === 0 || !(failure.reason instanceof Gap))) throw failure.reason;
-    return mostTelling(tags, (tag) => Number(isOurs(policy, tag)));
+  /** A zero is reported only if spans with some status came back. */
+  async function serverErrorsOf(
+    { policy, notBefore }: Poll,
+    live: number,
+    notes: string[],
+  ): Promise<Traces['serverErrors']> {
+    try {
+      const statuses = await readStatuses(api, policy, notBefore);
+      if (statuses.length > 0 && statuses.every((status) => status === 0))
+        notes.push(`The app's spans show no status, ${UNSEEN}`);
+      if (!statuses.some((status) => status > 0)) return undefined;
+      const [failing, from] = [statuses.filter((status) => status >= 500), ceilTo(live, SECOND_MS)];
+      return { from, count: failing.length > 0 ? await countRealSpans(api, policy, failing, from) : 0 };
+    } catch (error) {
+      if (!(error instanceof Refused)) throw error;
+      refused = true;
+      notes.push(`Sentry refuses to search the statuses of spans, ${UNSEEN}: ${error.message}`);
+      return undefined;
+    }
   }
 
   return {
@@ -97,8 +64,8 @@ export function tracesSource(api: SentryApi, startedAt: number): Source {
       api.orgPath('events'),
       searchParams({
         dataset: 'spans',
-        fields: { release: tagValue, 'http.response.status_code': amount, 'count_sample()': amount },
-        query: `project:${project} is_transaction:true`,
+        fields: { release: tagValue, [STATUS]: amount, 'count_sample()': amount },
+        query: `project:${project} ${REQUESTS}`,
         from: startedAt - HOUR_MS,
       }),
     ),
@@ -107,11 +74,11 @@ export function tracesSource(api: SentryApi, startedAt: number): Source {
       const needsStatuses = sourcesOf(policy, 'traffic').length === 0;
       if (view.tagSeen && reported && !needsStatuses) return null;
       reported = true;
-      const tags = view.tagSeen ? [] : await tagsOf(poll);
-      if (!needsStatuses || !hasStatuses || view.live === null) return { kind: 'traces', tags };
-      const serverErrors = await serverErrorsSince(api, policy, ceilTo(view.live, SECOND_MS));
-      hasStatuses = serverErrors !== null;
-      return { kind: 'traces', tags, serverErrors: serverErrors ?? undefined };
+      const notes: string[] = [];
+      const tags = view.tagSeen ? [] : await tagsOf(api, poll, notes);
+      const serverErrors =
+        needsStatuses && !refused && view.live !== null ? await serverErrorsOf(poll, view.live, notes) : undefined;
+      return { kind: 'traces', tags, serverErrors, ...(notes.length > 0 && { notes }) };
     },
   };
 }
