@@ -7,8 +7,9 @@ import { measure, openApps, openTracker, report, scratch } from './support.mjs';
 const [REQUESTS, PER_SECOND, LAG_MS] = [300, 25, 2000];
 const EARLIEST_MS = (REQUESTS / PER_SECOND) * 1000 + LAG_MS;
 
-async function verifyFleet(services, interval = '500ms') {
-  const [cwd, tracker] = [scratch(), await openTracker()];
+async function verifyFleet(services, interval = '500ms', ownProjects = false) {
+  const [cwd, tracker] = [scratch(), await openTracker(ownProjects && 300)];
+  const projectOf = (index) => (ownProjects ? `app-${index}` : 'shop');
   for (const dataset of Object.keys(tracker.lagMs)) tracker.lagMs[dataset] = LAG_MS;
   let [began, appRequests] = [undefined, 0];
   const onRequest = () => {
@@ -16,25 +17,28 @@ async function verifyFleet(services, interval = '500ms') {
     if (began) return;
     began = Date.now();
     for (let index = 0; index < services; index += 1)
-      tracker.addEvent({ release: `app-${index}@2.0.0`, environment: 'production', level: 'info', title: 'beacon' });
+      tracker
+        .inboxOf(projectOf(index))
+        .addEvent({ release: `app-${index}@2.0.0`, environment: 'production', level: 'info', title: 'beacon' });
   };
   const apps = await openApps(() => Math.floor(((Date.now() - began) / 1000) * PER_SECOND), onRequest);
   mkdirSync(join(cwd, 'fleet'));
   for (let index = 0; index < services; index += 1) {
+    if (ownProjects) tracker.projects.push({ id: String(100 + index), slug: projectOf(index) });
     const config = {
       ...{ service: `app-${index}`, release: `app-${index}@2.0.0`, timeout: '3m', interval, stableFor: '1s' },
       probes: [{ url: `${apps.url}/${index}/healthz` }],
       traffic: { minRequests: REQUESTS, metrics: { urls: [`${apps.url}/${index}/metrics`] } },
-      tracker: { sentry: { url: tracker.url, org: 'acme', project: 'shop' }, settle: '1s' },
+      tracker: { sentry: { url: tracker.url, org: 'acme', project: projectOf(index) }, settle: '1s' },
     };
     writeFileSync(join(cwd, 'fleet', `${index}.json`), JSON.stringify(config));
   }
   const run = await measure(['verify', '--config', 'fleet'], { cwd, env: { SENTRY_AUTH_TOKEN: tracker.token } });
   for (const server of [tracker, apps]) server.close();
   if (run.code !== 0) throw new Error(run.stderr.slice(-3000));
-  const canaries = tracker.rows.errors.filter(({ release }) => release === 'prodproof').length;
+  const testEvents = tracker.rows.errors.filter(({ environment }) => environment === 'prodproof').length;
   const ratio = (run.endedAt - began) / EARLIEST_MS;
-  const figure = `${ratio.toFixed(2)}x, ${run.megabytes} MB, ${run.cpuSeconds.toFixed(1)} s of CPU, ${appRequests} requests to the apps and ${tracker.reads} to Sentry, ${canaries} canary`;
+  const figure = `${ratio.toFixed(2)}x, ${run.megabytes} MB, ${run.cpuSeconds.toFixed(1)} s of CPU, ${appRequests} requests to the apps and ${tracker.reads} to Sentry, ${testEvents} test events`;
   return { ...run, ratio, figure, requests: appRequests + tracker.reads };
 }
 
@@ -42,6 +46,13 @@ const one = await verifyFleet(1);
 report('One service, over the earliest possible moment', one.figure, 'at most 1.1x', one.ratio <= 1.1);
 const fifty = await verifyFleet(50);
 report('50 services', fifty.figure, 'at most 1.5x, under 300 MB', fifty.ratio <= 1.5 && fifty.megabytes < 300);
+const apart = await verifyFleet(50, '500ms', true);
+report(
+  "50 services in 50 projects, with Sentry's limits and 300 ms of latency",
+  apart.figure,
+  'at most 1.5x',
+  apart.ratio <= 1.5,
+);
 // At 500 ms, 500 services need more than one core, and the figure would be the machine's. 2 s is the default interval.
 const [small, large] = [await verifyFleet(50, '2s'), await verifyFleet(500, '2s')];
 report('50 services, every 2 s', small.figure);

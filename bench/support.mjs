@@ -6,6 +6,7 @@ import { createServer } from 'node:http';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { serveJson } from '../dist/demo/serve.js';
 import { Tracker } from '../dist/demo/tracker.js';
@@ -26,13 +27,41 @@ export function report(what, figure, target, holds) {
   if (target !== undefined && !holds) process.exitCode = 1;
 }
 
-export async function openTracker() {
+/** Sentry's requests a second, and at once, for each endpoint of an organization. */
+const LIMITS = { events: [30, 15], stats_v2: [20, 15], issues: [10, 5], other: [40, 25] };
+
+/** Answers after `latencyMs`, and with a 429 past Sentry's limits. */
+function likeSentry(latencyMs, answer) {
+  const windows = new Map();
+  return async (url, request) => {
+    const [, , , scope, , ...rest] = url.pathname.split('/');
+    const name = scope === 'projects' ? `project ${rest[1]}` : rest[0];
+    const [limit, atOnce] = scope === 'envelope' ? [Infinity, Infinity] : (LIMITS[name] ?? LIMITS.other);
+    await sleep(latencyMs / 2);
+    const second = Math.floor(Date.now() / 1000);
+    const state = windows.get(name) ?? { running: 0 };
+    windows.set(name, Object.assign(state, { second, used: state.second === second ? state.used + 1 : 1 }));
+    const values = { limit, remaining: Math.max(0, limit - state.used), reset: second + 1, concurrentlimit: atOnce };
+    const headers = Object.fromEntries(
+      Object.entries(values).map(([key, value]) => [`x-sentry-rate-limit-${key}`, value]),
+    );
+    const refused = state.used > limit || state.running >= atOnce;
+    state.running += 1;
+    const reply = refused ? { status: 429, body: 'Too many requests' } : await answer(url, request);
+    await sleep(latencyMs / 2);
+    state.running -= 1;
+    return { ...reply, headers: { ...(scope !== 'envelope' && headers), ...reply.headers } };
+  };
+}
+
+export async function openTracker(latencyMs) {
   const tracker = new Tracker();
   tracker.reads = 0;
-  const server = await serveJson((url, request) => {
+  const answer = (url, request) => {
     tracker.reads += 1;
     return tracker.answer(url, request);
-  });
+  };
+  const server = await serveJson(latencyMs ? likeSentry(latencyMs, answer) : answer);
   return Object.assign(tracker, server);
 }
 
