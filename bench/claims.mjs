@@ -1,6 +1,6 @@
 // Claim detection on the model-labelled messages. The held-out ones are never looked at while tuning, so only counts are printed.
 import { readFileSync } from 'node:fs';
-import { findClaim } from '../dist/hook/claims.js';
+import { findClaim } from '../dist/agents/hook/claims.js';
 import { report } from './support.mjs';
 
 for (const name of ['tuning', 'held-out']) {

@@ -9,8 +9,8 @@ import { type Result, verifyAll } from './run/verify.js';
 
 export type { ConfigInput as Config } from './config/schema.js';
 export type { Criterion, Outcome, ProofDocument } from './core/document.js';
+export { UsageError } from './kit/usage-error.js';
 export type { Progress } from './run/options.js';
-export { UsageError } from './usage-error.js';
 
 export interface VerifyOptions extends RunOptions {
   /** Beats the config's `release`. */

@@ -3,8 +3,8 @@
 import { existsSync, readdirSync, statSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { type Loaded, type LoadOptions, loadConfig, type Override } from '../config/load.js';
-import { parseDuration, parseTime } from '../config/values.js';
-import { messageOf, UsageError } from '../usage-error.js';
+import { messageOf, UsageError } from '../kit/usage-error.js';
+import { parseDuration, parseTime } from '../kit/values.js';
 
 export const DEFAULT_CONFIGS = ['prodproof.yaml', 'prodproof.yml', 'prodproof.json'];
 

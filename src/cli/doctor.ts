@@ -1,8 +1,8 @@
 import { plural } from '../core/words.js';
-import { examine } from '../doctor/doctor.js';
 import { renderChecklist } from '../report/checklist.js';
 import { safeJson } from '../report/plain.js';
 import { paintFor } from '../report/style.js';
+import { examine } from '../setup/doctor/doctor.js';
 import { type ConfigFlags, durationFlag, loadOne, NO_RELEASE } from './configs.js';
 import { EXIT } from './exit.js';
 

@@ -1,10 +1,10 @@
-import { falsifyChecks } from '../falsify/checks.js';
-import { falsifyProbes } from '../falsify/requests.js';
-import { falsifyContainers, falsifyTracker, falsifyTraffic } from '../falsify/sources.js';
 import { renderChecklist } from '../report/checklist.js';
 import { safeJson } from '../report/plain.js';
 import { paintFor } from '../report/style.js';
 import { inspect } from '../run/inspect.js';
+import { falsifyChecks } from '../setup/falsify/checks.js';
+import { falsifyProbes } from '../setup/falsify/requests.js';
+import { falsifyContainers, falsifyTracker, falsifyTraffic } from '../setup/falsify/sources.js';
 import { type ConfigFlags, loadOne, NO_RELEASE } from './configs.js';
 import { EXIT } from './exit.js';
 

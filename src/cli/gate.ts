@@ -1,10 +1,11 @@
 import { spawn } from 'node:child_process';
 import { constants } from 'node:os';
+import type { Demands } from '../agents/gate/demands.js';
+import { findRecord } from '../agents/gate/find.js';
+import { gate, type Ruling } from '../agents/gate/gate.js';
 import { digestOf } from '../config/digest.js';
 import { quote } from '../core/words.js';
-import type { Demands } from '../gate/demands.js';
-import { findRecord } from '../gate/find.js';
-import { gate, type Ruling } from '../gate/gate.js';
+import { UsageError } from '../kit/usage-error.js';
 import { renderChecklist } from '../report/checklist.js';
 import { isUnderActions, reportToActions } from '../report/github.js';
 import { markdownTable } from '../report/markdown.js';
@@ -13,7 +14,6 @@ import { paintFor } from '../report/style.js';
 import { verifyCommandLine } from '../run/command-line.js';
 import { resolveCommit } from '../run/commit.js';
 import { readKey } from '../store/attestation.js';
-import { UsageError } from '../usage-error.js';
 import { durationFlag, loadOne, NO_RELEASE, timeFlag } from './configs.js';
 import { EXIT, interruptible } from './exit.js';
 
@@ -59,7 +59,7 @@ async function rule(record: string | undefined, flags: GateFlags): Promise<Rulin
   if (!flags.rerun)
     return gate(find(), { ...demands, policy: file && config ? { file, sha256: digestOf(config) } : undefined });
 
-  const [{ rerun }, { verifyAloud }] = await Promise.all([import('../gate/rerun.js'), import('./verify.js')]);
+  const [{ rerun }, { verifyAloud }] = await Promise.all([import('../agents/gate/rerun.js'), import('./verify.js')]);
   const handedIn = record !== undefined || prBody !== undefined || release === undefined || flags.key !== undefined;
   return rerun(handedIn ? find() : undefined, demands, async (name, scratch) => {
     const command = verifyCommandLine({ config: file, release: name });

@@ -1,9 +1,9 @@
-import { whole } from '../config/values.js';
-import { canonicalEnv } from '../environments.js';
+import { canonicalEnv } from '../core/environments.js';
+import { UsageError } from '../kit/usage-error.js';
+import { whole } from '../kit/values.js';
 import { plain, safeJson } from '../report/plain.js';
 import { colourOf, columns, paintFor } from '../report/style.js';
 import { entriesNewestFirst, hintOf, type LedgerEntry } from '../store/ledger.js';
-import { UsageError } from '../usage-error.js';
 
 export interface HistoryFlags extends Partial<Pick<LedgerEntry, 'service' | 'env' | 'outcome' | 'release'>> {
   limit: string;

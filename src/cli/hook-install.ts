@@ -2,10 +2,10 @@ import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { AGENTS } from '../agents/hook/agents.js';
+import type { HookFlags } from '../agents/hook/hook.js';
+import { installHook } from '../agents/hook/install.js';
 import { quote } from '../core/words.js';
-import { AGENTS } from '../hook/agents.js';
-import type { HookFlags } from '../hook/hook.js';
-import { installHook } from '../hook/install.js';
 import { plain } from '../report/plain.js';
 
 /** npm and npx put a project's own programs on the PATH only for their children, which the agent is not. */

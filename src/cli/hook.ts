@@ -1,7 +1,7 @@
 import { parseArgs } from 'node:util';
-import { answerHook } from '../hook/hook.js';
-import { MB, readText } from '../text-input.js';
-import { messageOf } from '../usage-error.js';
+import { answerHook } from '../agents/hook/hook.js';
+import { MB, readText } from '../kit/text-input.js';
+import { messageOf } from '../kit/usage-error.js';
 
 const INPUT_LIMIT_BYTES = 5 * MB;
 

@@ -2,10 +2,10 @@ import { existsSync, writeFileSync } from 'node:fs';
 import { parseConfigText } from '../config/file.js';
 import { loadConfig } from '../config/load.js';
 import type { ConfigInput } from '../config/schema.js';
-import { discover } from '../init/discover.js';
-import { type Answers, renderConfig, URL_VARIABLE } from '../init/template.js';
+import { messageOf, UsageError } from '../kit/usage-error.js';
 import { plain } from '../report/plain.js';
-import { messageOf, UsageError } from '../usage-error.js';
+import { discover } from '../setup/init/discover.js';
+import { type Answers, renderConfig, URL_VARIABLE } from '../setup/init/template.js';
 import { DEFAULT_CONFIGS, NO_RELEASE } from './configs.js';
 
 export interface InitFlags extends Omit<Answers, 'sentry'> {

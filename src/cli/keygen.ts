@@ -1,7 +1,7 @@
 import { generateKeyPairSync } from 'node:crypto';
 import { existsSync, writeFileSync } from 'node:fs';
+import { messageOf, UsageError } from '../kit/usage-error.js';
 import { plain } from '../report/plain.js';
-import { messageOf, UsageError } from '../usage-error.js';
 
 export async function keygenCommand(name: string): Promise<number> {
   const [secret, open] = [`${name}.key`, `${name}.pub`];

@@ -1,6 +1,6 @@
 #!/usr/bin/env node
+import { UsageError } from '../kit/usage-error.js';
 import { plain } from '../report/plain.js';
-import { UsageError } from '../usage-error.js';
 import { EXIT } from './exit.js';
 
 async function run(argv: string[]): Promise<number> {

@@ -1,8 +1,8 @@
 import { once } from 'node:events';
 import { serveStdio } from '@modelcontextprotocol/server/stdio';
+import { Runs } from '../agents/mcp/runs.js';
+import { createServer } from '../agents/mcp/server.js';
 import type { Loaded } from '../config/load.js';
-import { Runs } from '../mcp/runs.js';
-import { createServer } from '../mcp/server.js';
 import { loadOne, NO_RELEASE } from './configs.js';
 import { interruptible } from './exit.js';
 

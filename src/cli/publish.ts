@@ -3,15 +3,15 @@ import { accessSync, constants, mkdirSync, statSync } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import writeFileAtomic from 'write-file-atomic';
-import { deliver } from '../after/deliver.js';
-import { httpUrl } from '../config/values.js';
+import { messageOf, UsageError } from '../kit/usage-error.js';
+import { httpUrl } from '../kit/values.js';
+import { deliver } from '../report/deliver.js';
 import { FORMATS } from '../report/formats.js';
 import { type Annotation, isUnderActions, reportToActions } from '../report/github.js';
 import { renderMarkdownFleet } from '../report/markdown.js';
 import { plain } from '../report/plain.js';
 import { causesOf, gistOf, headline, tallyOf, worstFirst, worstOf } from '../report/verdict.js';
 import type { Result } from '../run/verify.js';
-import { messageOf, UsageError } from '../usage-error.js';
 
 const FILE_FLAGS = ['html', 'junit', 'metrics'] as const;
 

@@ -1,5 +1,6 @@
 import { basename, dirname } from 'node:path';
 import { documentOf } from '../core/document.js';
+import { UsageError } from '../kit/usage-error.js';
 import { plain } from '../report/plain.js';
 import { columns, paintFor } from '../report/style.js';
 import { renderText } from '../report/text.js';
@@ -7,7 +8,6 @@ import { timelineOf } from '../report/timeline.js';
 import { readObservations } from '../store/observation-log.js';
 import { rejudge } from '../store/rejudge.js';
 import { documentFileOf, observationsBeside, readDocument } from '../store/stored-run.js';
-import { UsageError } from '../usage-error.js';
 import { EXIT } from './exit.js';
 
 async function replay(folder: string): Promise<boolean> {

@@ -1,9 +1,9 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
+import { UsageError } from '../kit/usage-error.js';
 import { FORMATS } from '../report/formats.js';
 import { newestEntry } from '../store/ledger.js';
 import { documentFileOf, readDocument } from '../store/stored-run.js';
-import { UsageError } from '../usage-error.js';
 
 /** `run` is a path, the name of a run or its end, or a release. */
 async function fileOf(run: string | undefined, out: string): Promise<string> {

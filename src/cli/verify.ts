@@ -1,7 +1,8 @@
-import { callWebhook, runAfterCommand } from '../after/after.js';
 import { type Loaded, warningsOf } from '../config/load.js';
 import type { Outcome } from '../core/document.js';
 import { duration } from '../core/words.js';
+import { messageOf } from '../kit/usage-error.js';
+import { callWebhook, runAfterCommand } from '../report/after.js';
 import { plain, safeJson } from '../report/plain.js';
 import { ProgressLine } from '../report/progress.js';
 import { paintFor } from '../report/style.js';
@@ -10,7 +11,6 @@ import { worstOf } from '../report/verdict.js';
 import { verifyCommandLine } from '../run/command-line.js';
 import type { RunOptions } from '../run/options.js';
 import { type Result, verifyAll } from '../run/verify.js';
-import { messageOf } from '../usage-error.js';
 import { type ConfigFlags, loadMany } from './configs.js';
 import { EXIT, interruptible } from './exit.js';
 import { checkDestinations, type PublishFlags, publish } from './publish.js';

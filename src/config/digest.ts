@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
-import { isTree } from '../json.js';
+import { isTree } from '../kit/json.js';
+import { isSecretName } from '../kit/secrets.js';
 import type { Config } from './schema.js';
-import { isSecretName } from './secrets.js';
 
 const LEFT_OUT = new Set(['dsn', 'bearer', 'password', 'body']);
 

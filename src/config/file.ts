@@ -1,9 +1,9 @@
 // A config file's text as plain data, with the place of each key.
 
 import { isMap, isScalar, isSeq, LineCounter, type Node, parseDocument, visit } from 'yaml';
-import { isTree, type Tree } from '../json.js';
-import { MB, readText } from '../text-input.js';
-import { messageOf, UsageError } from '../usage-error.js';
+import { isTree, type Tree } from '../kit/json.js';
+import { MB, readText } from '../kit/text-input.js';
+import { messageOf, UsageError } from '../kit/usage-error.js';
 
 const CONFIG_LIMIT_BYTES = MB;
 

@@ -1,14 +1,14 @@
 // Flags over the file over the environment, checked as one config.
 
 import { dirname, resolve } from 'node:path';
+import { isProdName } from '../core/environments.js';
 import { duration } from '../core/words.js';
-import { isProdName } from '../environments.js';
-import { isTree, type Tree } from '../json.js';
-import { UsageError } from '../usage-error.js';
+import { isTree, type Tree } from '../kit/json.js';
+import { Secrets } from '../kit/secrets.js';
+import { UsageError } from '../kit/usage-error.js';
 import { type Path, type RawConfig, readConfigFile } from './file.js';
 import { keyName, type Problem, problemsOf } from './problems.js';
 import { type Config, type ConfigInput, configSchema } from './schema.js';
-import { Secrets } from './secrets.js';
 import { type Environment, expand } from './variables.js';
 
 const MOST_PROBLEMS = 10;

@@ -1,7 +1,7 @@
 // Schema issues in the words of the person who wrote the config.
 import type { z } from 'zod';
-import { isTree } from '../json.js';
-import { nearest } from '../nearest.js';
+import { isTree } from '../kit/json.js';
+import { nearest } from '../kit/nearest.js';
 import type { Path } from './file.js';
 import { configJsonSchema } from './json-schemas.js';
 

@@ -1,13 +1,13 @@
 // The config file. Each source brings the schema of its own section.
 
 import { z } from 'zod';
-import { afterSchema } from '../after/config.js';
-import { checksSchema } from '../sources/checks/config.js';
-import { probeSchema } from '../sources/http/config.js';
-import { containerSchemas, trafficSchemas } from '../sources/registry.js';
-import { releaseName, type SentryConfig, sentrySchema } from '../sources/sentry/config.js';
-import { labelsSchema } from '../sources/traffic/config.js';
-import { duration, flag, listOf, percent, text, urlPath, whole } from './values.js';
+import { checksSchema } from '../checks/config.js';
+import { labelsSchema } from '../kit/traffic/config.js';
+import { duration, flag, listOf, percent, text, urlPath, whole } from '../kit/values.js';
+import { probeSchema } from '../probes/config.js';
+import { containerSchemas, trafficSchemas } from '../vendors/index.js';
+import { releaseName, type SentryConfig, sentrySchema } from '../vendors/sentry/config.js';
+import { afterSchema } from './after.js';
 
 export const DEFAULT_IGNORE_PATHS = ['/health', '/healthz', '/livez', '/readyz', '/ready', '/ping', '/metrics'];
 

@@ -1,8 +1,8 @@
 // `${NAME}` in the config's values.
 
-import { isTree } from '../json.js';
+import { isTree } from '../kit/json.js';
+import { isSecretName, type Secrets } from '../kit/secrets.js';
 import type { Path } from './file.js';
-import { isSecretName, type Secrets } from './secrets.js';
 
 export type Environment = Record<string, string | undefined>;
 

@@ -1,6 +1,7 @@
 // What the embedded tracker's endpoints share: projects, ranges, searches and pages. It refuses what Sentry refuses.
-import { parseDuration } from '../config/values.js';
+
 import { fitsGlob } from '../core/glob.js';
+import { parseDuration } from '../kit/values.js';
 import type { Reply } from './serve.js';
 import type { Dataset, TrackerData, TrackerRow } from './tracker-data.js';
 

@@ -1,7 +1,8 @@
 // The embedded tracker's two endpoints that answer in time buckets.
-import { parseDuration } from '../config/values.js';
+
 import { ceilTo, floorTo, MINUTE_MS } from '../core/numbers.js';
 import { iso } from '../core/words.js';
+import { parseDuration } from '../kit/values.js';
 import type { Reply } from './serve.js';
 import { groupBy, quantityOf, type TrackerData } from './tracker-data.js';
 import { Refusal, rangeOf, select } from './tracker-query.js';

@@ -1,8 +1,8 @@
 // The step summary, annotations and outputs of GitHub Actions.
 import { randomUUID } from 'node:crypto';
 import { appendFileSync, statSync } from 'node:fs';
-import { MB } from '../text-input.js';
-import { messageOf } from '../usage-error.js';
+import { MB } from '../kit/text-input.js';
+import { messageOf } from '../kit/usage-error.js';
 import { plain } from './plain.js';
 
 /** The runner drops a larger summary whole, and keeps ten annotations of each level. */

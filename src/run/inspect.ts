@@ -3,11 +3,11 @@ import type { Loaded } from '../config/load.js';
 import { MINUTE_MS } from '../core/numbers.js';
 import type { Observation } from '../core/observations.js';
 import type { Policy } from '../core/policy.js';
-import { openSources, setupOf } from '../sources/open.js';
-import { Shared } from '../sources/shared.js';
-import { readOnce, type Setup, type Source } from '../sources/source.js';
+import { Shared } from '../kit/shared.js';
+import { readOnce, type Setup, type Source } from '../kit/source.js';
 import { intake } from './intake.js';
 import { policyOf } from './policy.js';
+import { openSources, setupOf } from './sources.js';
 
 const LOOKBACK_MS = 15 * MINUTE_MS;
 

@@ -1,7 +1,7 @@
-import type { Secrets } from '../config/secrets.js';
 import type { Observation } from '../core/observations.js';
 import { clip } from '../core/words.js';
-import type { Report } from '../sources/source.js';
+import type { Secrets } from '../kit/secrets.js';
+import type { Report } from '../kit/source.js';
 
 const MOST_CHARS: Record<string, number> = { output: 8000, next: 1000, link: 1000, question: 1000 };
 const USUAL_MOST_CHARS = 300;

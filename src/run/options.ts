@@ -1,9 +1,9 @@
 // What a caller can ask of a run, besides its config.
 import type { Loaded } from '../config/load.js';
-import { parseTime } from '../config/values.js';
 import type { Phase } from '../core/decide.js';
 import { list } from '../core/words.js';
-import { messageOf, UsageError } from '../usage-error.js';
+import { messageOf, UsageError } from '../kit/usage-error.js';
+import { parseTime } from '../kit/values.js';
 import { currentCommit, resolveCommit } from './commit.js';
 
 /** What a run is waiting for. */

@@ -1,5 +1,6 @@
 // From a config and its sources to the policy that the core judges by.
 
+import { infoOf } from '../checks/config.js';
 import { digestOf } from '../config/digest.js';
 import type { Loaded } from '../config/load.js';
 import { type Config, DEFAULT_IGNORE_PATHS } from '../config/schema.js';
@@ -7,9 +8,8 @@ import { fitsGlob } from '../core/glob.js';
 import { normalPath } from '../core/paths.js';
 import type { Policy } from '../core/policy.js';
 import { RULES } from '../core/rules.js';
-import { infoOf } from '../sources/checks/config.js';
-import type { Source } from '../sources/source.js';
-import { VERSION } from '../version.js';
+import type { Source } from '../kit/source.js';
+import { VERSION } from '../kit/version.js';
 
 /** What frameworks call their health and metrics routes. */
 const WELL_KNOWN_HEALTH_PATHS = [

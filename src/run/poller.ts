@@ -1,5 +1,5 @@
 // When one source is read: at each interval, at once when the verdict waits for it, and never while it asks for a pause.
-import type { Source } from '../sources/source.js';
+import type { Source } from '../kit/source.js';
 
 /** An answer that another service got within this share of an interval is as good as a new one. */
 const SHARED_FRESHNESS = 0.9;

@@ -4,14 +4,14 @@ import type { Loaded } from '../config/load.js';
 import type { Verdict } from '../core/decide.js';
 import { documentOf, type ProofDocument } from '../core/document.js';
 import type { Policy } from '../core/policy.js';
-import { openSources, setupOf } from '../sources/open.js';
-import { Shared } from '../sources/shared.js';
-import type { Source } from '../sources/source.js';
+import { Shared } from '../kit/shared.js';
+import type { Source } from '../kit/source.js';
 import { readKey } from '../store/attestation.js';
 import { DEFAULT_OUT } from '../store/layout.js';
 import { RunFolder } from '../store/run-folder.js';
 import { checkAnswers, commitOf, type Progress, type RunOptions, sinceOf, withoutOptionalChecks } from './options.js';
 import { type Occasion, policyOf } from './policy.js';
+import { openSources, setupOf } from './sources.js';
 import { watch } from './watch.js';
 
 export interface Result {

@@ -1,13 +1,13 @@
 // The one loop: read the sources side by side, fold what they report, and stop when the verdict is final.
 import { setMaxListeners } from 'node:events';
-import type { Secrets } from '../config/secrets.js';
 import { decideOn, type Verdict } from '../core/decide.js';
 import { absorb } from '../core/facts/absorb.js';
 import { noFacts } from '../core/facts/state.js';
 import type { Observation } from '../core/observations.js';
 import { deadlineOf, type Policy } from '../core/policy.js';
 import { viewOf, wantedReads } from '../core/view.js';
-import { readOnce, type Source } from '../sources/source.js';
+import type { Secrets } from '../kit/secrets.js';
+import { readOnce, type Source } from '../kit/source.js';
 import { intake } from './intake.js';
 import { Poller } from './poller.js';
 

@@ -4,9 +4,9 @@ import { createReadStream } from 'node:fs';
 import { basename } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { z } from 'zod';
-import { jsonOf } from '../json.js';
-import { MB, readText } from '../text-input.js';
-import { UsageError } from '../usage-error.js';
+import { jsonOf } from '../kit/json.js';
+import { MB, readText } from '../kit/text-input.js';
+import { UsageError } from '../kit/usage-error.js';
 
 export const PREDICATE_TYPE = 'urn:prodproof:verification:v1';
 const PAYLOAD_TYPE = 'application/vnd.in-toto+json';

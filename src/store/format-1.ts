@@ -2,7 +2,7 @@
 import { z } from 'zod';
 import { SECOND_MS } from '../core/numbers.js';
 import type { ErrorBucket, Issue } from '../core/observations.js';
-import { isTree, type Tree } from '../json.js';
+import { isTree, type Tree } from '../kit/json.js';
 
 export const FORMAT_1 = 'prodproof/1';
 

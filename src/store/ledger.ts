@@ -3,8 +3,8 @@ import { existsSync } from 'node:fs';
 import { open } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { ProofDocument } from '../core/document.js';
-import { isTree, jsonOf } from '../json.js';
-import { MB, unreadable } from '../text-input.js';
+import { isTree, jsonOf } from '../kit/json.js';
+import { MB, unreadable } from '../kit/text-input.js';
 import { documentName, LEDGER } from './layout.js';
 
 const BLOCK_BYTES = MB;

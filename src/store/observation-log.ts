@@ -4,8 +4,8 @@ import { createInterface } from 'node:readline';
 import { z } from 'zod';
 import { type Observation, observationSchema } from '../core/observations.js';
 import { type Policy, policySchema } from '../core/policy.js';
-import { isTree, jsonOf, type Tree } from '../json.js';
-import { MB, unreadable } from '../text-input.js';
+import { isTree, jsonOf, type Tree } from '../kit/json.js';
+import { MB, unreadable } from '../kit/text-input.js';
 import { FORMAT_1, upgradeFormat1 } from './format-1.js';
 import { firstIssue } from './stored-run.js';
 

@@ -8,7 +8,7 @@ import writeFileAtomic from 'write-file-atomic';
 import type { ProofDocument } from '../core/document.js';
 import type { Observation } from '../core/observations.js';
 import type { Policy } from '../core/policy.js';
-import { messageOf, UsageError } from '../usage-error.js';
+import { messageOf, UsageError } from '../kit/usage-error.js';
 import { attest } from './attestation.js';
 import { ATTESTATION, documentName, LEDGER, OBSERVATIONS } from './layout.js';
 import { appendEntry } from './ledger.js';

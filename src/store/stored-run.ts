@@ -3,8 +3,8 @@ import { existsSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import type { z } from 'zod';
 import { documentSchema, FORMAT, type ProofDocument } from '../core/document.js';
-import { MB, readText } from '../text-input.js';
-import { messageOf, UsageError } from '../usage-error.js';
+import { MB, readText } from '../kit/text-input.js';
+import { messageOf, UsageError } from '../kit/usage-error.js';
 import { EVIDENCE, GAP_REPORT, LEDGER, OBSERVATIONS } from './layout.js';
 
 export const RECORD_LIMIT_BYTES = 5 * MB;

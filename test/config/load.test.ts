@@ -4,8 +4,8 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { digestOf } from '../../src/config/digest.js';
 import { loadConfig } from '../../src/config/load.js';
-import { Secrets } from '../../src/config/secrets.js';
-import { parseDuration, parseTime } from '../../src/config/values.js';
+import { Secrets } from '../../src/kit/secrets.js';
+import { parseDuration, parseTime } from '../../src/kit/values.js';
 import { scratch } from '../support/servers.js';
 
 const BASE = 'probes:\n  - url: https://shop.example.com/healthz\n';

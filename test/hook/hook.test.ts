@@ -2,7 +2,7 @@ import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { findClaim } from '../../src/hook/claims.js';
+import { findClaim } from '../../src/agents/hook/claims.js';
 import { verifiedProject } from '../support/records.js';
 import { cli, scratch } from '../support/servers.js';
 

@@ -1,10 +1,10 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { KubernetesApi } from '../../src/sources/kubernetes/api.js';
-import { loadKubeconfig } from '../../src/sources/kubernetes/kubeconfig.js';
-import { podShape } from '../../src/sources/kubernetes/pods.js';
-import { Shared } from '../../src/sources/shared.js';
+import { Shared } from '../../src/kit/shared.js';
+import { KubernetesApi } from '../../src/vendors/kubernetes/api.js';
+import { loadKubeconfig } from '../../src/vendors/kubernetes/kubeconfig.js';
+import { podShape } from '../../src/vendors/kubernetes/pods.js';
 import { startCluster } from '../support/cluster.js';
 import { criterion, expectOutcome, Production } from '../support/production.js';
 import { scratch, until } from '../support/servers.js';

@@ -2,10 +2,10 @@ import { appendFileSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { parseCombined } from '../../src/sources/access-log/combined.js';
-import { accessLogSchema } from '../../src/sources/access-log/config.js';
-import { LogFile } from '../../src/sources/access-log/file.js';
-import { jsonParser } from '../../src/sources/access-log/json.js';
+import { parseCombined } from '../../src/vendors/access-log/combined.js';
+import { accessLogSchema } from '../../src/vendors/access-log/config.js';
+import { LogFile } from '../../src/vendors/access-log/file.js';
+import { jsonParser } from '../../src/vendors/access-log/json.js';
 import { criterion, expectOutcome, Production, RELEASE, totalOf } from '../support/production.js';
 import { scratch } from '../support/servers.js';
 

@@ -1,9 +1,9 @@
 import fc from 'fast-check';
 import { Counter, Registry } from 'prom-client';
 import { expect, test } from 'vitest';
-import { Counters } from '../../src/sources/metrics/counters.js';
-import { parsePage } from '../../src/sources/metrics/exposition.js';
-import { Gap } from '../../src/sources/source.js';
+import { Gap } from '../../src/kit/source.js';
+import { Counters } from '../../src/vendors/metrics/counters.js';
+import { parsePage } from '../../src/vendors/metrics/exposition.js';
 import { criterion, expectOutcome, Production, totalOf } from '../support/production.js';
 
 const NAME = 'http_requests_total';

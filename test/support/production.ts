@@ -5,11 +5,11 @@ import { expect } from 'vitest';
 import { loadConfig } from '../../src/config/load.js';
 import { Tracker } from '../../src/demo/tracker.js';
 import { verify } from '../../src/index.js';
+import { Shared } from '../../src/kit/shared.js';
+import { readOnce } from '../../src/kit/source.js';
 import { intake } from '../../src/run/intake.js';
 import { policyOf } from '../../src/run/policy.js';
-import { openSources, setupOf } from '../../src/sources/open.js';
-import { Shared } from '../../src/sources/shared.js';
-import { readOnce } from '../../src/sources/source.js';
+import { openSources, setupOf } from '../../src/run/sources.js';
 import { cleanUp, cli, json, listen, scratch } from './servers.js';
 
 export const RELEASE = 'shop@2.0.0';

@@ -1,6 +1,6 @@
 // The flags of the commands for coding agents. Each command's code is loaded only when it runs.
 import { Argument } from 'commander';
-import { AGENTS } from '../../hook/agents.js';
+import { AGENTS } from '../../agents/hook/agents.js';
 import { DEFAULT_OUT } from '../../store/layout.js';
 import { examples, type Registry } from './registry.js';
 

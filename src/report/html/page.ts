@@ -1,7 +1,7 @@
 // One self-contained page: the verdict and the next step, the timeline, then each criterion with its evidence.
 import type { Criterion, ProofDocument } from '../../core/document.js';
 import { duration } from '../../core/words.js';
-import { isTree } from '../../json.js';
+import { isTree } from '../../kit/json.js';
 import type { Timeline } from '../timeline.js';
 import { byOutcome, causesOf, gistOf, headline, linksOf, MEANING, secondsOf, tallyOf } from '../verdict.js';
 import { renderChart } from './chart.js';

@@ -1,0 +1,168 @@
+// The lines that can be judged from the record's own text.
+
+import { BUILT_IN_CRITERIA } from '../../core/document.js';
+import { canonicalEnv } from '../../core/environments.js';
+import { namesRelease } from '../../core/releases.js';
+import { duration, iso, list } from '../../core/words.js';
+import { parseTime } from '../../kit/values.js';
+import { DEFAULT_MAX_AGE_MS, type Demands, type GateLine, line } from './demands.js';
+import type { GateRecord } from './record.js';
+
+const CLOCK_SLACK_MS = 60_000;
+const ALWAYS_JUDGED = BUILT_IN_CRITERIA.filter((id) => id !== 'latency');
+const NOT_PROD =
+  /^(stag(e|ing)|dev(elopment)?|local(host)?|test(ing)?|demo|qa|uat|preview|sandbox|pre-?prod(uction)?|ci)$/i;
+
+const RELEASE_NAME = /(?<![\w.-])[\w.-]+@v?(?:\d[\w.+-]*\w|\d|[0-9a-f]{7,})/g;
+
+const isProdLike = (name: string): boolean =>
+  /(?<!pre-?|non-?)(?:^|(?<=[-_]))(prod|production|prd)($|[-_])/i.test(name);
+
+/** The environment that a claim is about. Any word of production makes it a claim about production. */
+export function claimedEnv(claim: string, recordEnv: string): string | undefined {
+  const words = claim.toLowerCase().match(/[\w@.-]*\w/g) ?? [];
+  const places = [...claim.matchAll(/\b(?:in|on|to) (?:the )?([\w-]+)|\b(local)ly\b/gi)].map(([, place, local]) =>
+    canonicalEnv(place ?? local ?? ''),
+  );
+  const prodWords = words.filter((word) => !word.includes('@') && isProdLike(word));
+  // "in eu-prod" names an environment of its own; "prod-verified" and "prd" do not.
+  const own = prodWords.find((word) => /[-_]/.test(word) && places.includes(word));
+  if (own && !prodWords.some((word) => canonicalEnv(word) === 'prod')) return own;
+  if (prodWords.length > 0 || /\b(is|are|it's|went|now) live\b|\blive (site|environment|system|for)\b/i.test(claim))
+    return recordEnv === 'prd' ? recordEnv : 'prod';
+  return places.find((place) => place === recordEnv || NOT_PROD.test(place));
+}
+
+export function timeLine({ fields }: GateRecord, { now, since, maxAgeMs }: Demands): GateLine {
+  let at: number;
+  try {
+    if (!/^\d{4}-/.test(fields.ran_at)) throw new Error('must be a time such as 2026-12-25T14:00:00Z');
+    at = parseTime(fields.ran_at, now);
+  } catch (error) {
+    return line('time', false, `ran_at "${fields.ran_at}" ${(error as Error).message}`);
+  }
+  const ran = `ran_at ${iso(at)}`;
+  const longest = maxAgeMs ?? (since === undefined ? DEFAULT_MAX_AGE_MS : Infinity);
+  if (at > now + CLOCK_SLACK_MS) return line('time', false, `${ran} is in the future`);
+  if (since !== undefined && at < since)
+    return line('time', false, `${ran} is before the work began, at ${iso(since)}`);
+  const fresh = now - at <= longest;
+  return line(
+    'time',
+    fresh,
+    `${ran} is ${duration(Math.max(0, now - at))} ago${fresh ? '' : `, over the limit of ${duration(longest)}`}`,
+  );
+}
+
+export function resultLine({ fields: { result, outcome, criteria }, own }: GateRecord): GateLine {
+  const excused = ({ id, status, required, enforced }: (typeof criteria)[number]): boolean =>
+    BUILT_IN_CRITERIA.includes(id)
+      ? id === 'containers' && status === 'skipped'
+      : !required || (!enforced && status === 'advisory');
+  const short = [
+    ...criteria
+      .filter((one) => one.status !== 'pass' && !excused(one))
+      .map(({ id, status, summary }) => `${id} is ${status}${summary && ` (${summary})`}`),
+    ...(own
+      ? ALWAYS_JUDGED.filter((id) => !criteria.some((one) => one.id === id)).map((id) => `${id} is missing`)
+      : []),
+  ];
+  if (result.toLowerCase() !== 'pass')
+    return line(
+      'result',
+      false,
+      `result is ${result}${outcome ? ` (${outcome})` : ''}${short.length > 0 ? `: ${list(short, 2)}` : ''}`,
+    );
+  if (own ? outcome !== 'verified' : /^(fail|unproven|blocked)/i.test(outcome ?? ''))
+    short.unshift(`the outcome is ${outcome}`);
+  if (short.length > 0) return line('result', false, `result says pass, and is overridden to fail: ${list(short)}`);
+  return line('result', true, `result is pass${own ? ', and so is every required criterion' : ''}`);
+}
+
+export function placeLines({ fields, own }: GateRecord, demands: Demands): GateLine[] {
+  const env = canonicalEnv(fields.env);
+  const wanted = demands.env
+    ? canonicalEnv(demands.env)
+    : (claimedEnv(demands.claim ?? '', env) ?? claimedEnv(fields.claim, env) ?? env);
+  const same = line(
+    'env',
+    env === wanted,
+    `the claim is about ${wanted}, ${env === wanted ? 'and so is the evidence' : `but the evidence is from ${fields.env}`}`,
+  );
+  if (!isProdLike(wanted)) return [same];
+  if (!own) {
+    const allowed = Boolean(demands.allowMinimal);
+    return [
+      same,
+      line(
+        'minimal',
+        allowed,
+        `a minimal record shows neither what was probed nor any traffic; it carries a prod claim ${allowed ? 'since --allow-minimal is set' : 'only with --allow-minimal'}`,
+      ),
+    ];
+  }
+  const tracked = String(own.criteria.find(({ id }) => id === 'release')?.evidence.environment);
+  const local =
+    own.loopback &&
+    (demands.allowLoopback
+      ? 'it was probed only on loopback, which --allow-loopback permits'
+      : 'it was probed only on loopback; pass --allow-loopback if that is production');
+  return [
+    same.mark === 'OK' && NOT_PROD.test(tracked)
+      ? line('env', false, `the claim is about ${wanted}, but the tracker's environment was ${tracked}`)
+      : same,
+    line('loopback', !own.loopback || Boolean(demands.allowLoopback), local || 'it was probed beyond loopback'),
+  ];
+}
+
+const sameCommit = (a: string, b: string): boolean =>
+  Math.min(a.length, b.length) >= 7 && (a.startsWith(b) || b.startsWith(a));
+
+export function subjectLines(
+  { own }: GateRecord,
+  { policy, release, service, commit, key, claim }: Demands,
+): GateLine[] {
+  if (!own) {
+    const asked = { policy, release, ...(service && { service }), commit, signature: key, latest: undefined };
+    return Object.entries(asked).map(([id, demand]) => ({
+      id,
+      mark: demand === undefined ? 'n/a' : 'FAIL',
+      text: `a minimal record cannot support this line${demand === undefined ? '' : ', and it was asked for'}`,
+    }));
+  }
+  const about = (id: string, has: string | null, wanted: string, same: boolean): GateLine =>
+    line(
+      id,
+      same,
+      has === null
+        ? `the record names no ${id}, and ${wanted} is wanted`
+        : `the record is about ${has}${same ? '' : `, not ${wanted}`}`,
+    );
+  // Without --release, the claim's own words say which release it is about.
+  const named = (claim ?? own.claim).match(RELEASE_NAME) ?? [];
+  const misnamed =
+    release === undefined &&
+    named.length > 0 &&
+    !named.some((name) => name === own.release.match(RELEASE_NAME)?.[0] || namesRelease(own.release, name));
+  const under = own.config_sha256 === policy?.sha256;
+  return [
+    ...(policy
+      ? [
+          line(
+            'policy',
+            under,
+            `it was made under ${under ? 'the policy of' : 'other settings or flags than'} ${policy.file}`,
+          ),
+        ]
+      : []),
+    ...(release === undefined ? [] : [about('release', own.release, release, own.release === release)]),
+    ...(misnamed ? [about('release', own.release, list(named), false)] : []),
+    ...(service === undefined ? [] : [about('service', own.service, service, own.service === service)]),
+    ...(commit === undefined
+      ? []
+      : [about('commit', own.commit, commit, sameCommit(own.commit?.toLowerCase() ?? '', commit))]),
+  ];
+}
+
+export const questionLine = ({ fields: { question } }: GateRecord): GateLine =>
+  line('question', !question, question ? `a question is open: ${question}` : 'no question is open');

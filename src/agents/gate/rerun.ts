@@ -1,0 +1,56 @@
+// First-hand evidence: verify again under the supervisor's config. Of a record, only the release and the claim are used.
+import { cp, mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { basename, join } from 'node:path';
+import type { Result } from '../../run/verify.js';
+import { appendEntry } from '../../store/ledger.js';
+import { releaseName } from '../../vendors/sentry/config.js';
+import { type Demands, line } from './demands.js';
+import { gate, type Ruling, rulingOf } from './gate.js';
+import { type GateRecord, parseRecord } from './record.js';
+
+export type Verifier = (release: string, out: string) => Promise<Result>;
+
+/** `given` is the record that someone handed in, if any. The run is kept only if the gate accepts it. */
+export async function rerun(
+  given: Promise<GateRecord> | undefined,
+  demands: Demands,
+  verify: Verifier,
+): Promise<Ruling> {
+  const handed = given && (await gate(given, demands));
+  if (handed && !handed.record) return handed;
+  const release =
+    demands.release ??
+    handed?.record?.own?.release ??
+    (handed?.record?.data as { release?: unknown } | undefined)?.release;
+  const { data: name, error } = releaseName.safeParse(release);
+  if (error)
+    return rulingOf([line('record', false, 'the record names no release that could be verified. Pass --release')]);
+  // The new run is first-hand and unsigned, so a key can only be about the record that was handed in.
+  const signature = handed?.lines.filter(({ id, mark }) => id === 'signature' && mark !== 'n/a') ?? [];
+  if (signature.some(({ mark }) => mark === 'FAIL')) return rulingOf(signature, handed?.record);
+
+  const scratch = await mkdtemp(join(tmpdir(), 'prodproof-'));
+  try {
+    const { document, file, folder } = await verify(name, scratch);
+    const fresh = Promise.resolve(parseRecord({ origin: 'the new run', file, data: document }));
+    const { accepted, lines, record } = await gate(fresh, {
+      ...demands,
+      now: Date.now(),
+      claim: demands.claim ?? handed?.record?.fields.claim,
+      key: undefined,
+      policy: undefined,
+    });
+    const kept = join(demands.out, basename(folder));
+    if (accepted) {
+      await cp(folder, kept, { recursive: true });
+      await appendEntry(demands.out, document, basename(folder));
+    }
+    return rulingOf(
+      [...lines, ...signature],
+      record && { ...record, file: accepted ? join(kept, basename(file)) : undefined },
+    );
+  } finally {
+    await rm(scratch, { recursive: true, force: true });
+  }
+}

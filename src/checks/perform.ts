@@ -1,0 +1,113 @@
+// Carries out one cmd, file or http check.
+import { resolve } from 'node:path';
+import type { ReadingOf, Sent } from '../core/observations.js';
+import { plural } from '../core/words.js';
+import { excerpt } from '../kit/net/answers.js';
+import { runShell } from '../kit/shell.js';
+import { Gap, type Setup } from '../kit/source.js';
+import { MB, readText } from '../kit/text-input.js';
+import { codeOf, messageOf } from '../kit/usage-error.js';
+import { mismatch } from '../probes/answer.js';
+import { visitorFor } from '../probes/visit.js';
+import type { CheckConfig } from './config.js';
+
+const FILE_LIMIT_BYTES = 16 * MB;
+/** The shell's codes for a program that is not executable, and for one that is not there. */
+export const CANNOT_RUN = [126, 127];
+
+export type Performed = Omit<ReadingOf<'check'>, 'kind'> & { sent?: Sent[] };
+export type Performer = (signal: AbortSignal) => Promise<Performed>;
+
+const unixLines = (text: string): string => text.replaceAll('\r\n', '\n');
+const missingFrom = (text: string, wanted: string[]): string[] =>
+  wanted.filter((part) => !unixLines(text).includes(unixLines(part)));
+const lacks = (what: string, missing: string[]): string =>
+  `${what} lacks ${missing.map((part) => `"${part}"`).join(', ')}`;
+
+function command(cmd: string, check: CheckConfig, setup: Setup): Performer {
+  const { release, service, env, timeout } = setup.config;
+  return async (signal) => {
+    let [missing, recent] = [check.contains, ''];
+    const onOutput = (text: string): void => {
+      recent = recent.slice(-2 * Math.max(1, ...missing.map((part) => part.length))) + text;
+      missing = missingFrom(recent, missing);
+    };
+    const variables = { PRODPROOF_RELEASE: release, PRODPROOF_SERVICE: service, PRODPROOF_ENV: env };
+    const { exitCode, stopped, output } = await runShell(cmd, setup, {
+      timeoutMs: check.timeout ?? timeout,
+      variables,
+      signal,
+      onOutput,
+    });
+    const base = { exitCode, output };
+    const lastLine = excerpt(output.trimEnd().split('\n').at(-1) ?? '');
+    const exited = `the command exited ${exitCode}${exitCode !== 0 && lastLine ? `: ${lastLine}` : ''}`;
+    if (exitCode === null) return { ...base, result: 'broken', detail: `the command did not finish: ${stopped}` };
+    if (exitCode !== 0) return { ...base, result: CANNOT_RUN.includes(exitCode) ? 'broken' : 'fail', detail: exited };
+    return missing.length > 0
+      ? { ...base, result: 'fail', detail: lacks('the output', missing) }
+      : { ...base, result: 'pass', detail: exited };
+  };
+}
+
+function file(name: string, { contains }: CheckConfig, { dir }: Setup): Performer {
+  return async () => {
+    let text: string;
+    try {
+      text = await readText(resolve(dir, name), FILE_LIMIT_BYTES, { binary: contains.length === 0 });
+    } catch (error) {
+      const absent = ['ENOENT', 'ENOTDIR'].includes(codeOf((error as Error).cause));
+      return absent
+        ? { result: 'fail', detail: `${name} does not exist` }
+        : { result: 'broken', detail: messageOf(error) };
+    }
+    const missing = missingFrom(text, contains);
+    if (text.trim() === '') return { result: 'fail', detail: `${name} is empty` };
+    if (missing.length > 0) return { result: 'fail', detail: lacks(name, missing) };
+    return { result: 'pass', detail: `${name} exists${contains.length > 0 ? ', with all that it must contain' : ''}` };
+  };
+}
+
+function sequence(steps: NonNullable<CheckConfig['http']>, check: CheckConfig, setup: Setup): Performer {
+  const requests = steps.flatMap((given, index) => {
+    const step = index === steps.length - 1 ? { ...given, status: check.status ?? given.status } : given;
+    return Array<{ step: typeof step; visit: ReturnType<typeof visitorFor> }>(step.times).fill({
+      step,
+      visit: visitorFor(step, setup),
+    });
+  });
+  return async (signal) => {
+    const sent: Sent[] = [];
+    const ended = (result: Performed['result'], detail: string): Performed => ({
+      result,
+      detail,
+      sent,
+      output: sent.map(({ path, status }) => `${status} ${path}`).join('\n'),
+    });
+    let body = '';
+    for (const [index, { step, visit }] of requests.entries()) {
+      const which = `request ${index + 1} of ${requests.length}`;
+      try {
+        const visited = await visit(new URL(step.url), signal, sent);
+        if ('redirect' in visited) return ended('broken', `${which} was ${visited.redirect}`);
+        const problem = 'miss' in visited ? visited.miss : mismatch(step, visited.answer);
+        if (problem) return ended('fail', `${which} ${problem}`);
+        body = 'answer' in visited ? visited.answer.text : '';
+      } catch (error) {
+        if (!(error instanceof Gap)) throw error;
+        return ended('broken', `${which}: ${error.message}`);
+      }
+    }
+    const missing = missingFrom(body, check.contains);
+    return missing.length > 0
+      ? ended('fail', lacks('the last answer', missing))
+      : ended('pass', `${plural(requests.length, 'request')} answered as expected`);
+  };
+}
+
+/** Null for a question to a person. */
+export function performerOf(check: CheckConfig, setup: Setup): Performer | null {
+  if (check.cmd !== undefined) return command(check.cmd, check, setup);
+  if (check.file !== undefined) return file(check.file, check, setup);
+  return check.http ? sequence(check.http, check, setup) : null;
+}

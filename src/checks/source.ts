@@ -1,0 +1,68 @@
+// Checks run once, after the release is live, one after another: the required ones first, each group in the config's order.
+import { quote } from '../core/words.js';
+import type { Poll, Report, Setup, Source } from '../kit/source.js';
+import { curlFor, pathOf } from '../probes/visit.js';
+import { attach } from './attach.js';
+import type { CheckConfig } from './config.js';
+import { type Performer, performerOf } from './perform.js';
+
+function reproduceOf({ cmd, file, http = [] }: CheckConfig): string {
+  if (file !== undefined) return `cat ${quote(file)}`;
+  return (
+    cmd ??
+    http
+      .map((step) => (step.times > 1 ? `for i in $(seq ${step.times}); do ${curlFor(step)}; done` : curlFor(step)))
+      .join('; ')
+  );
+}
+
+async function run(
+  check: CheckConfig,
+  perform: Performer,
+  setup: Setup,
+  { signal, folder }: Poll,
+): Promise<Report | null> {
+  if (signal.aborted) return null;
+  const began = Date.now();
+  const performed = await perform(signal);
+  if (check.attach.length === 0 || folder === undefined) return { kind: 'check', began, ...performed };
+  const { attachments, problem } = await attach(check, setup, folder);
+  const incomplete =
+    problem &&
+    performed.result === 'pass' &&
+    ({ result: 'broken', detail: `an attachment is missing: ${problem}` } as const);
+  return { kind: 'check', began, ...performed, attachments, ...incomplete };
+}
+
+export function checkSources(setup: Setup): Source[] {
+  let queue: Promise<unknown> = Promise.resolve();
+  const inOrder = setup.config.checks.toSorted((a, b) => Number(b.required) - Number(a.required));
+  const runners = inOrder.flatMap((check) => {
+    const perform = performerOf(check, setup);
+    return perform ? { check, perform } : [];
+  });
+  let results: Promise<Report | null>[] | undefined;
+  const startAll = (poll: Poll): Promise<Report | null>[] =>
+    runners.map(({ check, perform }) => {
+      const result = queue.then(() => run(check, perform, setup, poll));
+      queue = result.catch(() => {});
+      return result;
+    });
+
+  return runners.map(({ check }, index) => {
+    let done = false;
+    return {
+      id: `check:${check.id}`,
+      role: 'check',
+      name: check.id,
+      reproduce: reproduceOf(check),
+      ownPaths: check.http?.map(({ url }) => pathOf(url)),
+      async read(poll) {
+        if (done || poll.view.live === null) return null;
+        done = true;
+        results ??= startAll(poll);
+        return (await results[index]) ?? null;
+      },
+    };
+  });
+}

@@ -1,0 +1,62 @@
+import { readFileSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { rootCertificates } from 'node:tls';
+import { type Dispatcher, EnvHttpProxyAgent } from 'undici';
+import type { Environment } from '../../config/variables.js';
+import { quote } from '../../core/words.js';
+import type { Setup } from '../source.js';
+import { unreadable } from '../text-input.js';
+import { UsageError } from '../usage-error.js';
+
+export function readPem(file: string): string {
+  let pem: string;
+  try {
+    pem = readFileSync(file, 'utf8');
+  } catch (error) {
+    throw unreadable(file, error);
+  }
+  if (!pem.includes('-----BEGIN')) throw new UsageError(`${file} is not a PEM file`);
+  return pem;
+}
+
+export function proxiesOf(env: Environment): { httpProxy: string; httpsProxy: string; noProxy: string } {
+  const proxy = (name: string): string => {
+    const value = env[name.toLowerCase()] || env[name] || '';
+    // curl takes `proxy:3128` for an HTTP proxy, so people write it that way.
+    const url = value && !value.includes('://') ? `http://${value}` : value;
+    if (url && !URL.canParse(url)) throw new UsageError(`${name} is no valid URL`);
+    return url;
+  };
+  return {
+    httpProxy: proxy('HTTP_PROXY'),
+    httpsProxy: proxy('HTTPS_PROXY'),
+    noProxy: env.no_proxy || env.NO_PROXY || '',
+  };
+}
+
+/** Connections through the environment's proxies that also trust `ca`. A `pool` shares none with another. */
+export function agentFor({ shared, dir, env }: Setup, ca: string | undefined, pool = 'api'): Dispatcher {
+  const file = ca && resolve(dir, ca);
+  return shared.one(
+    `agent ${pool} ${file}`,
+    () =>
+      new EnvHttpProxyAgent({
+        ...proxiesOf(env),
+        ...(file && { connect: { ca: [...rootCertificates, readPem(file)] } }),
+      }),
+    (agent) => agent.destroy(),
+  );
+}
+
+/** A URL as reports show it. */
+export function shown(url: string): string {
+  const bare = new URL(url);
+  bare.username = bare.password = '';
+  return bare.href;
+}
+
+/** The start of a curl command that asks as we do. Secrets in it are hidden later, as in any other text. */
+export function curl(options: { headers?: Record<string, string>; ca?: string }, ...rest: string[]): string {
+  const headers = Object.entries(options.headers ?? {}).flatMap(([name, value]) => ['-H', `${name}: ${value}`]);
+  return ['curl', '-sS', ...headers, ...(options.ca ? ['--cacert', options.ca] : []), ...rest].map(quote).join(' ');
+}

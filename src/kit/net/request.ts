@@ -1,0 +1,124 @@
+// One HTTP exchange, with a deadline and a size limit.
+import { clearTimeout, setTimeout } from 'node:timers';
+import type { Dispatcher } from 'undici';
+import { duration } from '../../core/words.js';
+import { basicAuthOf } from '../secrets.js';
+import { Gap } from '../source.js';
+import { MB } from '../text-input.js';
+import { codeOf, messageOf } from '../usage-error.js';
+import { VERSION } from '../version.js';
+
+const USER_AGENT = `prodproof/${VERSION}`;
+
+export interface Exchange {
+  url: URL;
+  method?: string;
+  headers?: Record<string, string>;
+  body?: string | Uint8Array;
+  dispatcher: Dispatcher;
+  signal: AbortSignal;
+  timeoutMs: number;
+  limitBytes: number;
+  /** Close the connection afterwards, so that the next request opens a new one. */
+  fresh?: boolean;
+  /** Give the start of an answer that is over the limit, in place of a gap. */
+  truncate?: boolean;
+}
+
+export interface Answer {
+  status: number;
+  text: string;
+  truncated: boolean;
+  header(name: string): string | undefined;
+}
+
+const TLS_ADVICE =
+  'If the server uses a private CA, name its certificate in `ca` or NODE_EXTRA_CA_CERTS. Otherwise mend the certificate.';
+
+/** No answer came. */
+export class NoAnswer extends Gap {
+  readonly code: string;
+  /** The port that refused the connection, if one did. */
+  readonly port: number | undefined;
+  /** The connection was up and the request went out. */
+  readonly sent: boolean;
+
+  constructor(thrown: unknown, sent: boolean) {
+    // With several addresses for a name, Node reports one error for each.
+    const error = thrown instanceof AggregateError ? thrown.errors[0] : thrown;
+    const [code, message] = [codeOf(error), messageOf(error)];
+    super('unreachable', message.includes(code) || code.startsWith('UND_') ? message : `${message} (${code})`, {
+      next: /CERT|SIGNATURE|ISSUER/.test(code) ? TLS_ADVICE : undefined,
+    });
+    this.code = code;
+    this.port = error?.port;
+    this.sent = sent;
+  }
+}
+
+const lowerCased = (headers: Record<string, string> = {}): Record<string, string> =>
+  Object.fromEntries(Object.entries(headers).map(([name, value]) => [name.toLowerCase(), value]));
+
+export function exchange(request: Exchange): Promise<Answer> {
+  const { url, signal, timeoutMs, limitBytes } = request;
+  return new Promise((resolve, reject) => {
+    const chunks: Buffer[] = [];
+    let size = 0;
+    let controller: Dispatcher.DispatchController | undefined;
+    let head: Pick<Answer, 'status' | 'header'> | undefined;
+    let over = false;
+    const end = (result: Answer | Gap, hangUp: boolean): void => {
+      if (over) return;
+      over = true;
+      clearTimeout(timer);
+      signal.removeEventListener('abort', stop);
+      if (result instanceof Gap) reject(result);
+      else resolve(result);
+      if (hangUp) controller?.abort(new Error('closed'));
+    };
+    const answer = (truncated: boolean): Answer | Gap =>
+      head
+        ? { ...head, truncated, text: new TextDecoder().decode(Buffer.concat(chunks, Math.min(size, limitBytes))) }
+        : new Gap('unreadable', 'no status');
+    const fail = (error: unknown, hangUp = true): void => end(new NoAnswer(error, controller !== undefined), hangUp);
+    const stop = (): void => fail(new Error('the run ended before it answered'));
+    const timer = setTimeout(
+      () => fail(new Error(`${controller ? 'no answer' : 'no connection'} within ${duration(timeoutMs)}`)),
+      timeoutMs,
+    );
+    if (signal.aborted) return stop();
+    signal.addEventListener('abort', stop);
+    request.dispatcher.dispatch(
+      {
+        origin: url.origin,
+        path: url.pathname + url.search,
+        method: request.method ?? 'GET',
+        headers: { 'user-agent': USER_AGENT, ...basicAuthOf(url), ...lowerCased(request.headers) },
+        body: request.body,
+        reset: request.fresh,
+      },
+      {
+        onRequestStart(started) {
+          controller = started;
+          if (over) started.abort(new Error('closed'));
+        },
+        onResponseStart(_, status, headers) {
+          head = { status, header: (name) => headers[name.toLowerCase()]?.toString() };
+        },
+        onResponseData(_, chunk) {
+          size += chunk.length;
+          chunks.push(chunk);
+          if (size <= limitBytes) return;
+          end(
+            request.truncate
+              ? answer(true)
+              : new Gap('too_large', `the answer is over the limit of ${limitBytes / MB} MB`),
+            true,
+          );
+        },
+        onResponseEnd: () => end(answer(false), false),
+        onResponseError: (_, error) => fail(error, false),
+      },
+    );
+  });
+}

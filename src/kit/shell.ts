@@ -1,0 +1,78 @@
+// Runs a command from the config, and nothing else ever reaches a shell. Facts go in through the environment.
+import { spawn } from 'node:child_process';
+import type { Loaded } from '../config/load.js';
+import { isSecretName } from './secrets.js';
+
+const KEPT_CHARS = 64_000;
+const SHOWN_CHARS = 7000;
+const SHORTEST_SECRET = 8;
+/** How long a process that the command left running may keep its output open. */
+const DRAIN_MS = 200;
+
+export interface ShellResult {
+  /** Null if it did not exit by itself. */
+  exitCode: number | null;
+  /** Why it did not. */
+  stopped?: string;
+  /** The end of stdout and stderr, with secrets hidden. */
+  output: string;
+}
+
+export interface ShellOptions {
+  timeoutMs: number;
+  variables: Record<string, string>;
+  signal?: AbortSignal;
+  /** Sees all of the output as it comes. */
+  onOutput?(text: string): void;
+}
+
+export function runShell(
+  command: string,
+  { dir, env, secrets }: Pick<Loaded, 'dir' | 'env' | 'secrets'>,
+  options: ShellOptions,
+): Promise<ShellResult> {
+  // A command can print any variable, not only those that the config names.
+  for (const [name, value = ''] of Object.entries(env)) {
+    if (isSecretName(name) && value.length >= SHORTEST_SECRET && !value.startsWith('/'))
+      secrets.add(value, `\${${name}}`);
+  }
+  const variables = Object.entries(options.variables).map(([name, value]) => [name, value.replaceAll('\0', '')]);
+  const grouped = process.platform !== 'win32';
+  return new Promise((resolve) => {
+    const child = spawn(command, {
+      shell: true,
+      cwd: dir,
+      env: { ...env, PWD: dir, ...Object.fromEntries(variables) },
+      detached: grouped,
+      stdio: ['ignore', 'pipe', 'pipe'],
+    });
+    let output = '';
+    let stopped: string | undefined;
+    for (const stream of [child.stdout, child.stderr]) {
+      stream.setEncoding('utf8').on('data', (text: string) => {
+        options.onOutput?.(text);
+        output = (output + text).slice(-KEPT_CHARS);
+      });
+    }
+    const stop = (why: string): void => {
+      stopped = why;
+      if (child.pid !== undefined && child.exitCode === null && child.signalCode === null)
+        process.kill(grouped ? -child.pid : child.pid, 'SIGKILL');
+    };
+    const abort = (): void => stop('the run ended');
+    const timer = setTimeout(() => stop('it ran out of time'), options.timeoutMs);
+    options.signal?.addEventListener('abort', abort);
+    const finish = (exitCode: number | null, why?: string): void => {
+      clearTimeout(timer);
+      options.signal?.removeEventListener('abort', abort);
+      resolve({ exitCode, stopped: why, output: secrets.hide(output).slice(-SHOWN_CHARS) });
+    };
+    child.on('error', (error) => finish(null, error.message));
+    child.on('exit', () =>
+      setTimeout(() => [child.stdout, child.stderr].map((stream) => stream.destroy()), DRAIN_MS).unref(),
+    );
+    child.on('close', (code, signal) =>
+      finish(code, code === null ? (stopped ?? `it was ended by ${signal}`) : undefined),
+    );
+  });
+}

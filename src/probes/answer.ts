@@ -1,0 +1,87 @@
+// What an answer to a probe is: the expected one, a wrong one, another release's, or not the origin's at all.
+import { query } from 'jsonpath-rfc9535';
+import type { ReadingOf } from '../core/observations.js';
+import { namesRelease } from '../core/releases.js';
+import { jsonOf } from '../kit/json.js';
+import { excerpt } from '../kit/net/answers.js';
+import type { Answer } from '../kit/net/request.js';
+import { Gap } from '../kit/source.js';
+import type { ProbeConfig, RequestConfig } from './config.js';
+
+type Seen = ReadingOf<'probe'>;
+
+const CACHE_HEADERS = [
+  'x-cache',
+  'x-cache-status',
+  'cf-cache-status',
+  'x-vercel-cache',
+  'x-proxy-cache',
+  'cache-status',
+];
+const LOGIN_PATH =
+  /(^|[/_.-])(log-?in|log_in|log-?on|sign-?in|sign_in|sso|saml2?|oauth2?|oidc|auth|authorize|authenticate)($|[/_.-])/i;
+
+export const isLoginUrl = (url: URL): boolean => LOGIN_PATH.test(url.pathname);
+export const isLoginPage = ({ text }: Answer): boolean => /type=["']?password/i.test(text);
+
+export const hasExpectedStatus = ({ status: wanted }: RequestConfig, status: number): boolean =>
+  wanted ? wanted.includes(status) : status >= 200 && status < 300;
+
+/** What is wrong with the status or the body, or null. */
+export function mismatch(request: RequestConfig, answer: Answer): string | null {
+  const body = excerpt(answer.text);
+  if (!hasExpectedStatus(request, answer.status)) {
+    return `answered ${answer.status}, not ${request.status?.join(' or ') ?? '2xx'}${body && !body.startsWith('<') ? `: ${body}` : ''}`;
+  }
+  if (request.contains === undefined || answer.text.includes(request.contains)) return null;
+  if (answer.truncated) throw tooLarge();
+  return `answered without "${request.contains}": ${body || 'the body is empty'}`;
+}
+
+const tooLarge = (): Gap =>
+  new Gap('too_large', 'the body is over the limit of 1 MB, and what the probe looks for is not in the first', {
+    next: 'Probe a smaller page.',
+  });
+
+function cacheOf({ header }: Answer): Seen['cache'] {
+  const marks = CACHE_HEADERS.map((name) => header(name) ?? '').join(' ');
+  const ageSeconds = Number.parseInt(header('age') ?? '', 10);
+  // A stale copy is what a cache serves while the origin fails, however young it is.
+  if (/stale|updating/i.test(marks)) return { ageMs: null };
+  if (ageSeconds > 0) return { ageMs: ageSeconds * 1000 };
+  return /(?<![a-z])hit\b/i.test(marks) ? { ageMs: ageSeconds === 0 ? 0 : null } : undefined;
+}
+
+function releaseIn(answer: Answer, { header, json = '$' }: NonNullable<ProbeConfig['release']>): string | undefined {
+  if (header !== undefined) return answer.header(header)?.trim() || undefined;
+  if (answer.truncated) throw tooLarge();
+  const data = jsonOf(answer.text) as Parameters<typeof query>[0] | undefined;
+  const [found] = data === undefined ? [] : query(data, json);
+  return typeof found === 'number' || (typeof found === 'string' && found !== '') ? String(found) : undefined;
+}
+
+export function readAnswer(probe: ProbeConfig, release: string, answer: Answer): Seen {
+  const reported = probe.release && releaseIn(answer, probe.release);
+  const base = { kind: 'probe', status: answer.status, release: reported, cache: cacheOf(answer) } as const;
+  const wanted = probe.release?.equals;
+  const problem = mismatch(probe, answer);
+  if (reported !== undefined && !(wanted === undefined ? namesRelease(release, reported) : reported === wanted)) {
+    return {
+      ...base,
+      answer: 'other_release',
+      detail: `answered as ${reported}, not ${wanted ?? release}`,
+      alsoWrong: problem ?? undefined,
+    };
+  }
+
+  if (problem) return { ...base, answer: 'wrong', detail: problem };
+  if (probe.release && reported === undefined) {
+    const place = probe.release.header ? `the header ${probe.release.header}` : probe.release.json;
+    return { ...base, answer: 'no_release', detail: `answered with no release in ${place}` };
+  }
+  return { ...base, answer: 'expected', detail: `answered ${answer.status}` };
+}
+
+/** What is wrong with an answer, apart from its release: before a deploy, any release may be running. */
+export const faultOf = ({ answer, detail, alsoWrong }: Seen): string | undefined =>
+  answer === 'expected' || answer === 'other_release' ? alsoWrong : detail;

@@ -1,0 +1,65 @@
+// What a run will need, going by the release that is running now.
+import type { Config } from '../../config/schema.js';
+import { MINUTE_MS } from '../../core/numbers.js';
+import { outlook, upperBound } from '../../core/statistics.js';
+import { duration, number, percent, plural } from '../../core/words.js';
+import type { Diagnosis, Load } from '../../kit/diagnosis.js';
+
+const BUDGETS = [0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5];
+
+/** `counted` is the traffic source's load, and `tracked` the tracker's. */
+export function forecastTraffic(
+  { traffic, timeout, tracker }: Config,
+  counted: Load | undefined,
+  tracked: Load | undefined,
+): Diagnosis {
+  const topic = 'traffic';
+  if (!counted && tracked?.perMinute === undefined) {
+    return {
+      level: 'FAIL',
+      topic,
+      text: 'there is no source of traffic: this Sentry has no sessions',
+      next: 'Set traffic.metrics, traffic.prometheus or traffic.accessLog.',
+    };
+  }
+  const perMinute = counted ? (counted.perMinute ?? 0) : (tracked?.perMinute ?? 0) - traffic.backgroundPerMinute;
+  const basis = counted ? '' : ' (sessions, less traffic.backgroundPerMinute)';
+  if (perMinute <= 0)
+    return { level: 'warn', topic, text: `no real traffic is arriving now${basis}, so a run would end unproven` };
+  const ms = (traffic.minRequests / perMinute) * MINUTE_MS;
+  const text = `at ${perMinute < 10 ? perMinute.toFixed(1) : number(perMinute)} real requests a minute${basis}, minRequests (${number(traffic.minRequests)}) takes about ${duration(ms)}`;
+  if (ms + tracker.settle < timeout) return { level: 'ok', topic, text };
+  return {
+    level: 'warn',
+    topic,
+    text,
+    next: `With tracker.settle that is more than the timeout of ${duration(timeout)}. Raise it, or lower traffic.minRequests.`,
+  };
+}
+
+/** A budget of at least twice the present rate: a closer one takes very many requests to show. */
+export function suggestBudget({ errors }: Config, counted: Load | undefined, tracked: Load | undefined): Diagnosis[] {
+  const topic = 'errors';
+  // Without sessions, the last hour's events are set against an hour at the present rate.
+  const events = tracked && { errors: tracked.errors, requests: tracked.requests || (counted?.perMinute ?? 0) * 60 };
+  const loads = [counted, events].flatMap((load) =>
+    load && load.requests >= 1 ? { requests: Math.round(load.requests), bad: load.errors } : [],
+  );
+  const [worst] = loads.sort((a, b) => b.bad / b.requests - a.bad / a.requests);
+  if (!worst) return [];
+  const rate = Math.min(1, worst.bad / worst.requests);
+  const seen = `the running release has ${plural(worst.bad, 'error')} in ${plural(worst.requests, 'request')} (${percent(rate)})`;
+  if (rate === 0) return [{ level: 'ok', topic, text: `${seen}, so it needs no error budget` }];
+  const { confidence } = errors;
+  const needs = (budget: number): string =>
+    `about ${number(outlook({ requests: 1e-9, bad: rate * 1e-9 }, { budget, confidence })?.more ?? Infinity)} requests`;
+  if (errors.budget !== undefined && errors.budget >= 2 * rate)
+    return [
+      { level: 'ok', topic, text: `${seen}; the budget of ${percent(errors.budget)} takes ${needs(errors.budget)}` },
+    ];
+  const budget = BUDGETS.find((one) => one >= Math.max(2 * rate, upperBound(worst, confidence)));
+  const next = budget
+    ? `Set errors.budget: ${percent(budget)}. At this error rate, showing it takes ${needs(budget)}.`
+    : 'No budget would mean much at this rate. Mend the errors, or list them in errors.ignoreIssues.';
+  return [{ level: 'warn', topic, text: `${seen}, so a release like it is unlikely to verify`, next }];
+}

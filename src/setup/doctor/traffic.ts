@@ -1,0 +1,143 @@
+// Whether the traffic sources show what the config needs, and how much traffic there is.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { isGood, isServerError } from '../../core/facts/requests.js';
+import { MINUTE_MS, sumOf } from '../../core/numbers.js';
+import type { Batch, Row } from '../../core/observations.js';
+import { isIgnored, mightHoldOwn, wantedKeys } from '../../core/paths.js';
+import type { Policy } from '../../core/policy.js';
+import { list } from '../../core/words.js';
+import { type Diagnosis, failure, type Load } from '../../kit/diagnosis.js';
+import type { Report, Setup, Source } from '../../kit/source.js';
+
+const TOPIC = 'traffic';
+/** Two scrapes rarely show that several workers take turns at one URL, each with counters of its own. */
+const MORE_SCRAPES = 30;
+
+const ONLY_SESSIONS: Diagnosis = {
+  level: 'warn',
+  topic: TOPIC,
+  text: 'traffic is estimated from sessions, so a 5xx answer with no exception is not seen unless the app traces it',
+  next: 'Set traffic.metrics, traffic.prometheus or traffic.accessLog.',
+};
+
+export type Reader = (source: Source) => Promise<Report | null>;
+
+const rowsOf = (policy: Policy, batches: Batch[]): Row[] =>
+  batches.flatMap(({ rows }) => rows).filter(({ path }) => !isIgnored(policy, path));
+const count = (rows: Row[], keep: (status: Row['status']) => boolean): number =>
+  sumOf(rows, (row) => (keep(row.status) ? row.count : 0));
+
+function checkLabels({ config }: Setup, policy: Policy, name: string, all: Row[]): Diagnosis[] {
+  if (all.length === 0) return [{ level: 'warn', topic: TOPIC, text: `${name} can be read, but shows no request yet` }];
+  const has = {
+    path: all.some(({ path }) => path !== null),
+    release: all.some(({ release }) => release !== undefined),
+  };
+  const releases = [...new Set(all.flatMap(({ release }) => release ?? []))];
+  const shows = [
+    'statuses',
+    ...(has.path ? ['paths'] : []),
+    ...(has.release ? [`the releases ${list(releases)}`] : []),
+  ];
+  const lines: Diagnosis[] = [{ level: 'ok', topic: TOPIC, text: `${name} shows ${shows.join(', ')}` }];
+  for (const label of ['path', 'release'] as const) {
+    const named = config.traffic.labels[label];
+    if (named && !has[label])
+      lines.push(
+        failure(TOPIC, name, { detail: `it has no label ${named}`, next: `Correct traffic.labels.${label}.` }),
+      );
+  }
+  if (!has.path)
+    lines.push({
+      level: 'warn',
+      topic: TOPIC,
+      text: `${name} shows no paths, so other monitors will count as users`,
+      next: 'Add a path label, or name it in traffic.labels.path.',
+    });
+  if (policy.latency && !all.some(({ status }) => typeof status === 'string')) {
+    lines.push(
+      failure(TOPIC, name, {
+        detail: 'it shows no response times',
+        next: 'Name the histogram in latency.histogram, or log request times.',
+      }),
+    );
+  }
+  return lines;
+}
+
+/** Reads a source at the start and the end of the sample, and `between` times in it. A gap ends the sample. */
+async function sample(source: Source, read: Reader, sampleMs: number, between: number): Promise<(Report | null)[]> {
+  const reports = [await read(source)];
+  const end = Date.now() + sampleMs;
+  while (reports.at(-1)?.kind === 'requests' && (reports.length < 2 || Date.now() < end)) {
+    await sleep(sampleMs / (between + 1));
+    reports.push(await read(source));
+  }
+  return reports;
+}
+
+/** A source with a history gives its rate at once. A counter has to be read twice. */
+async function examineOne(
+  setup: Setup,
+  policy: Policy,
+  source: Source,
+  read: Reader,
+  sampleMs: number,
+): Promise<{ lines: Diagnosis[]; rows: Row[]; perMinute: number }> {
+  const reports = await sample(source, read, sampleMs, setup.config.traffic.metrics ? MORE_SCRAPES : 0);
+  const last = reports.at(-1);
+  if (last?.kind !== 'requests') {
+    const problem = last?.kind === 'gap' ? last : { detail: 'no answer' };
+    return { lines: [failure(TOPIC, source.name, problem)], rows: [], perMinute: 0 };
+  }
+  const batches = reports.flatMap((report) => (report?.kind === 'requests' ? report.batches : []));
+  const sentSinceFirst = reports.slice(1).flatMap((report) => report?.sent ?? []);
+  const timed = batches.filter(({ from }) => from !== null);
+  const recent = rowsOf(policy, timed);
+  const own = last.filtered
+    ? 0
+    : Math.min(
+        sumOf(sentSinceFirst, (sent) => sent.count),
+        count(
+          recent.filter(({ path }) => mightHoldOwn(policy, path)),
+          isGood,
+        ),
+      );
+  const elapsedMs = Math.max(sampleMs, last.through - Math.min(...timed.map(({ from }) => from ?? Infinity)));
+  const lines = checkLabels(
+    setup,
+    policy,
+    source.name,
+    batches.flatMap(({ rows }) => rows),
+  );
+  return { lines, rows: rowsOf(policy, batches), perMinute: ((count(recent, isGood) - own) * MINUTE_MS) / elapsedMs };
+}
+
+export async function examineTraffic(
+  setup: Setup,
+  policy: Policy,
+  sources: Source[],
+  read: Reader,
+  sampleMs: number,
+): Promise<{ lines: Diagnosis[]; load?: Load }> {
+  if (sources.length === 0) return { lines: [ONLY_SESSIONS] };
+  const found = await Promise.all(sources.map((source) => examineOne(setup, policy, source, read, sampleMs)));
+  const lines = found.flatMap((one) => one.lines);
+  if (lines.some(({ level }) => level === 'FAIL')) return { lines };
+  const rows = found.flatMap((one) => one.rows);
+  const unseen = Object.keys(policy.traffic.paths).filter(
+    (key) => !rows.some(({ path }) => wantedKeys(policy, path).includes(key)),
+  );
+  if (unseen.length > 0)
+    lines.push({
+      level: 'warn',
+      topic: TOPIC,
+      text: `no request has been seen for ${list(unseen)}`,
+      next: 'Unless the route is new, check its spelling in traffic.paths.',
+    });
+  const errors = count(rows, isServerError);
+  return {
+    lines,
+    load: { perMinute: sumOf(found, ({ perMinute }) => perMinute), requests: count(rows, isGood) + errors, errors },
+  };
+}

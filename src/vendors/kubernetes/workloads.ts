@@ -1,0 +1,154 @@
+// Deployments, StatefulSets and DaemonSets, each as its current revision and the Pods that it owns.
+import { z } from 'zod';
+import { Gap } from '../../kit/source.js';
+import type { KubernetesApi } from './api.js';
+import type { Kind } from './config.js';
+import {
+  conditions,
+  imagesOf,
+  isLeaving,
+  isOwnedBy,
+  isReady,
+  metadata,
+  type Pod,
+  podShape,
+  podSpec,
+  time,
+} from './pods.js';
+
+const REVISION = 'deployment.kubernetes.io/revision';
+
+const template = z.object({ spec: podSpec });
+
+const workloadShape = z.object({
+  metadata,
+  spec: z.object({
+    replicas: z.number().default(1),
+    paused: z.boolean().default(false),
+    updateStrategy: z
+      .object({ type: z.string().optional(), rollingUpdate: z.object({ partition: z.number().optional() }).optional() })
+      .optional(),
+    selector: z.object({
+      matchLabels: z.record(z.string(), z.string()).default({}),
+      matchExpressions: z
+        .array(z.object({ key: z.string(), operator: z.string(), values: z.array(z.string()).default([]) }))
+        .default([]),
+    }),
+    template,
+  }),
+  // The API leaves a count of zero out.
+  status: z.object({
+    observedGeneration: z.number().default(0),
+    updatedReplicas: z.number().default(0),
+    updateRevision: z.string().optional(),
+    desiredNumberScheduled: z.number().default(0),
+    updatedNumberScheduled: z.number().default(0),
+  }),
+});
+
+const replicaSetShape = z.object({ metadata, spec: z.object({ template }), status: z.object({ conditions }) });
+const eventShape = z.object({ message: z.string().default(''), lastTimestamp: time.nullish() });
+
+type WorkloadObject = z.output<typeof workloadShape>;
+
+export interface Workload {
+  /** Undefined while the template has no revision: the controller has yet to see it, or the rollout is paused. */
+  revision: string | undefined;
+  images: string[];
+  desired: number;
+  paused: boolean;
+  cannotCreate?: string;
+  /** Each Pod with the revision that it runs. */
+  pods: { pod: Pod; revision: string | undefined }[];
+}
+
+function selectorOf({ spec: { selector } }: WorkloadObject): string {
+  const expressions = selector.matchExpressions.map(({ key, operator, values }) => {
+    if (operator === 'In' || operator === 'NotIn') return `${key} ${operator.toLowerCase()} (${values.join(',')})`;
+    return operator === 'Exists' ? key : `!${key}`;
+  });
+  return [...Object.entries(selector.matchLabels).map(([key, value]) => `${key}=${value}`), ...expressions].join(',');
+}
+
+/** After a rollback the current ReplicaSet is not the newest, so it is found by the revision's annotation. */
+function deployment(
+  object: WorkloadObject,
+  allSets: z.output<typeof replicaSetShape>[],
+  pods: Pod[],
+): Pick<Workload, 'revision' | 'pods' | 'cannotCreate'> {
+  const { spec, status } = object;
+  const sets = allSets.filter((set) => isOwnedBy(set, object.metadata.uid));
+  const current = sets.find((set) => set.metadata.annotations[REVISION] === object.metadata.annotations[REVISION]);
+  const sameImages = current && imagesOf(current.spec.template.spec).join() === imagesOf(spec.template.spec).join();
+  const held = spec.paused && status.updatedReplicas === 0 && spec.replicas > 0;
+  const failure = current?.status.conditions.find(({ type, status }) => type === 'ReplicaFailure' && status === 'True');
+  return {
+    revision: sameImages && !held ? current.metadata.annotations[REVISION] : undefined,
+    cannotCreate: failure && `Pods cannot be created (${failure.reason}): ${failure.message}`,
+    pods: pods.flatMap((pod) => {
+      const owner = sets.find((set) => isOwnedBy(pod, set.metadata.uid));
+      return owner ? { pod, revision: owner.metadata.annotations[REVISION] } : [];
+    }),
+  };
+}
+
+const hashOf = (pod: Pod): string | undefined => pod.metadata.labels['controller-revision-hash'];
+
+/** Pods carry the template's generation, which saves reading ControllerRevisions. After a rollback an older one can be current too. */
+function daemonSet({ metadata: own, status }: WorkloadObject, pods: Pod[]): Pick<Workload, 'revision' | 'pods'> {
+  const revision = own.annotations['deprecated.daemonset.template.generation'];
+  const generationOf = (pod: Pod): string | undefined => pod.metadata.labels['pod-template-generation'];
+  const current = new Set(pods.filter((pod) => generationOf(pod) === revision).map(hashOf));
+  const staying = pods.filter((pod) => !isLeaving(pod));
+  if (current.size === 0 && status.updatedNumberScheduled >= staying.length)
+    for (const pod of staying) current.add(hashOf(pod));
+  return {
+    revision,
+    pods: pods.map((pod) => ({ pod, revision: current.has(hashOf(pod)) ? revision : generationOf(pod) })),
+  };
+}
+
+/** These two kinds report a Pod that they cannot create only in an event. Without the right to list events, it shows at the timeout. */
+async function failedCreate(
+  api: KubernetesApi,
+  namespace: string,
+  { metadata: own }: WorkloadObject,
+  pods: Pod[],
+): Promise<string | undefined> {
+  const fieldSelector = `involvedObject.uid=${own.uid},reason=FailedCreate`;
+  const events = await api
+    .list(namespace, 'events', { fieldSelector }, eventShape)
+    .catch((error) => (error instanceof Gap ? [] : Promise.reject(error)));
+  const newest = Math.max(Date.now() - 60_000, ...pods.map((pod) => pod.metadata.creationTimestamp));
+  const event = events.find(({ lastTimestamp }) => (lastTimestamp ?? 0) > newest);
+  return event && `Pods cannot be created (FailedCreate): ${event.message}`;
+}
+
+export async function readWorkload(api: KubernetesApi, namespace: string, kind: Kind, name: string): Promise<Workload> {
+  const object = await api.get(namespace, `${kind.toLowerCase()}s`, name, workloadShape);
+  const { spec, status } = object;
+  const selectors = { labelSelector: selectorOf(object) };
+  const selected = await api.list(namespace, 'pods', selectors, podShape);
+  const owned = selected.filter((pod) => isOwnedBy(pod, object.metadata.uid));
+  const desired = kind === 'daemonSet' ? status.desiredNumberScheduled : spec.replicas;
+  const observed = status.observedGeneration >= object.metadata.generation;
+
+  let found: Pick<Workload, 'revision' | 'pods' | 'cannotCreate'>;
+  // ReplicaSets are listed after the Pods, so that no Pod's owner is missing.
+  if (kind === 'deployment')
+    found = deployment(object, await api.list(namespace, 'replicasets', selectors, replicaSetShape), selected);
+  else if (kind === 'daemonSet') found = daemonSet(object, owned);
+  else found = { revision: status.updateRevision, pods: owned.map((pod) => ({ pod, revision: hashOf(pod) })) };
+  if (kind !== 'deployment' && owned.length < desired && owned.every(isReady))
+    found.cannotCreate = await failedCreate(api, namespace, object, owned);
+
+  return {
+    ...found,
+    revision: observed ? found.revision : undefined,
+    images: imagesOf(spec.template.spec),
+    // A DaemonSet that its controller has not seen wants no Pods yet, which is not being scaled to zero.
+    desired: kind === 'daemonSet' && !observed ? Math.max(1, desired) : desired,
+    paused:
+      spec.paused || spec.updateStrategy?.type === 'OnDelete' || Boolean(spec.updateStrategy?.rollingUpdate?.partition),
+  };
+}

@@ -1,0 +1,19 @@
+import { z } from 'zod';
+import { headers, httpUrl, listOf, parsed, refuse } from '../../kit/values.js';
+import { caFile } from '../../probes/config.js';
+
+export const metricsSchema = z.strictObject({
+  urls: listOf(httpUrl)
+    .refine((urls) => urls.length > 0, 'needs at least one URL')
+    .refine((urls) => new Set(urls).size === urls.length, 'lists a URL twice, which would count its requests twice')
+    .describe('One URL for each replica, not that of a load balancer.'),
+  counter: parsed((name) =>
+    /^[A-Za-z_:][\w:]*$/.test(name) ? name : refuse("must be a metric's name, without labels"),
+  )
+    .prefault('http_requests_total')
+    .describe("The counter of requests, or a histogram's _count."),
+  headers: headers.optional(),
+  ca: caFile,
+});
+
+export type MetricsConfig = z.output<typeof metricsSchema>;

@@ -1,0 +1,32 @@
+import { z } from 'zod';
+import { STATUS_LABELS } from '../../kit/traffic/labels.js';
+import { headers, headerValue, httpUrl, parsed, refuse, text } from '../../kit/values.js';
+import { caFile } from '../../probes/config.js';
+import { parseSelector } from './selector.js';
+
+const selector = parsed((value) => {
+  const found =
+    parseSelector(value) ??
+    refuse('must be a counter and its labels with no function or range, as in http_requests_total{job="shop"}');
+  const status = found.matchers.find(({ label }) => STATUS_LABELS.includes(label));
+  return status ? refuse(`must not filter on ${status.label}, which could hide 5xx answers`) : found;
+});
+
+export const prometheusSchema = z
+  .strictObject({
+    url: httpUrl.describe('The base of the query API, without /api/v1.'),
+    selector: selector.describe("This service's counter of requests."),
+    bearer: headerValue.optional().describe('A bearer token.'),
+    username: text.optional(),
+    password: text.optional(),
+    tenant: headerValue.optional().describe('Sent as X-Scope-OrgID, for Mimir, Cortex and the like.'),
+    headers: headers.optional(),
+    ca: caFile,
+  })
+  .refine(({ bearer, username }) => !bearer || !username, {
+    path: ['bearer'],
+    message: 'cannot be set together with username',
+  })
+  .refine(({ username, password }) => !password || username, { path: ['password'], message: 'needs a username' });
+
+export type PrometheusConfig = z.output<typeof prometheusSchema>;

@@ -1,0 +1,158 @@
+// The test event shows that an event which is sent after the counted traffic can be read back.
+import { SECOND_MS } from '../../core/numbers.js';
+import { deadlineOf } from '../../core/policy.js';
+import { plural } from '../../core/words.js';
+import { refusal, retryAtOf } from '../../kit/net/answers.js';
+import { Gap, type Poll, type Report, type Source } from '../../kit/source.js';
+import type { SentryApi } from './api.js';
+import type { Counters } from './counters.js';
+import { testEventSearch } from './event-counter.js';
+import { searchParams } from './events.js';
+import { keysOf, projectOf } from './project.js';
+import { loadSdk, sendTestEvent } from './send.js';
+
+const RETRY_REFUSED_MS = 10_000;
+const MOST_SENT = 4;
+/** One that is not back after so many times `tracker.settle`, or this share of the time left, is sent again. */
+const OVERDUE = { settles: 3, shareOfTimeLeft: 1 / 3 };
+
+type Flight = { sentAt: number; id: string } | { sentAt: number; refused: string; retryAt: number };
+
+/** Null when there is none to be had. */
+export async function dsnOf(api: SentryApi): Promise<string | null> {
+  const dsn = api.config.dsn ?? (await keysOf(api))?.find(({ isActive }) => isActive)?.dsn?.public;
+  const { id, slug } = await projectOf(api);
+  const target = dsn?.split('/').at(-1);
+  if (dsn && target !== id) {
+    throw new Gap('misconfigured', `the DSN belongs to project ${target}, but ${slug} is project ${id}`, {
+      next: "Correct tracker.sentry.project, or the DSN. With no DSN set, one of the project's own keys is used.",
+    });
+  }
+  return dsn ?? null;
+}
+
+async function launch(api: SentryApi, dsn: string): Promise<Flight> {
+  await loadSdk();
+  const sentAt = Date.now();
+  const { id, answer } = await sendTestEvent(api, dsn);
+  const limits = answer.header('x-sentry-rate-limits') ?? '';
+  if (answer.status === 429 || /(^|,)\s*[\d.]+:([\w;]*\b(error|default)\b[\w;]*)?:/.test(limits)) {
+    return {
+      sentAt,
+      refused: `HTTP ${answer.status} ${limits}`.trim(),
+      retryAt: retryAtOf(answer) ?? sentAt + RETRY_REFUSED_MS,
+    };
+  }
+  if (answer.status >= 200 && answer.status < 300) return { sentAt, id };
+  throw new Gap('unreachable', `it could not be sent: ${refusal(answer, '').message}`, {
+    next: "Check the DSN, and that its key is enabled. The app's events may be turned away too.",
+  });
+}
+
+/** Lets one test event serve all services of a project that are ready at about the same time. */
+class Dispatch {
+  /** Services that will want a test event and have not asked yet. */
+  readonly expected = new Set<Source>();
+  #last: Flight | undefined;
+  #next: { flight: Promise<Flight>; go(): void } | undefined;
+
+  async flightAfter(earliest: number, who: Source, gatherMs: number, send: () => Promise<Flight>): Promise<Flight> {
+    if (this.#last && 'id' in this.#last && this.#last.sentAt >= earliest) return this.#last;
+    this.#next ??= this.#gather(gatherMs, send);
+    const { flight } = this.#next;
+    this.excuse(who);
+    return flight;
+  }
+
+  excuse(who: Source): void {
+    this.expected.delete(who);
+    if (this.expected.size === 0) this.#next?.go();
+  }
+
+  #gather(gatherMs: number, send: () => Promise<Flight>): { flight: Promise<Flight>; go(): void } {
+    let go = (): void => {};
+    const gathered = new Promise<void>((resolve) => {
+      go = resolve;
+    });
+    const timer = setTimeout(go, gatherMs);
+    const flight = gathered.then(async () => {
+      clearTimeout(timer);
+      this.#next = undefined;
+      this.#last = await send();
+      return this.#last;
+    });
+    return { flight, go };
+  }
+}
+
+export function canarySource(api: SentryApi, counters: Counters, startedAt: number): Source {
+  const { shared, config } = api.setup;
+  const dispatch = shared.one(`${api.key} canary`, () => new Dispatch());
+  let flights: { sentAt: number; id: string }[] = [];
+  let doneAt = -Infinity;
+
+  function isOverdue(sentAt: number, { policy }: Poll): boolean {
+    const patience = Math.min(
+      OVERDUE.settles * policy.tracker.settleMs,
+      OVERDUE.shareOfTimeLeft * (deadlineOf(policy) - sentAt),
+    );
+    return flights.length < MOST_SENT && Date.now() - sentAt > Math.max(patience, 2 * config.interval, SECOND_MS);
+  }
+
+  async function send(earliest: number): Promise<Report> {
+    const dsn = config.tracker.canary ? await dsnOf(api) : null;
+    if (dsn === null) {
+      dispatch.excuse(source);
+      doneAt = Date.now();
+      const detail = config.tracker.canary
+        ? "no DSN is set, and none of the project's keys could be read"
+        : 'tracker.canary is false';
+      return { kind: 'canary', state: 'unavailable', sentAt: doneAt, detail };
+    }
+    const gatherMs = Math.max(SECOND_MS, 2 * config.interval);
+    const result = await dispatch.flightAfter(earliest, source, gatherMs, () => launch(api, dsn));
+    if ('refused' in result) {
+      const { sentAt, refused: detail, retryAt } = result;
+      return { kind: 'canary', state: 'refused', sentAt, detail, retryAt };
+    }
+    flights.push(result);
+    return { kind: 'canary', state: 'sent', ...(flights[0] ?? result) };
+  }
+
+  async function step(cutAt: number, poll: Poll): Promise<Report> {
+    flights = flights.filter(({ sentAt }) => sentAt >= cutAt);
+    const [first, last] = [flights[0], flights.at(-1)];
+    if (!first || !last) return send(cutAt);
+    const ids = flights.map(({ id }) => id);
+    const id = await counters.use((counter) => counter.findTestEvent(ids, poll.policy, poll.notBefore));
+    const back = flights.find((flight) => flight.id === id);
+    if (!back)
+      return isOverdue(last.sentAt, poll) ? send(last.sentAt + 1) : { kind: 'canary', state: 'sent', ...first };
+    doneAt = back.sentAt;
+    const missing = flights.indexOf(back);
+    const notes = [`${plural(missing, 'earlier test event')} did not come back, so another was sent`];
+    return { kind: 'canary', state: 'returned', ...back, ...(missing > 0 && { notes }) };
+  }
+
+  const shown = testEventSearch(startedAt);
+  const source: Source = {
+    id: 'sentry:canary',
+    role: 'canary',
+    name: 'the test event',
+    reproduce: api.reproduce(
+      api.orgPath('events'),
+      searchParams({ ...shown, query: `project:${api.config.project} ${shown.query}` }),
+    ),
+    // The verdict waits for nothing else at this point.
+    pace: 2,
+    async read(poll) {
+      const { live, cutAt } = poll.view;
+      // The SDK takes a while to load, so that is done while the traffic comes in.
+      if (live !== null && config.tracker.canary) await loadSdk();
+      return cutAt === null || doneAt >= cutAt ? null : step(cutAt, poll);
+    },
+    close: () => dispatch.excuse(source),
+  };
+  if (config.tracker.canary) dispatch.expected.add(source);
+  return source;
+}

@@ -1,0 +1,65 @@
+// Sends the queries that a run needs only once a release is bad or a fleet is large, so that a refusal shows before then.
+import type { Policy } from '../../core/policy.js';
+import { since } from '../../core/ranges.js';
+import { Gap } from '../../kit/source.js';
+import type { SentryApi } from './api.js';
+import type { Counters } from './counters.js';
+import { readTotals } from './drops.js';
+import { listIssues } from './issue-list.js';
+import { listOwnIssues, readActivity } from './issues.js';
+import { withFilter } from './own-errors.js';
+import { projectOf } from './project.js';
+import { readTable } from './series.js';
+import { sessionsOf } from './sessions.js';
+import { countRealSpans, readStatuses } from './span-statuses.js';
+
+export interface Refusal {
+  /** What the query is for. */
+  what: string;
+  /** Whether a run cannot judge a bad release without it. */
+  essential: boolean;
+  gap: Gap['report'];
+}
+
+/** Returns the queries that got no usable answer. */
+export async function rehearse(api: SentryApi, counters: Counters, policy: Policy, from: number): Promise<Refusal[]> {
+  const range = since(from);
+  const essential: Record<string, () => Promise<unknown>> = {
+    "this release's errors": () =>
+      counters.use(async (counter) => {
+        await counter.bySecond?.(policy, range);
+        await counter.byIssue(policy, range);
+        await counter.titles?.(policy, from);
+        await (counters.hasSearch
+          ? counters.events.total(policy, range)
+          : counters.issues.tagsAmong([], policy, range));
+        for (const filter of policy.errors.ignoreQueries)
+          await withFilter(filter, counter.byIssue(policy, range, filter));
+      }),
+    'the test event': () => counters.use((counter) => counter.findTestEvent(['0'.repeat(32)], policy, Date.now())),
+    'the age of issues': () => listOwnIssues(api, policy.release, from),
+  };
+  const optional: Record<string, () => Promise<unknown>> = {
+    'the history of an issue': async () => {
+      const [issue] = (await listIssues(api, '', range)).issues;
+      return issue && readActivity(api, issue.id);
+    },
+    'the statuses of spans': async () => {
+      await readStatuses(api, policy, Date.now());
+      await countRealSpans(api, policy, [500], from);
+    },
+    'the sessions of one release': async () => {
+      const table = await readTable(api, sessionsOf(policy.release), from);
+      if ('refusal' in table) throw new Gap('unreadable', table.refusal);
+    },
+    "a fleet's drop statistics": async () => readTotals(api, [await projectOf(api)], from),
+  };
+  const refusals: Refusal[] = [];
+  for (const [what, send] of Object.entries({ ...essential, ...optional })) {
+    await send().catch((error) => {
+      if (!(error instanceof Gap)) throw error;
+      refusals.push({ what, essential: what in essential, gap: error.report });
+    });
+  }
+  return refusals;
+}
