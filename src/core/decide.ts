@@ -25,6 +25,8 @@ export interface Verdict {
   window: Window | null;
   live: number | null;
   findings: Finding[];
+  /** What stopped the run, such as SIGTERM. */
+  interrupted?: string;
 }
 
 const CUT_SHORT = [
@@ -80,7 +82,8 @@ export function decideOn(policy: Policy, facts: Facts, now: number): Verdict {
   }
   const { window, live, cut } = facts;
   const phase = live === null ? 'start-up' : cut ? 'settling' : 'observation';
-  return { at: now, outcome, final: isFinal(trial, outcome, required), phase, window, live, findings };
+  const interrupted = facts.interrupt?.detail;
+  return { at: now, outcome, final: isFinal(trial, outcome, required), phase, window, live, findings, interrupted };
 }
 
 export function decide(policy: Policy, observations: Iterable<Observation>, now: number): Verdict {

@@ -36,6 +36,7 @@ export const documentSchema = z.object({
   command: z.string(),
   outcome: z.enum(OUTCOMES),
   question: z.string().optional().describe('When blocked: what a person must answer.'),
+  interrupted: z.string().optional().describe('What stopped the run before it had its verdict, such as SIGTERM.'),
   service: z.string(),
   release: z.string(),
   run: z.string().optional().describe("The name of the run's folder."),
@@ -71,6 +72,8 @@ export function documentOf(policy: Policy, verdict: Verdict, run: string): Proof
     command: policy.command,
     outcome,
     question,
+    // A pass or a failure is complete, even if a signal came in the same moment.
+    interrupted: outcome === 'verified' || outcome === 'failed' ? undefined : verdict.interrupted,
     service: policy.service,
     release: policy.release,
     run,

@@ -2,7 +2,7 @@
 import junit, { type Builder } from 'junit-report-builder';
 import type { ProofDocument } from '../core/document.js';
 import { plain } from './plain.js';
-import { secondsOf } from './verdict.js';
+import { secondsOf, windowOf } from './verdict.js';
 
 export function renderJunit(documents: ProofDocument[]): string {
   // Its types describe an ES module, but it is CommonJS, and its export is the builder itself.
@@ -12,7 +12,9 @@ export function renderJunit(documents: ProofDocument[]): string {
       .testSuite()
       .name(plain(`prodproof: ${document.release} in ${document.env}`))
       .timestamp(new Date(document.ran_at))
-      .time(secondsOf(document));
+      .time(secondsOf(document))
+      .property('window', windowOf(document));
+    if (document.interrupted) suite.property('interrupted', plain(document.interrupted));
     for (const { id, status, required, reason, summary, next, reproduce, notes = [] } of document.criteria) {
       const testCase = suite
         .testCase()

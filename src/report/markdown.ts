@@ -1,7 +1,7 @@
 // A document for a pull request or a step summary. It ends with the block that `gate --pr-body` reads.
 import type { ProofDocument } from '../core/document.js';
 import { plain, safeJson } from './plain.js';
-import { causesOf, gistOf, headline, linksOf, MEANING, worstFirst } from './verdict.js';
+import { causesOf, gistOf, headline, interruptionOf, linksOf, MEANING, windowOf, worstFirst } from './verdict.js';
 
 const MARKS: Record<string, string> = {
   pass: '✅',
@@ -45,9 +45,12 @@ export function renderMarkdown(document: ProofDocument, attestation?: unknown): 
     id,
     [summary, ...notes].join('. '),
   ]);
+  const interruption = interruptionOf(document);
   const blocks = [
     `## ${MARKS[outcome]} ${headline(document)}: ${markdownText(`${release} in ${env}`)}`,
+    ...(interruption ? [`**${markdownText(interruption)}**`] : []),
     MEANING[outcome],
+    `Window: ${markdownText(windowOf(document))}`,
     ...(question ? [`**Question:** ${markdownText(question)}`] : []),
     ...gaps,
     markdownTable(['Status', 'Criterion', 'What was seen'], rows),

@@ -1,6 +1,6 @@
 import type { ProofDocument } from '../core/document.js';
 import { plain } from './plain.js';
-import { causesOf, gistOf, headline, MEANING } from './verdict.js';
+import { causesOf, gistOf, headline, interruptionOf, MEANING, windowOf } from './verdict.js';
 
 /** In Slack, `<…>` is a link or a mention such as `<!channel>`. */
 const escaped = (text: string): string =>
@@ -12,9 +12,10 @@ export function slackMessage(document: ProofDocument): object {
   const next = question ?? causesOf(document)[0]?.next;
   const lines = [
     `${headline(document)}: ${release} in ${env} (${service})`,
-    MEANING[outcome],
+    interruptionOf(document) ?? MEANING[outcome],
     gistOf(document),
     ...(next ? [`Next: ${next}`] : []),
+    `Window: ${windowOf(document)}`,
   ];
   return {
     text: lines.map(escaped).join('\n'),

@@ -3,7 +3,19 @@ import type { ProofDocument } from '../core/document.js';
 import { clip, duration } from '../core/words.js';
 import { plain } from './plain.js';
 import { colourOf, columns, type Paint } from './style.js';
-import { causesOf, gistOf, headline, linksOf, MEANING, secondsOf, tallyOf, worstFirst, worstOf } from './verdict.js';
+import {
+  causesOf,
+  gistOf,
+  headline,
+  interruptionOf,
+  linksOf,
+  MEANING,
+  secondsOf,
+  tallyOf,
+  windowOf,
+  worstFirst,
+  worstOf,
+} from './verdict.js';
 
 const MOST_NOTES = 5;
 
@@ -16,8 +28,11 @@ export function renderText(document: ProofDocument, paint: Paint): string {
   ]);
   const about = plain(`${document.release} in ${document.env}, after ${duration(secondsOf(document) * 1000)}`);
   lines.push('', `${paint('bold', paint(colourOf(outcome), headline(document)))}  ${about}`);
+  lines.push(paint('dim', plain(`Window: ${windowOf(document)}`)));
   if (outcome === 'verified') return `${lines.join('\n')}\n`;
 
+  const interruption = interruptionOf(document);
+  if (interruption) lines.push(plain(interruption));
   lines.push(MEANING[outcome]);
   if (document.question) lines.push('', `${paint('bold', 'Question:')} ${plain(document.question)}`);
   for (const gap of causesOf(document)) {

@@ -59,6 +59,15 @@ export function linksOf({ evidence }: Criterion): Link[] {
 export const secondsOf = ({ started_at, ran_at }: ProofDocument): number =>
   (Date.parse(ran_at) - Date.parse(started_at ?? ran_at)) / 1000;
 
+/** For example "2026-12-25T13:46:50Z to 2026-12-25T14:02:11Z, live at 2026-12-25T13:47:15Z". */
+export function windowOf({ window: { start, live, end } }: ProofDocument): string {
+  return `${start} to ${end}, ${live === null ? 'never live' : `live at ${live}`}`.replace(/\.\d+/g, '');
+}
+
+/** A sentence for a run that was stopped from outside. */
+export const interruptionOf = ({ interrupted }: ProofDocument): string | undefined =>
+  interrupted && `The run was interrupted (${interrupted}) before it had a verdict. Run it again.`;
+
 /** The first gap to act on, or else what the record shows. */
 export function gistOf(document: ProofDocument): string {
   const [cause] = causesOf(document);

@@ -3,7 +3,18 @@ import type { Criterion, ProofDocument } from '../../core/document.js';
 import { duration } from '../../core/words.js';
 import { isTree } from '../../kit/json.js';
 import type { Timeline } from '../timeline.js';
-import { byOutcome, causesOf, gistOf, headline, linksOf, MEANING, secondsOf, tallyOf } from '../verdict.js';
+import {
+  byOutcome,
+  causesOf,
+  gistOf,
+  headline,
+  interruptionOf,
+  linksOf,
+  MEANING,
+  secondsOf,
+  tallyOf,
+  windowOf,
+} from '../verdict.js';
 import { renderChart } from './chart.js';
 import { html, type Markup } from './markup.js';
 import { STYLE } from './style.js';
@@ -53,20 +64,20 @@ function timelineCard(timeline: Timeline): Markup {
 }
 
 function article({ document, timeline }: PageRun, index: number): Markup {
-  const { outcome, release, env, service, question, window, criteria } = document;
+  const { outcome, release, env, service, question, criteria } = document;
   const causes = causesOf(document);
   const steps = causes.map(({ id, summary, next }) => html`<p><b>${id}:</b> ${summary}<br><b>Next:</b> ${next}</p>`);
+  const interruption = interruptionOf(document);
   const about = {
     claim: document.claim,
-    window: `${window.start} to ${window.end}`,
-    live: window.live ?? 'never',
     commit: document.commit,
     loopback: document.loopback,
     command: document.command,
     run: document.run,
   };
   return html`<article id="run-${index}"><header class="${outcome}"><h1><span class="status">${headline(document)}</span> ${release} in ${env}</h1>
-<p class="faint">${service}, ${document.ran_at.replace(/\.\d+/, '')}, after ${duration(secondsOf(document) * 1000)}</p><p>${MEANING[outcome]}</p>
+<p class="faint">${service}, ${document.ran_at.replace(/\.\d+/, '')}, after ${duration(secondsOf(document) * 1000)}<br>Window: ${windowOf(document)}</p>
+${interruption && html`<p><b>${interruption}</b></p>`}<p>${MEANING[outcome]}</p>
 ${question && html`<p><b>Question:</b> ${question}</p>`}${steps.length > 0 ? steps : html`<p><b>${gistOf(document)}</b></p>`}</header>
 ${timeline && timelineCard(timeline)}
 <h2>Criteria</h2>${criteria.map((criterion) => criterionCard(criterion, causes.includes(criterion)))}
