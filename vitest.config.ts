@@ -8,10 +8,11 @@ export default defineConfig({
     maxWorkers: 2,
     projects: [
       {
-        test: { ...shared, name: 'unit', include: ['test/**/*.test.ts'], exclude: ['test/real/**', 'test/package/**'] },
+        test: { ...shared, name: 'unit', include: ['test/**/*.test.ts'], exclude: ['test/{real,package,lab}/**'] },
       },
       { test: { ...shared, name: 'real', include: ['test/real/**/*.test.ts'] } },
       { test: { ...shared, name: 'package', include: ['test/package/**/*.test.ts'], testTimeout: 400_000 } },
+      { test: { ...shared, name: 'lab', include: ['test/lab/*.test.ts'], testTimeout: 600_000, maxConcurrency: 5 } },
     ],
   },
 });

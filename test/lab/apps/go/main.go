@@ -1,0 +1,63 @@
+package main
+
+import (
+	"io"
+	"log"
+	"net/http"
+	"os"
+
+	"github.com/getsentry/sentry-go"
+	sentryhttp "github.com/getsentry/sentry-go/http"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+)
+
+var requests = promauto.NewCounterVec(
+	prometheus.CounterOpts{Name: "http_requests_total", Help: "Requests by handler and status."},
+	[]string{"handler", "code", "method"},
+)
+
+// recovering answers a panic with a 500, as the usual routers do. Bare net/http would drop the connection.
+func recovering(next http.Handler) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		defer func() {
+			if recover() != nil {
+				http.Error(w, "sorry", http.StatusInternalServerError)
+			}
+		}()
+		next.ServeHTTP(w, r)
+	}
+}
+
+func route(path string, handler http.HandlerFunc) {
+	reported := sentryhttp.New(sentryhttp.Options{Repanic: true}).Handle(handler)
+	counter := requests.MustCurryWith(prometheus.Labels{"handler": path})
+	http.Handle(path, promhttp.InstrumentHandlerCounter(counter, recovering(reported)))
+}
+
+func checkout(w http.ResponseWriter, _ *http.Request) {
+	switch os.Getenv("LAB_FAULT") {
+	case "exception":
+		var totals map[string]int
+		totals["cart"] = 1
+	case "uncaptured":
+		http.Error(w, "sorry", http.StatusInternalServerError)
+	default:
+		io.WriteString(w, "paid")
+	}
+}
+
+func main() {
+	if err := sentry.Init(sentry.ClientOptions{}); err != nil {
+		log.Fatal(err)
+	}
+	if os.Getenv("LAB_BEACON") != "" {
+		sentry.CaptureMessage("release started")
+	}
+	route("/healthz", func(w http.ResponseWriter, _ *http.Request) { io.WriteString(w, "ok") })
+	route("/products", func(w http.ResponseWriter, _ *http.Request) { io.WriteString(w, "products") })
+	route("/checkout", checkout)
+	http.Handle("/metrics", promhttp.Handler())
+	log.Fatal(http.ListenAndServe("127.0.0.1:"+os.Getenv("PORT"), nil))
+}

@@ -1,0 +1,80 @@
+// Real apps behind real proxies, judged by the built CLI. docs/lab.md has the method.
+import { readFileSync } from 'node:fs';
+import { afterAll, describe, expect, test } from 'vitest';
+import { deployAndVerify } from './deploy.js';
+import { FAULTS, MIN_REQUESTS, rightVerdict } from './faults.js';
+import { setUp } from './set-up.js';
+import { STACKS } from './stacks.js';
+import { renderTable } from './table.js';
+
+const verdicts = new Map();
+afterAll(() => {
+  process.stdout.write(`\n${renderTable((stack, fault) => verdicts.get(`${stack.name}: ${fault}`))}\n\n`);
+});
+
+const expectedOf = (stack, fault) => (stack.known[fault] ?? FAULTS[fault]).verdict;
+
+function describeRun({ document, users, monitors }) {
+  const criteria = document.criteria.map(
+    ({ id, status, reason = '', summary }) => `${id} ${status} ${reason}: ${summary}`,
+  );
+  return [
+    `users got ${users.good} good and ${users.bad} bad answers, monitors ${monitors.total}`,
+    ...criteria,
+    '',
+  ].join('\n');
+}
+
+function expectRightVerdict(run, fault) {
+  const { document, users, monitors } = run;
+  const story = describeRun(run);
+  expect(document.outcome, story).toBe(rightVerdict(users, fault));
+  expect(document.outcome, story).toBe(fault.verdict);
+  const { requests, estimate } = document.criteria.find(({ id }) => id === 'traffic').evidence;
+  if (!estimate) expect(requests, story).toBeLessThanOrEqual(users.good);
+  // With too few requests of any kind, "unproven" would be right for the wrong reason.
+  if (fault.verdict === 'unproven') expect(users.total + monitors.total, story).toBeGreaterThan(MIN_REQUESTS);
+  if (!fault.shortfall) return;
+  const wanted = fault.verdict === 'failed' ? 'fail' : 'unproven';
+  const shortfalls = document.criteria
+    .filter(({ status }) => status === wanted)
+    .map(({ id, reason }) => `${id}:${reason}`);
+  expect(shortfalls, story).toContainEqual(expect.stringMatching(fault.shortfall));
+}
+
+function expectKnownVerdict(run, fault, { verdict, admits }) {
+  const story = `${describeRun(run)}If the verdict is right now, take the case out of \`known\` in stacks.ts.\n`;
+  expect(rightVerdict(run.users, fault), story).toBe(fault.verdict);
+  expect(run.document.outcome, story).toBe(verdict);
+  if (admits) expect(JSON.stringify(run.document)).toMatch(admits);
+}
+
+// Stacks run side by side. The cases of one stack are deploys to it, one after another.
+for (const stack of STACKS) {
+  describe(stack.name, { concurrent: true }, () => {
+    let settingUp;
+    const ready = () => (settingUp ??= setUp(stack));
+
+    test("init and doctor's advice complete the config", { concurrent: false }, async () => {
+      const { changes, findings } = await ready();
+      const story = JSON.stringify(findings, null, 2);
+      expect(changes.toSorted(), story).toEqual(stack.advice);
+      const problems = findings.filter(({ level }) => level === 'FAIL').map(({ text }) => text);
+      expect(problems, story).toEqual(stack.refused ? [expect.stringMatching(stack.refused)] : []);
+    });
+
+    for (const name of stack.faults) {
+      test(name, { concurrent: false }, async () => {
+        const run = await deployAndVerify((await ready()).site, FAULTS[name], expectedOf(stack, name));
+        verdicts.set(`${stack.name}: ${name}`, run.document.outcome);
+        if (stack.known[name]) expectKnownVerdict(run, FAULTS[name], stack.known[name]);
+        else expectRightVerdict(run, FAULTS[name]);
+      });
+    }
+  });
+}
+
+test('docs/lab.md shows the verdicts that the cases are held to', () => {
+  const table = renderTable((stack, fault) => (stack.faults.includes(fault) ? expectedOf(stack, fault) : undefined));
+  expect(readFileSync('docs/lab.md', 'utf8')).toContain(table);
+});

@@ -1,0 +1,50 @@
+// Ports and processes for servers that are stopped and started again at one address.
+import { randomInt } from 'node:crypto';
+import { once } from 'node:events';
+import { readdirSync, readFileSync } from 'node:fs';
+import { createServer } from 'node:net';
+import { isAbsolute } from 'node:path';
+import { daemon, which } from '../support/programs.js';
+import { cleanUp, scratch } from '../support/servers.js';
+
+let lastPort = randomInt(10_000, 30_000);
+
+/** Below the range that the kernel hands out, so that no connection takes the port while its server is down. */
+export async function reservePort() {
+  for (;;) {
+    const port = ++lastPort;
+    const server = createServer().listen(port, '127.0.0.1');
+    const isFree = await once(server, 'listening').then(Boolean, () => false);
+    if (!isFree) continue;
+    await once(server.close(), 'close');
+    return port;
+  }
+}
+
+const childrenOf = (pid) =>
+  readdirSync('/proc')
+    .filter((name) => /^\d+$/.test(name) && parentOf(name) === pid)
+    .map(Number);
+
+function parentOf(pid) {
+  try {
+    return Number(/^PPid:\s*(\d+)/m.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))[1]);
+  } catch {
+    return null; // It has ended meanwhile.
+  }
+}
+
+/** Starts a server in `dir` with only `env`. Returns a function that kills it and its workers, as a container's end does. */
+export async function startServer([program, ...args], isReady, { dir = scratch(), env = {} } = {}) {
+  const variables = Object.entries({ HOME: dir, ...env }).map(([name, value]) => `${name}=${value}`);
+  const command = [isAbsolute(program) ? program : which(program), ...args];
+  // A signal that lets it end its workers, in case it never gets ready.
+  const { child, stop } = await daemon('env', ['-C', dir, ...variables, ...command], isReady, { signal: 'SIGTERM' });
+  const kill = async () => {
+    if (!child.kill('SIGSTOP')) return;
+    for (const worker of childrenOf(child.pid)) process.kill(worker, 'SIGKILL');
+    await stop('SIGKILL');
+  };
+  cleanUp(kill);
+  return kill;
+}

@@ -1,0 +1,76 @@
+// The proxies, each with its usual access log in access.log. None looks for updates, certificates or an admin port.
+import { resolve } from 'node:path';
+import { which } from '../support/programs.js';
+
+const NGINX_FOLDERS = ['client_body', 'proxy', 'fastcgi', 'uwsgi', 'scgi'].map((name) => `${name}_temp_path ${name};`);
+
+/** Each gets its own address and the app's, and gives its config files and its command. */
+export const PROXIES = {
+  nginx: ({ address, upstream }) => ({
+    command: ['nginx', '-p', '.', '-c', 'nginx.conf', '-e', 'error.log'],
+    files: {
+      'nginx.conf': `daemon off; ${process.getuid() === 0 ? 'user root;' : ''} pid nginx.pid; events {}
+        http {
+          ${NGINX_FOLDERS.join(' ')}
+          access_log access.log combined;
+          server { listen ${address}; location / { proxy_pass http://${upstream}; } }
+        }`,
+    },
+  }),
+
+  Caddy: ({ address, upstream }) => ({
+    command: ['caddy', 'run', '--config', 'Caddyfile', '--adapter', 'caddyfile'],
+    files: {
+      Caddyfile: `{
+          admin off
+          auto_https off
+        }
+        http://${address} {
+          bind 127.0.0.1
+          reverse_proxy ${upstream}
+          log {
+            output file access.log
+          }
+        }`,
+    },
+  }),
+
+  Traefik: ({ address, upstream }) => ({
+    command: [resolve('test/lab/.tools/bin/traefik'), '--configFile=traefik.yml'],
+    files: {
+      'traefik.yml': JSON.stringify({
+        global: { checkNewVersion: false, sendAnonymousUsage: false },
+        entryPoints: { web: { address } },
+        providers: { file: { filename: 'routes.yml' } },
+        accessLog: { filePath: 'access.log', format: 'json' },
+      }),
+      'routes.yml': JSON.stringify({
+        http: {
+          routers: { shop: { rule: 'PathPrefix(`/`)', service: 'shop' } },
+          services: { shop: { loadBalancer: { servers: [{ url: `http://${upstream}` }] } } },
+        },
+      }),
+    },
+  }),
+
+  HAProxy: ({ address, upstream, health }) => ({
+    command: ['sh', '-c', 'exec "$0" -db -f haproxy.cfg >access.log', which('haproxy')],
+    files: {
+      'haproxy.cfg': `global
+          maxconn 256
+          log stdout format raw local0
+        listen shop
+          bind ${address}
+          mode http
+          log global
+          option httplog
+          option http-server-close
+          option httpchk GET ${health}
+          timeout connect 10s
+          timeout client 30s
+          timeout server 30s
+          timeout check 30s
+          server app ${upstream} check rise 1\n`,
+    },
+  }),
+};

@@ -1,0 +1,81 @@
+// The stacks. Each app meets at least two proxies, and each proxy and source of traffic at least two apps.
+import { FAULTS } from './faults.js';
+
+/**
+ * Cases that do not get the right verdict. Each is held to its wrong one, so that mending it turns the test red until its
+ * entry is removed.
+ */
+const BLIND_SESSIONS = {
+  'uncaptured 500s': {
+    verdict: 'verified',
+    why: 'A session shows no status, so a 500 with no exception looks healthy. The record says that statuses were not seen.',
+    admits: /statuses were not seen/,
+  },
+};
+const HEALTH_VIEW = {
+  'only monitors': { verdict: 'verified', why: 'Health checks under the name of a Django view count as users.' },
+};
+const HAPROXY_LOG = { healthy: { verdict: 'unproven', why: "HAProxy's log format is not read." } };
+
+/**
+ * - `advice`: all the changes that `doctor` must ask for. `refused`: the problem that it must end with, if any.
+ * - `faults`: all of them, unless given. `env`: more variables for the app.
+ * - `realTimers`: no timer is shortened, neither prodproof's nor the SDK's.
+ *
+ * The slowest come first.
+ */
+export const STACKS = [
+  {
+    app: 'Express',
+    proxy: 'nginx',
+    traffic: 'sessions',
+    variant: 'real timers',
+    realTimers: true,
+    faults: ['healthy'],
+  },
+  { app: 'Spring Boot', proxy: 'nginx', traffic: 'Prometheus', advice: ['beacon', 'selector'] },
+  { app: 'Spring Boot', proxy: 'Caddy', traffic: 'access log', advice: ['beacon'] },
+  {
+    app: 'Spring Boot',
+    proxy: 'HAProxy',
+    traffic: 'metrics page',
+    advice: ['beacon', 'counter'],
+    faults: ['healthy', 'only monitors', 'uncaptured 500s'],
+  },
+  {
+    app: 'Django',
+    proxy: 'Traefik',
+    traffic: 'metrics page',
+    advice: ['counter', 'shared counters'],
+    known: HEALTH_VIEW,
+  },
+  { app: 'Django', proxy: 'nginx', traffic: 'access log' },
+  { app: 'Django', proxy: 'Caddy', traffic: 'sessions', known: BLIND_SESSIONS },
+  { app: 'Express', proxy: 'nginx', traffic: 'sessions', known: BLIND_SESSIONS },
+  {
+    app: 'Express',
+    proxy: 'Traefik',
+    traffic: 'sessions',
+    variant: 'traced',
+    env: { SENTRY_TRACES_SAMPLE_RATE: 1 },
+    faults: ['healthy', 'uncaptured 500s'],
+  },
+  { app: 'Express', proxy: 'Caddy', traffic: 'metrics page', advice: ['counter', 'path label'] },
+  { app: 'Go', proxy: 'HAProxy', traffic: 'Prometheus', advice: ['beacon', 'environment'] },
+  { app: 'Go', proxy: 'Traefik', traffic: 'access log', advice: ['beacon', 'environment'] },
+  {
+    app: 'Go',
+    proxy: 'HAProxy',
+    traffic: 'access log',
+    advice: ['beacon', 'environment'],
+    refused: /no line can be parsed/,
+    faults: ['healthy'],
+    known: HAPROXY_LOG,
+  },
+].map((stack) => ({
+  name: [stack.app, stack.proxy, stack.traffic, stack.variant].filter(Boolean).join(', '),
+  advice: [],
+  faults: Object.keys(FAULTS),
+  known: {},
+  ...stack,
+}));
