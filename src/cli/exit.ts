@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import type { Outcome } from '../core/document.js';
 
 /** 1 is never an outcome: Node exits 1 on any crash, and that must not mean "roll back". */
@@ -11,15 +12,28 @@ export const EXIT = {
   failed: 5,
 } as const satisfies Record<Outcome | 'broken' | 'refused' | 'usage', number>;
 
-const SIGNALS = { SIGINT: 130, SIGTERM: 143 } as const;
+const SIGNALS = { SIGHUP: 129, SIGINT: 130, SIGTERM: 143 } as const;
+/** npm passes on the signal that the terminal has already sent. Signals this close together are one request to stop. */
+const DUPLICATE_MS = 1000;
 
-/** Runs `work` with a signal that SIGINT and SIGTERM abort. `signalCode` is the exit code for the one that came. */
+/**
+ * Runs `work` with two abort signals. The first SIGHUP, SIGINT or SIGTERM aborts `first`, and a later one `second`.
+ * `signalCode` is the exit code for the first.
+ */
 export async function interruptible<Value>(
-  work: (signal: AbortSignal) => Promise<Value>,
+  work: (first: AbortSignal, second: AbortSignal) => Promise<Value>,
 ): Promise<{ value: Value; signalCode?: number }> {
-  const stop = new AbortController();
-  // Later signals are ignored too: npm passes on the one that the terminal has already sent, and the report must be written.
-  for (const name of Object.keys(SIGNALS)) process.on(name, () => stop.abort(name));
-  const value = await work(stop.signal);
-  return { value, signalCode: SIGNALS[stop.signal.reason as keyof typeof SIGNALS] };
+  const [first, second] = [new AbortController(), new AbortController()];
+  setMaxListeners(0, first.signal, second.signal);
+  let firstAt: number | undefined;
+  for (const name of Object.keys(SIGNALS)) {
+    process.on(name, () => {
+      firstAt ??= performance.now();
+      first.abort(name);
+      // Closing the terminal is no request to stop a rollback.
+      if (name !== 'SIGHUP' && performance.now() - firstAt > DUPLICATE_MS) second.abort(name);
+    });
+  }
+  const value = await work(first.signal, second.signal);
+  return { value, signalCode: SIGNALS[first.signal.reason as keyof typeof SIGNALS] };
 }

@@ -88,7 +88,7 @@ function tellActions({ accepted, lines, record }: Ruling): void {
 function runCommand([program = '', ...args]: string[]): Promise<number> {
   return new Promise((resolve) => {
     const child = spawn(program, args, { stdio: 'inherit' });
-    for (const signal of ['SIGINT', 'SIGTERM'] as const) process.on(signal, () => child.kill(signal));
+    for (const signal of ['SIGHUP', 'SIGINT', 'SIGTERM'] as const) process.on(signal, () => child.kill(signal));
     child.on('error', (error) =>
       process.stderr.write(`${plain(`error: cannot run ${program}: ${error.message}`)}\n`, () => resolve(127)),
     );

@@ -26,7 +26,7 @@ async function run(argv: string[]): Promise<number> {
 }
 
 const streams = [process.stdout, process.stderr];
-// A reader that goes away, as `head` does, must not cost the run its document.
+// A reader that goes away, as `head` or a closed terminal does, must not cost the run its document.
 for (const stream of streams) stream.on('error', () => {});
 const code = await run(process.argv.slice(2));
 // A name look-up that hangs cannot be cancelled, and would keep the process past its timeout.

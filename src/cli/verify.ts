@@ -95,13 +95,13 @@ export async function verifyAloud(
 export const exitCodeOf = (results: Result[]): number => EXIT[worstOf(results.map(({ document }) => document))];
 
 export async function verifyCommand(flags: VerifyFlags): Promise<number> {
-  const { value: results, signalCode } = await interruptible(async (signal) => {
+  const { value: results, signalCode } = await interruptible(async (signal, secondSignal) => {
     const services = await loadMany(flags.config, flags);
     checkDestinations(flags);
     // A rollback starts as soon as its own document is on disk, whatever the other services are waiting for.
     const actions: Promise<void>[] = [];
     const act = (result: Result): void => {
-      for (const action of [runAfterCommand(result, flags.reportOnly ?? false, signal), callWebhook(result)]) {
+      for (const action of [runAfterCommand(result, flags.reportOnly ?? false, secondSignal), callWebhook(result)]) {
         const lines = action.catch((error) => [`warning: an after action failed: ${messageOf(error)}`]);
         actions.push(lines.then((all) => void process.stderr.write(all.map((line) => `${plain(line)}\n`).join(''))));
       }
@@ -111,16 +111,21 @@ export async function verifyCommand(flags: VerifyFlags): Promise<number> {
       await publish(done, flags);
       return done;
     } finally {
+      signal.addEventListener('abort', () =>
+        process.stderr.write(`${signal.reason}: waiting for "after" to finish. Another signal stops it.\n`),
+      );
       await Promise.all(actions);
     }
   });
+  // A signal that came after the verdict leaves the exit code alone.
+  if (signalCode !== undefined && results.some(({ document }) => document.interrupted)) return signalCode;
   const failing = results.filter(
     ({ document }) => !flags.reportOnly && (flags.failOn?.includes(document.outcome) ?? true),
   );
-  if (signalCode === undefined && failing.length === 0 && exitCodeOf(results) !== 0) {
+  if (failing.length === 0 && exitCodeOf(results) !== 0) {
     process.stderr.write(
       `Exiting 0, not ${exitCodeOf(results)}, because of ${flags.reportOnly ? '--report-only' : '--fail-on'}. The release is not verified.\n`,
     );
   }
-  return signalCode ?? (failing.length > 0 ? exitCodeOf(failing) : 0);
+  return failing.length > 0 ? exitCodeOf(failing) : 0;
 }

@@ -6,7 +6,7 @@ import { deliver } from './deliver.js';
 import { slackMessage } from './slack.js';
 import { gistOf } from './verdict.js';
 
-/** Resolves to the lines to print. */
+/** Resolves to the lines to print. `signal` kills the command. */
 export async function runAfterCommand(
   { loaded, document, file }: Result,
   reportOnly: boolean,
@@ -17,7 +17,7 @@ export async function runAfterCommand(
   const command = after[outcome];
   const name = `after.${outcome} of ${service}`;
   if (command === undefined) return [];
-  if (reportOnly || signal.aborted)
+  if (reportOnly || document.interrupted || signal.aborted)
     return [`${name} was not run, since ${reportOnly ? '--report-only is set' : 'the run was stopped'}`];
   const facts = {
     OUTCOME: outcome,

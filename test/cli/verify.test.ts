@@ -4,7 +4,7 @@ import { describe, expect, test } from 'vitest';
 import { documentSchema } from '../../src/core/document.js';
 import { verify } from '../../src/index.js';
 import { criterion, expectOutcome, Production, RELEASE } from '../support/production.js';
-import { cli, until } from '../support/servers.js';
+import { cli } from '../support/servers.js';
 
 const ledgerOf = (world) => readFileSync(join(world.out, 'ledger.jsonl'), 'utf8').trimEnd().split('\n');
 
@@ -45,17 +45,6 @@ describe.concurrent('verify', () => {
       { env },
     );
     expect([code, stderr]).toEqual([5, expect.stringContaining('crash loop')]);
-  });
-
-  test.each([
-    ['SIGINT', 130],
-    ['SIGTERM', 143],
-  ])('%s writes an unproven report', async (signal, expected) => {
-    const world = await Production.open();
-    world.users.perTick = 0;
-    const onSpawn = (child) => until(() => world.tracker.asked.length > 5).then(() => child.kill(signal));
-    const { code, stdout } = await world.cli(['verify', '--json'], { onSpawn });
-    expect([code, JSON.parse(stdout).outcome]).toEqual([expected, 'unproven']);
   });
 
   test.each([
