@@ -2,9 +2,9 @@
 import { accessSync, constants, mkdirSync, statSync } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
-import writeFileAtomic from 'write-file-atomic';
 import { messageOf, UsageError } from '../kit/usage-error.js';
 import { httpUrl } from '../kit/values.js';
+import { writeWhole } from '../kit/write-whole.js';
 import { deliver } from '../report/deliver.js';
 import { FORMATS } from '../report/formats.js';
 import { type Annotation, isUnderActions, reportToActions } from '../report/github.js';
@@ -80,7 +80,7 @@ export async function publish(results: Result[], flags: PublishFlags & { reportO
     work.catch((error) => process.stderr.write(`${plain(`warning: ${what} failed: ${messageOf(error)}`)}\n`));
   // Renaming a new file over /dev/stdout or a pipe would replace it.
   const save = (file: string, text: string): Promise<void> =>
-    (statSync(file, { throwIfNoEntry: false })?.isFile() === false ? writeFile : writeFileAtomic)(file, text);
+    (statSync(file, { throwIfNoEntry: false })?.isFile() === false ? writeFile : writeWhole)(file, text);
   const { pushgateway } = flags;
   await Promise.all([
     ...filesOf(flags).map(([name, file]) =>

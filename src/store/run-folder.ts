@@ -4,11 +4,11 @@ import { type KeyObject, randomBytes } from 'node:crypto';
 import { appendFileSync, closeSync, mkdirSync, openSync } from 'node:fs';
 import { open } from 'node:fs/promises';
 import { join } from 'node:path';
-import writeFileAtomic from 'write-file-atomic';
 import type { ProofDocument } from '../core/document.js';
 import type { Observation } from '../core/observations.js';
 import type { Policy } from '../core/policy.js';
 import { messageOf, UsageError } from '../kit/usage-error.js';
+import { writeWhole } from '../kit/write-whole.js';
 import { attest } from './attestation.js';
 import { ATTESTATION, documentName, LEDGER, OBSERVATIONS } from './layout.js';
 import { appendEntry } from './ledger.js';
@@ -56,10 +56,10 @@ export class RunFolder {
       await log.close();
     }
     const file = join(this.path, documentName(document.outcome));
-    await writeFileAtomic(file, `${JSON.stringify(document, null, 2)}\n`);
+    await writeWhole(file, `${JSON.stringify(document, null, 2)}\n`);
     if (key) {
       const bundle = await attest(document, [file, join(this.path, OBSERVATIONS)], key);
-      await writeFileAtomic(join(this.path, ATTESTATION), `${JSON.stringify(bundle)}\n`);
+      await writeWhole(join(this.path, ATTESTATION), `${JSON.stringify(bundle)}\n`);
     }
     await appendEntry(this.#out, document, this.name);
     return file;

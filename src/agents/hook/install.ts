@@ -1,10 +1,10 @@
 // Merges the hook into an agent's settings, and leaves all else in them as it is.
 import { existsSync, mkdirSync } from 'node:fs';
 import { dirname } from 'node:path';
-import writeFileAtomic from 'write-file-atomic';
 import { isTree, jsonOf } from '../../kit/json.js';
 import { MB, readText } from '../../kit/text-input.js';
 import { messageOf, UsageError } from '../../kit/usage-error.js';
+import { writeWhole } from '../../kit/write-whole.js';
 import type { Agent } from './agents.js';
 
 const OUR_COMMAND = /(prodproof|cli[/\\]main\.js)\S* hook\b/;
@@ -37,7 +37,7 @@ export async function installHook(agent: Agent, file: string, command: string): 
   if (JSON.stringify(merged) === before) return false;
   try {
     mkdirSync(dirname(file), { recursive: true });
-    await writeFileAtomic(file, `${JSON.stringify(merged, null, /^[ \t]+/m.exec(text)?.[0] ?? 2)}\n`);
+    await writeWhole(file, `${JSON.stringify(merged, null, /^[ \t]+/m.exec(text)?.[0] ?? 2)}\n`);
   } catch (error) {
     throw new UsageError(`cannot write ${file}: ${messageOf(error)}`);
   }
