@@ -29,5 +29,7 @@ export async function verify(config: ConfigInput | string, options: VerifyOption
   const loaded = await loadConfig(config, { env, overrides });
   const command = verifyCommandLine({ config: loaded.file, release: loaded.config.release });
   const [result] = await verifyAll([loaded], { ...run, commandFor: () => command });
-  return (result as Result).document;
+  const { document, storageProblem } = result as Result;
+  if (storageProblem) process.emitWarning(`prodproof ${storageProblem}`);
+  return document;
 }

@@ -1,13 +1,14 @@
 // Copies a check's files into the run's folder. The record holds their hashes, so a signature covers them too.
 import { isUtf8 } from 'node:buffer';
 import { createHash } from 'node:crypto';
-import { mkdir, readdir, writeFile } from 'node:fs/promises';
+import { mkdir, readdir } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
 import { fitsGlob } from '../core/glob.js';
 import type { ReadingOf } from '../core/observations.js';
 import type { Setup } from '../kit/source.js';
 import { MB, readBytes } from '../kit/text-input.js';
-import { UsageError } from '../kit/usage-error.js';
+import { codeOf, messageOf, UsageError } from '../kit/usage-error.js';
+import { writeWhole } from '../kit/write-whole.js';
 import type { CheckConfig } from './config.js';
 
 const ATTACHMENT_LIMIT_BYTES = 64 * MB;
@@ -23,6 +24,16 @@ async function filesOf(pattern: string): Promise<string[]> {
   if (names.length === 0 || names.length > MOST_FILES)
     throw new UsageError(`${names.length} files match ${basename(pattern)}, not 1 to ${MOST_FILES}`);
   return names.map((name) => join(dirname(pattern), name));
+}
+
+async function store(folder: string, file: string, bytes: Buffer): Promise<void> {
+  const path = join(folder, file);
+  try {
+    await mkdir(dirname(path), { recursive: true });
+    await writeWhole(path, bytes);
+  } catch (error) {
+    throw new UsageError(`cannot store ${file}: ${codeOf(error) || messageOf(error)}`);
+  }
 }
 
 export async function attach(
@@ -41,8 +52,7 @@ export async function attach(
         const file = attachments.some((one) => one.file === plainName)
           ? `attachments/${id}/${attachments.length}-${basename(path)}`
           : plainName;
-        await mkdir(dirname(join(folder, file)), { recursive: true });
-        await writeFile(join(folder, file), bytes);
+        await store(folder, file, bytes);
         attachments.push({ file, sha256: createHash('sha256').update(bytes).digest('hex'), bytes: bytes.length });
       }
     } catch (error) {

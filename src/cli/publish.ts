@@ -2,7 +2,7 @@
 import { accessSync, constants, mkdirSync, statSync } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
-import { messageOf, UsageError } from '../kit/usage-error.js';
+import { isDiskFull, messageOf, UsageError } from '../kit/usage-error.js';
 import { httpUrl } from '../kit/values.js';
 import { writeWhole } from '../kit/write-whole.js';
 import { deliver } from '../report/deliver.js';
@@ -33,7 +33,8 @@ export function checkDestinations(flags: PublishFlags): void {
       if (file === '' || found?.isDirectory()) throw new Error('it is no file');
       accessSync(found ? file : dirname(file), constants.W_OK);
     } catch (error) {
-      throw new UsageError(`cannot write ${file} (--${name}): ${messageOf(error)}`);
+      // The run goes on without its report, so that a bad release is still rolled back.
+      if (!isDiskFull(error)) throw new UsageError(`cannot write ${file} (--${name}): ${messageOf(error)}`);
     }
   }
 }
@@ -74,7 +75,7 @@ async function tellActions(results: Result[], softly: boolean): Promise<void> {
   });
 }
 
-/** The documents are on disk by now, so a report that fails is a warning, and the exit code stays the verdict's. */
+/** The verdicts stand by now, so a report that fails is a warning, and the exit code stays the verdict's. */
 export async function publish(results: Result[], flags: PublishFlags & { reportOnly?: boolean }): Promise<void> {
   const attempt = (what: string, work: Promise<unknown>): Promise<unknown> =>
     work.catch((error) => process.stderr.write(`${plain(`warning: ${what} failed: ${messageOf(error)}`)}\n`));

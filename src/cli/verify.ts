@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { type Loaded, warningsOf } from '../config/load.js';
 import type { Outcome } from '../core/document.js';
 import { duration } from '../core/words.js';
@@ -73,12 +74,17 @@ export async function verifyAloud(
     ...{ out, task, claim, commit, since, light, sign, answers, signal, commandFor },
     onProgress: (current) => progress.update(current),
     onResult(result) {
-      const { document, file } = result;
+      const { document, file, storageProblem } = result;
       progress.finish(document.service);
       // In a fleet, the table says all that there is to say of a service that verified.
       if (!isFleet || document.outcome !== 'verified')
         stderr.write(`\n${isFleet ? `${plain(`Service ${document.service}`)}\n` : ''}${renderText(document, paint)}\n`);
-      if (!flags.quiet) stdout.write(`${flags.json ? safeJson(document) : plain(file)}\n`);
+      if (storageProblem)
+        stderr.write(
+          `${plain(`error: ${document.release} is ${document.outcome}, but prodproof ${storageProblem}`)}\n`,
+        );
+      if (!flags.quiet && (flags.json || existsSync(file)))
+        stdout.write(`${flags.json ? safeJson(document) : plain(file)}\n`);
       afterwards?.(result);
     },
   });
@@ -122,10 +128,17 @@ export async function verifyCommand(flags: VerifyFlags): Promise<number> {
   const failing = results.filter(
     ({ document }) => !flags.reportOnly && (flags.failOn?.includes(document.outcome) ?? true),
   );
-  if (failing.length === 0 && exitCodeOf(results) !== 0) {
+  if (failing.length > 0 && exitCodeOf(failing) !== 0) return exitCodeOf(failing);
+  // Exit 0 promises the evidence, which the next step of a pipeline will want to read.
+  if (
+    !flags.reportOnly &&
+    results.some(({ document, storageProblem }) => storageProblem && document.outcome === 'verified')
+  )
+    return EXIT.broken;
+  if (exitCodeOf(results) !== 0) {
     process.stderr.write(
       `Exiting 0, not ${exitCodeOf(results)}, because of ${flags.reportOnly ? '--report-only' : '--fail-on'}. The release is not verified.\n`,
     );
   }
-  return failing.length > 0 ? exitCodeOf(failing) : 0;
+  return 0;
 }

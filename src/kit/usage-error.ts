@@ -7,3 +7,5 @@ export const messageOf = (error: unknown): string => (error instanceof Error ? e
 
 /** The `code` of a system error, such as ENOENT. */
 export const codeOf = (error: unknown): string => String((error as { code?: unknown } | null)?.code ?? '');
+
+export const isDiskFull = (error: unknown): boolean => ['ENOSPC', 'EDQUOT'].includes(codeOf(error));

@@ -1,4 +1,5 @@
-// What the config wants done once a document is safe on disk. Nothing here can change the record or the exit code.
+// What the config wants done once a run has its verdict. Nothing here can change the record or the exit code.
+import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { runShell } from '../kit/shell.js';
 import type { Result } from '../run/verify.js';
@@ -24,7 +25,7 @@ export async function runAfterCommand(
     SERVICE: service,
     RELEASE: release,
     ENV: env,
-    RECORD: resolve(file),
+    RECORD: existsSync(file) ? resolve(file) : '',
     SUMMARY: gistOf(document),
   };
   const variables = Object.fromEntries(Object.entries(facts).map(([key, value]) => [`PRODPROOF_${key}`, value]));

@@ -15,6 +15,8 @@ import { timelineOf } from './timeline.js';
 export interface Stored {
   document: ProofDocument;
   file: string;
+  /** Set if the run could not be stored whole. */
+  storageProblem?: string;
 }
 
 const documentsOf = (runs: Stored[]): ProofDocument[] => runs.map(({ document }) => document);
@@ -22,11 +24,12 @@ const documentsOf = (runs: Stored[]): ProofDocument[] => runs.map(({ document })
 async function html(runs: Stored[]): Promise<string> {
   const pages: PageRun[] = [];
   // One at a time, so that only one run's observations are in memory.
-  for (const { document, file } of runs) {
+  for (const { document, file, storageProblem } of runs) {
     const observations = observationsBeside(file);
     pages.push({
       document,
-      timeline: existsSync(observations) ? timelineOf(await readObservations(observations)) : undefined,
+      timeline:
+        !storageProblem && existsSync(observations) ? timelineOf(await readObservations(observations)) : undefined,
     });
   }
   return (await import('./html/page.js')).renderHtml(pages);

@@ -8,18 +8,16 @@ import { Shared } from '../kit/shared.js';
 import type { Source } from '../kit/source.js';
 import { readKey } from '../store/attestation.js';
 import { DEFAULT_OUT } from '../store/layout.js';
-import { RunFolder } from '../store/run-folder.js';
+import { RunFolder, type Storage } from '../store/run-folder.js';
 import { checkAnswers, commitOf, type Progress, type RunOptions, sinceOf, withoutOptionalChecks } from './options.js';
 import { type Occasion, policyOf } from './policy.js';
 import { openSources, setupOf } from './sources.js';
 import { watch } from './watch.js';
 
-export interface Result {
+export interface Result extends Storage {
   loaded: Loaded;
   document: ProofDocument;
   folder: string;
-  /** The path of the document. */
-  file: string;
 }
 
 export interface Run extends RunOptions {
@@ -75,7 +73,7 @@ async function verifyOne(
     loaded,
     document,
     folder: folder.path,
-    file: await folder.finish(document, verdict.at, occasion.key),
+    ...(await folder.finish(document, verdict.at, occasion.key)),
   };
   await run.onResult?.(result);
   return result;

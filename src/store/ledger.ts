@@ -6,6 +6,7 @@ import type { ProofDocument } from '../core/document.js';
 import { isTree, jsonOf } from '../kit/json.js';
 import { MB, unreadable } from '../kit/text-input.js';
 import { documentName, LEDGER } from './layout.js';
+import { clearUnrecorded } from './unrecorded.js';
 
 const BLOCK_BYTES = MB;
 const NEWLINE = 0x0a;
@@ -42,11 +43,12 @@ export async function appendEntry(out: string, document: ProofDocument, run: str
     // A line that a crash cut short must not swallow this one.
     const torn = size > 0 && (await ledger.read(Buffer.alloc(1), 0, 1, size - 1)).buffer[0] !== NEWLINE;
 
-    await ledger.write(`${torn ? '\n' : ''}${JSON.stringify(entry)}\n`);
+    await ledger.appendFile(`${torn ? '\n' : ''}${JSON.stringify(entry)}\n`);
     await ledger.datasync();
   } finally {
     await ledger.close();
   }
+  await clearUnrecorded(out, document);
 }
 
 export interface Search {

@@ -45,9 +45,10 @@ export async function until(holds, what = 'the condition', limitMs = 40_000) {
 }
 
 /** Runs the built CLI with only the environment that is given. */
-export async function cli(args, { cwd = scratch(), env = {}, input = '', onSpawn } = {}) {
+export async function cli(args, { cwd = scratch(), env = {}, input = '', onSpawn, launcher = [] } = {}) {
   const { PATH, SENTRY_URL, DOCKER_HOST, KUBECONFIG } = process.env;
-  const child = spawn(process.execPath, [CLI, ...args], {
+  const [program, ...rest] = [...launcher, process.execPath, CLI, ...args];
+  const child = spawn(program, rest, {
     cwd,
     env: { PATH, HOME: cwd, SENTRY_URL, DOCKER_HOST, KUBECONFIG, ...env },
   });

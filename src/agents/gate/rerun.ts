@@ -32,7 +32,9 @@ export async function rerun(
 
   const scratch = await mkdtemp(join(tmpdir(), 'prodproof-'));
   try {
-    const { document, file, folder } = await verify(name, scratch);
+    const { document, file, folder, storageProblem } = await verify(name, scratch);
+    if (storageProblem)
+      return rulingOf([line('record', false, `the new run is ${document.outcome}, but prodproof ${storageProblem}`)]);
     const fresh = Promise.resolve(parseRecord({ origin: 'the new run', file, data: document }));
     const { accepted, lines, record } = await gate(fresh, {
       ...demands,

@@ -4,6 +4,7 @@ import { existsSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { canonicalEnv } from '../../core/environments.js';
+import { iso } from '../../core/words.js';
 import { UsageError } from '../../kit/usage-error.js';
 import { openBundle, sha256Of } from '../../store/attestation.js';
 import { ATTESTATION, OBSERVATIONS } from '../../store/layout.js';
@@ -11,6 +12,7 @@ import { hintOf, newestEntry } from '../../store/ledger.js';
 import { readObservations } from '../../store/observation-log.js';
 import { rejudge } from '../../store/rejudge.js';
 import { observationsBeside, readJson } from '../../store/stored-run.js';
+import { unrecordedAt } from '../../store/unrecorded.js';
 import { type Demands, type GateLine, line } from './demands.js';
 import type { GateRecord, OwnRecord } from './record.js';
 
@@ -28,6 +30,13 @@ async function latestLine({ file }: GateRecord, own: OwnRecord, out: string): Pr
   const env = canonicalEnv(own.env);
   const hint = hintOf('service', own.service);
   for (const folder of new Set([resolve(out), ...(file ? [resolve(file, '..', '..')] : [])])) {
+    const unrecorded = await unrecordedAt(folder, own);
+    if (unrecorded !== undefined && unrecorded >= Date.parse(own.ran_at))
+      return line(
+        'latest',
+        false,
+        `a run that ended at ${iso(unrecorded)} could not be written to the ledger. Is the disk full?`,
+      );
     const newest = await newestEntry(folder, { hint, keep: (entry) => canonicalEnv(entry.env) === env });
     // By the ledger's own order where it lists this run, so that editing ran_at cannot move a record past a later one.
     const listed =

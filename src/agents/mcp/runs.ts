@@ -15,6 +15,7 @@ export interface Started {
   release: string;
   progress?: Progress;
   document?: ProofDocument;
+  storageProblem?: string;
   error?: unknown;
   ended: Promise<unknown>;
 }
@@ -39,7 +40,7 @@ export class Runs {
       const onProgress = (progress: Progress): void => begun(Object.assign(started, { progress }));
       started.ended = verifyAll([loaded], { ...run, signal: this.#stop.signal, onProgress })
         .then(
-          ([result]) => Object.assign(started, { document: result?.document }),
+          ([result]) => Object.assign(started, { document: result?.document, storageProblem: result?.storageProblem }),
           (error) => Object.assign(started, { error }),
         )
         .then(begun);

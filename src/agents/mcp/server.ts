@@ -32,9 +32,9 @@ const reply = (
   structuredContent: value,
 });
 
-const stateOf = ({ id, release, progress, document }: Started): Record<string, unknown> =>
+const stateOf = ({ id, release, progress, document, storageProblem }: Started): Record<string, unknown> =>
   document
-    ? { id, release, state: 'done', outcome: document.outcome }
+    ? { id, release, state: 'done', outcome: document.outcome, warning: storageProblem }
     : {
         id,
         release,
