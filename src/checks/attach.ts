@@ -1,11 +1,11 @@
 // Copies a check's files into the run's folder. The record holds their hashes, so a signature covers them too.
-import { isUtf8 } from 'node:buffer';
 import { createHash } from 'node:crypto';
 import { mkdir, readdir } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
 import { fitsGlob } from '../core/glob.js';
 import type { ReadingOf } from '../core/observations.js';
 import type { Setup } from '../kit/source.js';
+import { changeTextIn } from '../kit/spellings.js';
 import { MB, readBytes } from '../kit/text-input.js';
 import { codeOf, messageOf, UsageError } from '../kit/usage-error.js';
 import { writeWhole } from '../kit/write-whole.js';
@@ -38,16 +38,17 @@ async function store(folder: string, file: string, bytes: Buffer): Promise<void>
 
 export async function attach(
   { id, attach: patterns }: CheckConfig,
-  { dir, secrets }: Setup,
+  { dir, env, secrets }: Setup,
   folder: string,
 ): Promise<{ attachments: Attachments; problem?: string }> {
+  secrets.addFromEnvironment(env);
   const attachments: Attachments = [];
   let problem: string | undefined;
   for (const pattern of patterns) {
     try {
       for (const path of await filesOf(resolve(dir, pattern))) {
         const raw = await readBytes(path, ATTACHMENT_LIMIT_BYTES);
-        const bytes = isUtf8(raw) ? Buffer.from(secrets.hide(String(raw))) : raw;
+        const bytes = changeTextIn(raw, (text) => secrets.hide(text));
         const plainName = `attachments/${id}/${basename(path)}`;
         const file = attachments.some((one) => one.file === plainName)
           ? `attachments/${id}/${attachments.length}-${basename(path)}`

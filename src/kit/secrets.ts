@@ -1,9 +1,13 @@
 // Every text that leaves prodproof, or is stored, goes through `Secrets.hide` first.
+import { unescape as decoded } from 'node:querystring';
 import { isTree } from './json.js';
+import { spellingsOf } from './spellings.js';
 
 const HIDDEN = '[redacted]';
 /** Hiding anything shorter would shred ordinary words. */
 const SHORTEST = 4;
+/** Many variables that are named like a secret hold a word such as `true` or `local`. */
+const SHORTEST_VARIABLE = 8;
 /** Keys whose values are our own words, or are compared with each other. */
 const OWN_WORDS = new Set([
   'kind',
@@ -26,13 +30,34 @@ const OWN_WORDS = new Set([
 export const isSecretName = (name: string): boolean =>
   /token|secret|passw|passphrase|key|auth|cookie|credential|dsn|sig|bypass|session|webhook/i.test(name);
 
-function decoded(text: string): string {
-  return new URLSearchParams(`=${text.replaceAll('+', '%2B').replaceAll('&', '%26')}`).get('') ?? text;
+const SENTRY_TOKEN = /sntry[a-z]_[\w+/=]+/g;
+/**
+ * `user:password@` after any scheme. People leave `/`, `#` and `@` in a password unescaped, so it runs to the last `@`
+ * before the host. A port before a path and an image's digest look alike, and are no passwords.
+ */
+const URL_LOGIN =
+  /(:(?:\\?\/){2})([^\s/?#:"'<>[\]]{0,200}):(?!\d+\\?[/?#])([^\s"<>]{1,500}?)@(?!sha256:|[^\s/?"'<>,]{0,500}@)/g;
+/** The same, in a URL that is itself percent-encoded. */
+const ENCODED_URL_LOGIN = /(%3A%2F%2F)[\w.~-]{0,200}%3A(?!\d+%2F)[\w.~!*%-]{1,500}%40/gi;
+/** In a web address, a user without a password is a token, as in a DSN. */
+const WEB_USER = /(https?:\/\/)[^\s/@'"]{1,500}@/gi;
+/** As in `jdbc:postgresql://db/shop?password=…`. */
+const PASSWORD_PARAMETER = /([?&;](?:password|passwd|pwd)=)(?!\$\{)([^\s&;"'<>]+)/gi;
+
+/** Hides what shows by its place or shape that it is a secret, although nobody has named it. */
+function hideByShape(text: string): string {
+  if (!/sntry|@|%40|=/.test(text)) return text;
+  return text
+    .replace(SENTRY_TOKEN, HIDDEN)
+    .replace(URL_LOGIN, `$1${HIDDEN}@`)
+    .replace(ENCODED_URL_LOGIN, `$1${HIDDEN}%40`)
+    .replace(WEB_USER, `$1${HIDDEN}@`)
+    .replace(PASSWORD_PARAMETER, `$1${HIDDEN}`);
 }
 
 export class Secrets {
   #placeholders = new Map<string, string>();
-  #longestFirst: [secret: string, placeholder: string][] | null = null;
+  #longestFirst: [spelling: string | RegExp, placeholder: string][] | null = null;
   #public: string[] = [];
 
   /** Names that the record has to show, even where a header carries them too. */
@@ -44,12 +69,8 @@ export class Secrets {
   add(secret: string | undefined, placeholder = HIDDEN): void {
     const value = secret?.trim() ?? '';
     if (value.length < SHORTEST || this.#placeholders.has(value)) return;
-    const forms = [
-      value,
-      encodeURIComponent(value),
-      JSON.stringify(value).slice(1, -1),
-      new URL(`http://x/?${value}`).search.slice(1),
-    ];
+    // It may have been typed as it stands in a URL.
+    const forms = [value, decoded(value), decoded(value.replaceAll('+', ' '))];
     for (const form of forms) if (form.length >= SHORTEST) this.#placeholders.set(form, placeholder);
     this.#longestFirst = null;
   }
@@ -63,23 +84,42 @@ export class Secrets {
     else if (inHeaders ? isSecretName(key) : ['bearer', 'password', 'webhook'].includes(key))
       this.add(value.replace(/^(Bearer|Basic|Token) /i, ''));
     else if (/^https?:\/\//i.test(value) && URL.canParse(value)) this.addFromUrl(new URL(value));
+    else this.#addUrlPasswords(value);
   }
 
-  addFromUrl({ username, password, searchParams }: URL): void {
+  /** For the output of a command, which can print any variable and not only those that the config names. */
+  addFromEnvironment(env: Record<string, string | undefined>): void {
+    for (const [name, value = ''] of Object.entries(env)) {
+      if (isSecretName(name) && value.length >= SHORTEST_VARIABLE && !value.startsWith('/'))
+        this.add(value, `\${${name}}`);
+      this.#addUrlPasswords(value);
+    }
+  }
+
+  /** So that they are also hidden where they appear without their URL. */
+  #addUrlPasswords(text: string): void {
+    // In postgres://postgres:postgres@db, the password is a word that the record needs elsewhere.
+    for (const [, , user, password] of text.matchAll(URL_LOGIN)) if (password !== user) this.add(password);
+    for (const [, , password] of text.matchAll(PASSWORD_PARAMETER)) this.add(password);
+  }
+
+  addFromUrl({ username, password, search }: URL): void {
     this.add(password || username);
-    this.add(decoded(password));
     if (password) this.add(Buffer.from(`${decoded(username)}:${decoded(password)}`).toString('base64'));
-    for (const [name, value] of searchParams) if (isSecretName(name)) this.add(value);
+    for (const [, name = '', value] of search.matchAll(/[?&]([^&=]*)=([^&]*)/g))
+      if (isSecretName(decoded(name))) this.add(value);
   }
 
   hide(text: string): string {
     this.#longestFirst ??= [...this.#placeholders]
       .filter(([secret]) => !this.#public.some((name) => name.includes(secret)))
-      .sort(([a], [b]) => b.length - a.length);
+      .sort(([a], [b]) => b.length - a.length)
+      .flatMap(([secret, placeholder]) =>
+        spellingsOf(secret).map((one): [string | RegExp, string] => [one, placeholder]),
+      );
     let result = text;
-    for (const [secret, placeholder] of this.#longestFirst) result = result.replaceAll(secret, () => placeholder);
-    if (!result.includes('sntry') && !result.includes('://')) return result;
-    return result.replace(/sntry[a-z]_[\w+/=]+/g, HIDDEN).replace(/(https?:\/\/)[^\s/@'"]{1,500}@/gi, `$1${HIDDEN}@`);
+    for (const [spelling, placeholder] of this.#longestFirst) result = result.replaceAll(spelling, () => placeholder);
+    return hideByShape(result);
   }
 
   /** A copy with `hide`, and then `finish`, applied to every text in it. */

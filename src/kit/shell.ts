@@ -1,11 +1,9 @@
 // Runs a command from the config, and nothing else ever reaches a shell. Facts go in through the environment.
 import { spawn } from 'node:child_process';
 import type { Loaded } from '../config/load.js';
-import { isSecretName } from './secrets.js';
 
 const KEPT_CHARS = 64_000;
 const SHOWN_CHARS = 7000;
-const SHORTEST_SECRET = 8;
 /** How long a process that the command left running may keep its output open. */
 const DRAIN_MS = 200;
 
@@ -31,11 +29,7 @@ export function runShell(
   { dir, env, secrets }: Pick<Loaded, 'dir' | 'env' | 'secrets'>,
   options: ShellOptions,
 ): Promise<ShellResult> {
-  // A command can print any variable, not only those that the config names.
-  for (const [name, value = ''] of Object.entries(env)) {
-    if (isSecretName(name) && value.length >= SHORTEST_SECRET && !value.startsWith('/'))
-      secrets.add(value, `\${${name}}`);
-  }
+  secrets.addFromEnvironment(env);
   const variables = Object.entries(options.variables).map(([name, value]) => [name, value.replaceAll('\0', '')]);
   const grouped = process.platform !== 'win32';
   return new Promise((resolve) => {
@@ -51,7 +45,8 @@ export function runShell(
     for (const stream of [child.stdout, child.stderr]) {
       stream.setEncoding('utf8').on('data', (text: string) => {
         options.onOutput?.(text);
-        output = (output + text).slice(-KEPT_CHARS);
+        // Without its zero bytes, UTF-16 is text in which a secret can be found.
+        output = (output + text.replaceAll('\0', '')).slice(-KEPT_CHARS);
       });
     }
     const stop = (why: string): void => {
