@@ -1,4 +1,6 @@
 #!/usr/bin/env node
+import { closeSync } from 'node:fs';
+import { isatty } from 'node:tty';
 import { UsageError } from '../kit/usage-error.js';
 import { plain } from '../report/plain.js';
 import { EXIT } from './exit.js';
@@ -25,10 +27,13 @@ async function run(argv: string[]): Promise<number> {
   }
 }
 
+const terminals = [0, 1, 2].filter(isatty);
 const streams = [process.stdout, process.stderr];
 // A reader that goes away, as `head` or a closed terminal does, must not cost the run its document.
 for (const stream of streams) stream.on('error', () => {});
 const code = await run(process.argv.slice(2));
 // A name look-up that hangs cannot be cancelled, and would keep the process past its timeout.
 await Promise.all(streams.map((stream) => new Promise((flushed) => stream.write('', flushed))));
+// On exit Node restores each open terminal's settings, and aborts if the terminal has gone away.
+for (const descriptor of terminals) if (!isatty(descriptor)) closeSync(descriptor);
 process.exit(code);
