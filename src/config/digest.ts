@@ -6,6 +6,8 @@ import type { Config } from './schema.js';
 const LEFT_OUT = new Set(['dsn', 'bearer', 'password', 'body']);
 
 function publicUrl(text: string): string {
+  // In `accessLog.match`, `url` is the name of a log's field, and its value may be any text.
+  if (!URL.canParse(text)) return text;
   const url = new URL(text);
   return `${url.origin}${url.pathname}?${[...url.searchParams].filter(([name]) => !isSecretName(name)).join('&')}`;
 }

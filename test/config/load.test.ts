@@ -147,6 +147,11 @@ describe('the digest', () => {
     ).toBe(await digest(BASE + secret, { withoutSecrets: true }));
   });
 
+  test("follows an access log's field that is called url, and holds none", async () => {
+    const matching = (url) => digest(`${BASE}traffic: { accessLog: { path: a.log, match: { url: ${url} } } }`);
+    expect(await matching('/shop')).not.toBe(await matching('/blog'));
+  });
+
   test('follows all that could make a pass easier, flags included', async () => {
     const overrides = [{ origin: '--min-requests', path: ['traffic', 'minRequests'], value: '1' }];
     const all = [
