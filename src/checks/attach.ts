@@ -6,7 +6,7 @@ import { fitsGlob } from '../core/glob.js';
 import type { ReadingOf } from '../core/observations.js';
 import type { Setup } from '../kit/source.js';
 import { changeTextIn } from '../kit/spellings.js';
-import { MB, readBytes } from '../kit/text-input.js';
+import { MB, readBytes, requireRegularFile } from '../kit/text-input.js';
 import { codeOf, messageOf, UsageError } from '../kit/usage-error.js';
 import { writeWhole } from '../kit/write-whole.js';
 import type { CheckConfig } from './config.js';
@@ -47,6 +47,7 @@ export async function attach(
   for (const pattern of patterns) {
     try {
       for (const path of await filesOf(resolve(dir, pattern))) {
+        await requireRegularFile(path);
         const raw = await readBytes(path, ATTACHMENT_LIMIT_BYTES);
         const bytes = changeTextIn(raw, (text) => secrets.hide(text));
         const plainName = `attachments/${id}/${basename(path)}`;

@@ -5,7 +5,7 @@ import { plural } from '../core/words.js';
 import { excerpt } from '../kit/net/answers.js';
 import { runShell } from '../kit/shell.js';
 import { Gap, type Setup } from '../kit/source.js';
-import { MB, readText } from '../kit/text-input.js';
+import { MB, readText, requireRegularFile } from '../kit/text-input.js';
 import { codeOf, messageOf } from '../kit/usage-error.js';
 import { mismatch } from '../probes/answer.js';
 import { visitorFor } from '../probes/visit.js';
@@ -54,6 +54,7 @@ function file(name: string, { contains }: CheckConfig, { dir }: Setup): Performe
   return async () => {
     let text: string;
     try {
+      await requireRegularFile(resolve(dir, name));
       text = await readText(resolve(dir, name), FILE_LIMIT_BYTES, { binary: contains.length === 0 });
     } catch (error) {
       const absent = ['ENOENT', 'ENOTDIR'].includes(codeOf((error as Error).cause));

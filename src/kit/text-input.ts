@@ -1,4 +1,5 @@
 import { createReadStream } from 'node:fs';
+import { stat } from 'node:fs/promises';
 import type { Readable } from 'node:stream';
 import { codeOf, messageOf, UsageError } from './usage-error.js';
 
@@ -10,6 +11,13 @@ const CAUSES: Record<string, string> = {
   EACCES: 'permission denied',
   ERR_ENCODING_INVALID_ENCODED_DATA: 'it is not UTF-8 text; save it as UTF-8',
 };
+
+/** For a file that another program leaves behind. Reading a named pipe or a device could wait for ever, and keep the process from exiting. */
+export async function requireRegularFile(name: string): Promise<void> {
+  const found = await stat(name).catch((error) => Promise.reject(unreadable(name, error)));
+  if (found.isFile()) return;
+  throw unreadable(name, new Error(found.isDirectory() ? CAUSES.EISDIR : 'it is a pipe, socket or device, not a file'));
+}
 
 /** Reads a file, or a stream called `name`, and stops as soon as it is over the limit. */
 export async function readBytes(name: string, limitBytes: number, stream?: Readable): Promise<Buffer> {

@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -51,6 +52,16 @@ describe.concurrent('checks', () => {
       why,
     );
   });
+
+  test.each([[{ file: 'pipe' }], [{ cmd: 'true', attach: 'pipe' }]])(
+    '%j does not wait for a named pipe',
+    async (check) => {
+      const document = await checking([{ id: 'c', ...check }], {}, ({ dir }) =>
+        execFileSync('mkfifo', [join(dir, 'pipe')]),
+      );
+      expectOutcome(document, 'unproven', 'it is a pipe, socket or device');
+    },
+  );
 
   test('an optional check that hangs changes nothing, and --light leaves it out', async () => {
     const checks = [
