@@ -1,5 +1,5 @@
 import { writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { Shared } from '../../src/kit/shared.js';
 import { KubernetesApi } from '../../src/vendors/kubernetes/api.js';
@@ -7,6 +7,7 @@ import { loadKubeconfig } from '../../src/vendors/kubernetes/kubeconfig.js';
 import { podShape } from '../../src/vendors/kubernetes/pods.js';
 import { startCluster } from '../support/cluster.js';
 import { criterion, expectOutcome, Production } from '../support/production.js';
+import { run } from '../support/programs.js';
 import { scratch, until } from '../support/servers.js';
 import { CERT_FILE, TLS } from '../support/tls.js';
 
@@ -201,6 +202,39 @@ describe.concurrent('access', () => {
       return cluster.kubeconfig({ 'client-certificate': CERT_FILE, 'client-key': cluster.keyFile });
     });
     expect(seen.kind).toBe('containers');
+  });
+
+  const kubectlAs = async (kubeconfig, ...args) => (await run('kubectl', ['--kubeconfig', kubeconfig, ...args])).stdout;
+
+  test('a tokenFile beats a token, as in kubectl, and is read again as it rotates', async () => {
+    const { space, world } = await deployed(V2, { ready: false });
+    world.env.KUBECONFIG = cluster.kubeconfig({ token: 'wrong-token', tokenFile: 'token' });
+    const file = join(dirname(world.env.KUBECONFIG), 'token');
+    writeFileSync(file, 'nobody-token\n');
+    const read = await world.source('kubernetes:0');
+    expect((await read()).detail).toContain('User "nobody"');
+    expect(await kubectlAs(world.env.KUBECONFIG, 'auth', 'whoami')).toContain('nobody');
+    writeFileSync(file, `${space.token}\n`);
+    expect((await read()).kind).toBe('containers');
+  });
+
+  test('as, with its groups, has the rights that kubectl has with it', async () => {
+    const { space, world } = await deployed(V2, { ready: false });
+    await cluster.kubectl(['-n', space.name, 'create', 'rolebinding', 'team', '--role=prodproof', '--group=équipe']);
+    const jane = { token: 'admin-token', as: 'jane', 'as-uid': '7', 'as-user-extra': { 'acme.com/team': ['a', 'b'] } };
+    for (const [user, allowed, detail] of [
+      [jane, false, 'User "jane" cannot get'],
+      [{ ...jane, 'as-groups': ['others', 'équipe'] }, true],
+      [{ ...jane, token: 'nobody-token' }, false, 'cannot impersonate'],
+    ]) {
+      world.env.KUBECONFIG = cluster.kubeconfig(user);
+      const seen = await (await world.source('kubernetes:0'))();
+      expect(seen).toMatchObject(
+        allowed ? { kind: 'containers' } : { reason: 'denied', detail: expect.stringContaining(detail) },
+      );
+      const listed = kubectlAs(world.env.KUBECONFIG, '-n', space.name, 'get', 'deployment/web');
+      expect(await listed.then(Boolean, () => false)).toBe(allowed);
+    }
   });
 
   test('an exec plugin', async () => {

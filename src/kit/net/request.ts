@@ -13,7 +13,7 @@ const USER_AGENT = `prodproof/${VERSION}`;
 export interface Exchange {
   url: URL;
   method?: string;
-  headers?: Record<string, string>;
+  headers?: Record<string, string | string[]>;
   body?: string | Uint8Array;
   dispatcher: Dispatcher;
   signal: AbortSignal;
@@ -56,7 +56,7 @@ export class NoAnswer extends Gap {
   }
 }
 
-const lowerCased = (headers: Record<string, string> = {}): Record<string, string> =>
+const lowerCased = (headers: Exchange['headers'] = {}): Exchange['headers'] =>
   Object.fromEntries(Object.entries(headers).map(([name, value]) => [name.toLowerCase(), value]));
 
 export function exchange(request: Exchange): Promise<Answer> {

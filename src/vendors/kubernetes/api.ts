@@ -1,6 +1,5 @@
 // Read-only calls to the API server.
-import type { RequestOptions } from 'node:https';
-import type { KubeConfig } from '@kubernetes/client-node';
+import { createSecureContext } from 'node:tls';
 import { type Dispatcher, EnvHttpProxyAgent } from 'undici';
 import { z } from 'zod';
 import { jsonOf } from '../../kit/json.js';
@@ -10,30 +9,25 @@ import { type Answer, exchange } from '../../kit/net/request.js';
 import { Gap, type Setup } from '../../kit/source.js';
 import { MB } from '../../kit/text-input.js';
 import { messageOf } from '../../kit/usage-error.js';
-import { type Credential, type ExecPlugin, runPlugin } from './exec-plugin.js';
+import { authorityOf, Credentials, type Identity, unusable } from './credentials.js';
+import type { Context } from './kubeconfig.js';
 
 const ANSWER_LIMIT_BYTES = 64 * MB;
 const PAGE_ITEMS = 500;
 const MOST_PAGES = 40;
-const RENEW_EARLY_MS = 30_000;
 const APPS = ['deployments', 'replicasets', 'statefulsets', 'daemonsets'];
 
 export class KubernetesApi {
-  #config: KubeConfig;
+  readonly namespace: string;
+  #cluster: Context['cluster'];
+  #credentials: Credentials;
   #setup: Setup;
-  #plugin: ExecPlugin | undefined;
-  #credential: { value: Promise<Credential>; expiresAt: number } | undefined;
 
-  constructor(config: KubeConfig, setup: Setup) {
-    const user = config.getCurrentUser();
-    this.#plugin = user?.exec;
-    if (user?.exec) config.users = [{ name: user.name }];
-    this.#config = config;
+  constructor(context: Context, setup: Setup) {
+    this.namespace = context.namespace;
+    this.#cluster = context.cluster;
+    this.#credentials = new Credentials(context, setup);
     this.#setup = setup;
-  }
-
-  get namespace(): string {
-    return this.#config.getContextObject(this.#config.currentContext)?.namespace || 'default';
   }
 
   async get<Shape extends z.ZodType>(
@@ -66,55 +60,26 @@ export class KubernetesApi {
     throw new Gap('too_large', `there are more than ${MOST_PAGES * PAGE_ITEMS} ${resource}`);
   }
 
-  #pluginCredential(plugin: ExecPlugin): Promise<Credential> {
-    if (this.#credential && this.#credential.expiresAt > Date.now()) return this.#credential.value;
-    const entry = { value: runPlugin(plugin, this.#setup), expiresAt: Infinity };
-    this.#credential = entry;
-    entry.value.then(
-      ({ expirationTimestamp }) =>
-        Object.assign(entry, {
-          expiresAt: expirationTimestamp ? Date.parse(expirationTimestamp) - RENEW_EARLY_MS : Infinity,
-        }),
-      () => Object.assign(entry, { expiresAt: 0 }),
-    );
-    return entry.value;
-  }
-
-  async #access(): Promise<{ headers: Record<string, string>; dispatcher: Dispatcher }> {
-    const { shared, secrets, env } = this.#setup;
-    const options: RequestOptions & { headers: Record<string, string> } = { headers: {} };
-    await this.#config.applyToHTTPSOptions(options).catch((error) => {
-      throw new Gap('denied', `the kubeconfig's credentials cannot be used: ${messageOf(error)}`, {
-        question: 'Can you provide a kubeconfig that works here?',
-      });
-    });
-    const credential = this.#plugin && (await this.#pluginCredential(this.#plugin));
-    const basic = options.auth && `Basic ${Buffer.from(options.auth).toString('base64')}`;
-    const authorization = (
-      credential?.token ? `Bearer ${credential.token}` : (options.headers.Authorization ?? basic)
-    )?.trim();
-    secrets.add(authorization?.split(' ').at(-1));
-    const { ca, rejectUnauthorized = true, servername } = options;
-    const connect = {
-      ca,
-      cert: credential?.clientCertificateData ?? options.cert,
-      key: credential?.clientKeyData ?? options.key,
-      rejectUnauthorized,
-      servername: servername ?? undefined,
+  async #dispatcherFor({ cert, key }: Identity): Promise<Dispatcher> {
+    const { shared, env } = this.#setup;
+    const { 'proxy-url': proxy, 'tls-server-name': servername, 'insecure-skip-tls-verify': insecure } = this.#cluster;
+    const tls = { ca: await authorityOf(this.#cluster), cert, key, servername, rejectUnauthorized: !insecure };
+    const proxies = proxy ? { httpProxy: proxy, httpsProxy: proxy, noProxy: '' } : proxiesOf(env);
+    const open = (): Dispatcher => {
+      try {
+        createSecureContext(tls);
+      } catch (error) {
+        throw unusable(`its client certificate and key are no valid pair (${messageOf(error)})`);
+      }
+      // undici takes `connect` for a direct connection, and `requestTls` for one through a proxy.
+      return new EnvHttpProxyAgent({ ...proxies, connect: tls, requestTls: tls });
     };
-    const { server, proxyUrl } = this.#config.getCurrentCluster() ?? {};
-    const proxies = proxyUrl ? { httpProxy: proxyUrl, httpsProxy: proxyUrl, noProxy: '' } : proxiesOf(env);
-    const dispatcher = shared.one(
-      `kubernetes ${server} ${connect.cert}`,
-      () => new EnvHttpProxyAgent({ ...proxies, connect }),
-      (agent) => agent.destroy(),
-    );
-    return { headers: { accept: 'application/json', ...(authorization && { authorization }) }, dispatcher };
+    return shared.one(`kubernetes ${JSON.stringify([tls, proxy])}`, open, (agent) => agent.destroy());
   }
 
   async #send(verb: string, namespace: string, resource: string, rest: string, isRetry = false): Promise<Answer> {
     const { shared, requestTimeoutMs } = this.#setup;
-    const server = this.#config.getCurrentCluster()?.server.replace(/\/$/, '');
+    const server = this.#cluster.server.replace(/\/$/, '');
     const url = URL.parse(
       `${server}/${APPS.includes(resource) ? 'apis/apps' : 'api'}/v1/namespaces/${namespace}/${resource}${rest}`,
     );
@@ -122,19 +87,25 @@ export class KubernetesApi {
       throw new Gap('misconfigured', "the kubeconfig's server is no URL", {
         question: "What is the cluster's address?",
       });
+    const identity = await this.#credentials.current();
     const answer = await exchange({
       url,
-      ...(await this.#access()),
+      headers: { accept: 'application/json', ...identity.headers },
+      dispatcher: await this.#dispatcherFor(identity),
       signal: shared.signal,
       timeoutMs: requestTimeoutMs,
       limitBytes: ANSWER_LIMIT_BYTES,
     });
     if (answer.status === 200) return answer;
-    if (answer.status === 401 && this.#plugin && !isRetry) {
-      this.#credential = undefined;
+    if (answer.status === 401 && !isRetry && this.#credentials.discard())
       return this.#send(verb, namespace, resource, rest, true);
-    }
     const message = z.object({ message: z.string() }).safeParse(jsonOf(answer.text)).data?.message;
+    if (answer.status === 403 && message?.includes('cannot impersonate')) {
+      throw new Gap('denied', `forbidden: ${message}`, {
+        next: 'Grant the verb "impersonate" to the kubeconfig\'s user, or remove its "as".',
+        question: 'This user may not act as the one that the kubeconfig names. Can you grant it?',
+      });
+    }
     if (answer.status === 403) {
       const right = `${verb} ${resource} in the namespace ${namespace}`;
       throw new Gap('denied', `forbidden: the verb "${verb}" on ${resource} is missing (${message ?? 'HTTP 403'})`, {
@@ -147,6 +118,6 @@ export class KubernetesApi {
         next: "Check the name, the namespace and the kubeconfig's context.",
       });
     }
-    throw refusal(answer, 'valid credentials for the cluster', message);
+    throw refusal(answer, this.#credentials.wanted, message);
   }
 }

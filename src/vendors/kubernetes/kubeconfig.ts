@@ -1,80 +1,71 @@
 // Finds the cluster as kubectl does, but never falls back to localhost:8080.
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
-import { delimiter, dirname, join, resolve } from 'node:path';
-import type { KubeConfig } from '@kubernetes/client-node';
+import { delimiter, join } from 'node:path';
 import type { Environment } from '../../config/variables.js';
 import { list } from '../../core/words.js';
-import { messageOf, UsageError } from '../../kit/usage-error.js';
+import { MB, readText } from '../../kit/text-input.js';
+import { UsageError } from '../../kit/usage-error.js';
+import { type Cluster, findEntry, type KubeconfigFile, readKubeconfigFile, type User } from './kubeconfig-file.js';
 
 const SERVICE_ACCOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
 
-function inCluster(
-  config: KubeConfig,
-  { KUBERNETES_SERVICE_HOST: host = '', KUBERNETES_SERVICE_PORT: port = '443' }: Environment,
-  folder: string,
-): void {
-  const server = `https://${host.includes(':') ? `[${host}]` : host}:${port}`;
-  const namespace = readFileSync(join(folder, 'namespace'), 'utf8').trim();
-  config.loadFromOptions({
-    clusters: [{ name: 'own', server, caFile: join(folder, 'ca.crt'), skipTLSVerify: false }],
-    // The token is read from its file again as it rotates.
-    users: [{ name: 'own', authProvider: { name: 'tokenFile', config: { tokenFile: join(folder, 'token') } } }],
-    contexts: [{ name: 'in-cluster', cluster: 'own', user: 'own', namespace }],
-    currentContext: 'in-cluster',
-  });
+export interface Context {
+  cluster: Cluster;
+  user: User;
+  namespace: string;
 }
 
-/** The first file that defines a name wins. */
-function merge(config: KubeConfig, part: KubeConfig, file: string): void {
-  for (const { exec } of part.users)
-    if (/[/\\]/.test(exec?.command ?? '')) exec.command = resolve(dirname(file), exec.command);
-  config.loadFromOptions({
-    clusters: [...config.clusters, ...part.clusters],
-    users: [...config.users, ...part.users],
-    contexts: [...config.contexts, ...part.contexts],
-    currentContext: config.currentContext || part.currentContext,
-  });
+async function inCluster(env: Environment, folder: string): Promise<Context> {
+  const { KUBERNETES_SERVICE_HOST: host = '', KUBERNETES_SERVICE_PORT: port = '443' } = env;
+  const server = `https://${host.includes(':') ? `[${host}]` : host}:${port}`;
+  return {
+    cluster: { server, 'certificate-authority': join(folder, 'ca.crt'), extensions: [] },
+    user: { tokenFile: join(folder, 'token') },
+    namespace: (await readText(join(folder, 'namespace'), MB)).trim() || 'default',
+  };
+}
+
+function contextIn(files: KubeconfigFile[], wanted: string | undefined): Context {
+  const name = wanted ?? files.map((file) => file['current-context']).find(Boolean);
+  const context = name && findEntry(files, 'context', name);
+  const cluster = context && findEntry(files, 'cluster', context.cluster);
+  if (!context || !cluster) {
+    const known = list(
+      files.flatMap(({ contexts }) => contexts.map((one) => one.name)),
+      10,
+    );
+    throw new UsageError(
+      `the kubeconfig has ${name ? `no usable context "${name}"` : 'no current context'}. It has: ${known || 'none'}`,
+    );
+  }
+  const user = (context.user && findEntry(files, 'user', context.user)) || {};
+  if (!user.as && (user['as-uid'] || user['as-groups']?.length || Object.keys(user['as-user-extra'] ?? {}).length))
+    throw new UsageError(
+      `the kubeconfig's user "${context.user}" needs "as" beside as-uid, as-groups or as-user-extra`,
+    );
+  const proxy = cluster['proxy-url'];
+  if (proxy && !['http:', 'https:', 'socks5:'].includes(URL.parse(proxy)?.protocol ?? ''))
+    throw new UsageError("the kubeconfig's proxy-url must start with http://, https:// or socks5://");
+  const server = cluster.server.includes('://') ? cluster.server : `https://${cluster.server}`;
+  return { cluster: { ...cluster, server }, user, namespace: context.namespace ?? 'default' };
 }
 
 export async function loadKubeconfig(
   env: Environment,
   context: string | undefined,
   serviceAccount = SERVICE_ACCOUNT,
-): Promise<KubeConfig> {
+): Promise<Context> {
   const named = (env.KUBECONFIG || join(env.HOME ?? homedir(), '.kube', 'config')).split(delimiter);
-  const files = named.filter((file) => existsSync(file));
-  const hasAccount = Boolean(env.KUBERNETES_SERVICE_HOST) && existsSync(join(serviceAccount, 'token'));
-  if (files.length === 0 && !hasAccount) {
+  const paths = named.filter((path) => existsSync(path));
+  if (paths.length > 0) return contextIn(await Promise.all(paths.map(readKubeconfigFile)), context);
+  if (!env.KUBERNETES_SERVICE_HOST || !existsSync(join(serviceAccount, 'token'))) {
     throw new UsageError(
       `there is no kubeconfig at ${list(named)}, and this is no Pod with a service account. Set KUBECONFIG`,
     );
   }
-  // It takes most of a second to load, so only a config that names Kubernetes pays for it.
-  const { KubeConfig } = await import('@kubernetes/client-node');
-  const config = new KubeConfig();
-  if (files.length === 0) inCluster(config, env, serviceAccount);
-  for (const file of files) {
-    const part = new KubeConfig();
-    try {
-      part.loadFromFile(file, { onInvalidEntry: 'filter' });
-    } catch (error) {
-      // The lines after the first quote the file, and with it its tokens.
-      throw new UsageError(`cannot read the kubeconfig ${file}: ${messageOf(error).split('\n')[0]}`);
-    }
-    merge(config, part, file);
-  }
-  if (context) config.setCurrentContext(context);
-  if (!config.getCurrentCluster()) {
-    const wanted = config.currentContext ? `no usable context "${config.currentContext}"` : 'no current context';
-    throw new UsageError(
-      `the kubeconfig has ${wanted}. It has: ${
-        list(
-          config.contexts.map(({ name }) => name),
-          10,
-        ) || 'none'
-      }`,
-    );
-  }
-  return config;
+  // The Pod's own cluster may not be the one that the config means.
+  if (context && context !== 'in-cluster')
+    throw new UsageError(`there is no kubeconfig at ${list(named)}, so there is no context "${context}"`);
+  return inCluster(env, serviceAccount);
 }
