@@ -1,7 +1,8 @@
 // Checks run once, after the release is live, one after another: the required ones first, each group in the config's order.
 import { quote } from '../core/words.js';
+import { pathOf } from '../kit/own-requests.js';
 import type { Poll, Report, Setup, Source } from '../kit/source.js';
-import { curlFor, pathOf } from '../probes/visit.js';
+import { curlFor } from '../probes/visit.js';
 import { attach } from './attach.js';
 import type { CheckConfig } from './config.js';
 import { type Performer, performerOf } from './perform.js';
@@ -34,9 +35,9 @@ async function run(
   return { kind: 'check', began, ...performed, attachments, ...incomplete };
 }
 
-export function checkSources(setup: Setup): Source[] {
+export function checkSources(checks: CheckConfig[], setup: Setup): Source[] {
   let queue: Promise<unknown> = Promise.resolve();
-  const inOrder = setup.config.checks.toSorted((a, b) => Number(b.required) - Number(a.required));
+  const inOrder = checks.toSorted((a, b) => Number(b.required) - Number(a.required));
   const runners = inOrder.flatMap((check) => {
     const perform = performerOf(check, setup);
     return perform ? { check, perform } : [];

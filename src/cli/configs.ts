@@ -3,6 +3,7 @@
 import { existsSync, readdirSync, statSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { type Loaded, type LoadOptions, loadConfig, type Override } from '../config/load.js';
+import { containerNamed } from '../config/vendors.js';
 import { messageOf, UsageError } from '../kit/usage-error.js';
 import { parseDuration, parseTime } from '../kit/values.js';
 
@@ -27,7 +28,7 @@ function overridesOf(flags: ConfigFlags): Override[] {
   const all: Override[] = [
     { origin: '--release', path: ['release'], value: flags.release },
     { origin: '--url', path: ['probes'], value: flags.url?.map((url) => ({ url })) },
-    { origin: '--container', path: ['containers'], value: flags.container?.map((name) => ({ docker: { name } })) },
+    { origin: '--container', path: ['containers'], value: flags.container?.map(containerNamed) },
     { origin: '--min-requests', path: ['traffic', 'minRequests'], value: flags.minRequests },
     { origin: '--timeout', path: ['timeout'], value: flags.timeout },
     { origin: '--env', path: ['env'], value: flags.env },

@@ -1,5 +1,5 @@
 import { loadConfig } from '../config/load.js';
-import { SCENARIO_NAMES, SCENARIOS, type ScenarioName } from '../demo/scenarios.js';
+import { SCENARIO_NAMES, SCENARIOS, type ScenarioName, WHAT_IS_REAL } from '../demo/scenarios.js';
 import { openStage } from '../demo/stage.js';
 import { interruptible } from './exit.js';
 import { checkDestinations, type PublishFlags, publish } from './publish.js';
@@ -9,9 +9,7 @@ export async function demoCommand(name: ScenarioName, flags: RunFlags & PublishF
   const { value, signalCode } = await interruptible(async (signal) => {
     const scenario = SCENARIOS[name];
     checkDestinations(flags);
-    process.stderr.write(
-      `Demo: ${scenario.story}\nThe app and its Sentry SDK are real. Sentry's server and Docker are stand-ins on loopback.\n\n`,
-    );
+    process.stderr.write(`Demo: ${scenario.story}\n${WHAT_IS_REAL}\n\n`);
     const stage = await openStage(scenario);
     try {
       const loaded = await loadConfig(stage.config, { env: stage.env });

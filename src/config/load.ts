@@ -3,19 +3,22 @@
 import { dirname, resolve } from 'node:path';
 import { isProdName } from '../core/environments.js';
 import { duration } from '../core/words.js';
+import type { Environment } from '../kit/environment.js';
 import { isTree, type Tree } from '../kit/json.js';
 import { Secrets } from '../kit/secrets.js';
+import type { Surroundings } from '../kit/source.js';
 import { UsageError } from '../kit/usage-error.js';
 import { type Path, type RawConfig, readConfigFile } from './file.js';
 import { keyName, type Problem, problemsOf } from './problems.js';
 import { type Config, type ConfigInput, configSchema } from './schema.js';
-import { type Environment, expand } from './variables.js';
+import { expand } from './variables.js';
+import { identityOf, trackerOf, vendorsOf } from './vendors.js';
 
 const MOST_PROBLEMS = 10;
 
 /** A setting that comes from outside the file. */
 export interface Override {
-  /** For example `--timeout` or `SENTRY_ORG`. */
+  /** For example `--timeout`, or the name of a variable. */
   origin: string;
   path: string[];
   value: unknown;
@@ -30,23 +33,11 @@ export interface LoadOptions {
   withoutSecrets?: boolean;
 }
 
-export interface Loaded {
+export interface Loaded extends Surroundings {
   config: Config;
-  /** The config file, if there is one, and the folder that its relative paths start from. */
+  /** The config file, if there is one. */
   file: string | null;
-  dir: string;
-  env: Environment;
-  secrets: Secrets;
 }
-
-const FROM_ENVIRONMENT: Record<string, string[]> = {
-  SENTRY_URL: ['tracker', 'sentry', 'url'],
-  SENTRY_ORG: ['tracker', 'sentry', 'org'],
-  SENTRY_PROJECT: ['tracker', 'sentry', 'project'],
-  SENTRY_ENVIRONMENT: ['tracker', 'sentry', 'environment'],
-  SENTRY_DSN: ['tracker', 'sentry', 'dsn'],
-  SENTRY_RELEASE: ['release'],
-};
 
 /** Returns whether the value was put in. */
 function put(tree: Tree, [key = '', ...rest]: string[], value: unknown, replace: boolean): boolean {
@@ -60,22 +51,28 @@ function put(tree: Tree, [key = '', ...rest]: string[], value: unknown, replace:
 }
 
 function crossCheck(config: ReturnType<typeof configSchema.parse>): Problem[] {
-  const { environment, org, project } = config.tracker.sentry;
+  const { vendor, section } = trackerOf(config);
+  const { environment } = vendor.identify(section);
+  const variableOf = (key: string): string | undefined =>
+    Object.keys(vendor.variables).find((name) => vendor.variables[name] === key);
   const problems: (Problem | false)[] = [
     config.release === undefined && {
       path: ['release'],
-      message: 'is required. Pass --release, or set SENTRY_RELEASE',
+      message: `is required. Pass --release, or set ${vendor.release.variable}`,
     },
     config.probes.length === 0 && { path: ['probes'], message: 'needs at least one URL. Add one, or pass --url' },
-    org === undefined && { path: ['tracker', 'sentry', 'org'], message: 'is required. Set it, or SENTRY_ORG' },
-    project === undefined && {
-      path: ['tracker', 'sentry', 'project'],
-      message: 'is required. Set it, or SENTRY_PROJECT',
-    },
+    ...vendor.required.map(
+      (key) =>
+        isTree(section) &&
+        section[key] === undefined && {
+          path: ['tracker', vendor.key, key],
+          message: `is required. Set it, or ${variableOf(key)}`,
+        },
+    ),
     config.env === undefined &&
       !isProdName(environment) && {
         path: ['env'],
-        message: `is required, since Sentry's environment is "${environment}". Say what the record is evidence for, as in "env: staging"`,
+        message: `is required, since the tracker's environment is "${environment}". Say what the record is evidence for, as in "env: staging"`,
       },
   ];
   return problems.filter((problem) => !!problem);
@@ -113,11 +110,15 @@ function settle(
     onProblem: (path, message) => unset.push({ path, message }),
   }) as Tree;
   for (const { origin, path, value } of overrides) if (put(tree, path, value, true)) origins.set(keyName(path), origin);
-  for (const [name, path] of Object.entries(FROM_ENVIRONMENT))
+  const { vendor } = trackerOf({ tracker: isTree(tree.tracker) ? tree.tracker : {} });
+  const inSection = (key: string): string[] => ['tracker', vendor.key, key];
+  put(tree, ['tracker', vendor.key], {}, false);
+  const variables = Object.entries(vendor.variables).map(([name, key]) => [name, inSection(key)] as const);
+  for (const [name, path] of [...variables, [vendor.release.variable, ['release']] as [string, string[]]])
     if (env[name] && put(tree, path, env[name], false)) origins.set(keyName(path), name);
   if (fallbackRelease) tree.release ??= fallbackRelease;
   if (withoutSecrets) {
-    put(tree, ['tracker', 'sentry', 'dsn'], undefined, true);
+    for (const key of vendor.secrets.keys) put(tree, inSection(key), undefined, true);
     delete tree.after;
   }
   secrets.addFrom(tree);
@@ -128,12 +129,13 @@ function settle(
   if (!data) return fail(problemsOf(error, tree));
   const problems = crossCheck(data);
   if (problems.length > 0) fail(problems);
-  const config = { ...data, service: data.service ?? data.tracker.sentry.project, env: data.env ?? 'prod' } as Config;
+  const { project, environment } = identityOf(data);
+  const config = { ...data, service: data.service ?? project, env: data.env ?? 'prod' } as Config;
   secrets.addFrom(data);
   // A webhook's path is its password.
   const webhook = data.after.webhook && new URL(data.after.webhook.url);
   if (webhook && webhook.pathname.length > 1) secrets.add(webhook.pathname);
-  secrets.allow(config.service, config.release, config.env, config.tracker.sentry.environment);
+  secrets.allow(config.service, config.release, config.env, environment);
   return config;
 }
 
@@ -142,14 +144,13 @@ export async function loadConfig(source: string | ConfigInput, options: LoadOpti
   const file = typeof source === 'string' ? source : null;
   const raw = file === null ? { tree: source as Tree, locate: () => 'config' } : await readConfigFile(file);
   const secrets = new Secrets();
-  secrets.add(options.env.SENTRY_AUTH_TOKEN, '${SENTRY_AUTH_TOKEN}');
-  secrets.addFrom([
-    options.env.SENTRY_DSN,
-    options.env.HTTPS_PROXY,
-    options.env.https_proxy,
-    options.env.HTTP_PROXY,
-    options.env.http_proxy,
-  ]);
+  const { env } = options;
+  for (const { token, variables, pattern } of vendorsOf('tracker').map((vendor) => vendor.secrets)) {
+    secrets.add(env[token], `\${${token}}`);
+    secrets.addFrom(variables.map((name) => env[name]));
+    if (pattern) secrets.addPattern(pattern);
+  }
+  secrets.addFrom([env.HTTPS_PROXY, env.https_proxy, env.HTTP_PROXY, env.http_proxy]);
   return {
     config: settle(raw, options, secrets),
     file,

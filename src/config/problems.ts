@@ -4,6 +4,7 @@ import { isTree } from '../kit/json.js';
 import { nearest } from '../kit/nearest.js';
 import type { Path } from './file.js';
 import { configJsonSchema } from './json-schemas.js';
+import { DEFAULT_TRACKER } from './vendors.js';
 
 export interface Problem {
   path: Path;
@@ -41,7 +42,7 @@ function unknownKey(path: Path, key: string): Problem {
   const close = nearest(key, siblings);
   let hint = `The nearest valid key is ${nearest(key, siblings, Infinity)}; the keys here are ${siblings.join(', ')}`;
   if (/token/i.test(key) && parent.startsWith('tracker'))
-    hint = 'The token comes from the environment variable SENTRY_AUTH_TOKEN';
+    hint = `The token comes from the environment variable ${DEFAULT_TRACKER.secrets.token}`;
   else if (close) hint = `Did you mean ${close}?`;
   else if (home) hint = `Did you mean ${home.join('.')}? Check the indentation`;
   return { path: [...path, key], message: `is an unknown key. ${hint}` };

@@ -1,15 +1,20 @@
-// The config file. Each source brings the schema of its own section.
+// The config file. Each vendor brings the schema of its own section.
 
 import { z } from 'zod';
 import { checksSchema } from '../checks/config.js';
 import { labelsSchema } from '../kit/traffic/config.js';
 import { duration, flag, listOf, percent, text, urlPath, whole } from '../kit/values.js';
 import { probeSchema } from '../probes/config.js';
-import { containerSchemas, trafficSchemas } from '../vendors/index.js';
-import { releaseName, type SentryConfig, sentrySchema } from '../vendors/sentry/config.js';
 import { afterSchema } from './after.js';
+import { DEFAULT_TRACKER, schemasOf } from './vendors.js';
 
 export const DEFAULT_IGNORE_PATHS = ['/health', '/healthz', '/livez', '/readyz', '/ready', '/ping', '/metrics'];
+
+const [containerSchemas, trafficSchemas, trackerSchemas] = [
+  schemasOf('platform'),
+  schemasOf('traffic'),
+  schemasOf('tracker'),
+];
 
 const given = (section: object, keys: object): string[] => Object.keys(keys).filter((key) => key in section);
 
@@ -38,7 +43,7 @@ const traffic = z
   );
 
 const tracker = z.strictObject({
-  sentry: sentrySchema.prefault({}),
+  ...trackerSchemas,
   canary: flag.prefault(true).describe('Send an event through the tracker, and read it back.'),
   settle: duration().prefault('3m').describe('How long sessions and drop statistics may take to arrive.'),
   acceptLoss: listOf(text).prefault([]).describe('Reasons for lost errors that are only noted.'),
@@ -52,7 +57,7 @@ const errors = z
     failOnNew: flag.prefault(true).describe('Under a budget, fail at once on a new or returning issue.'),
     ignoreReleases: listOf(text).prefault([]).describe('Releases of other apps in the same project. * is a wildcard.'),
     ignoreIssues: listOf(text).prefault([]).describe('Issues that do not count, by short or numeric id.'),
-    ignoreQueries: listOf(text).prefault([]).describe('Sentry searches whose events do not count.'),
+    ignoreQueries: listOf(text).prefault([]).describe('Searches of the tracker whose events do not count.'),
   })
   .refine(({ max, budget }) => max === undefined || budget === undefined, {
     path: ['budget'],
@@ -67,11 +72,11 @@ const latency = z.strictObject({
 
 export const configSchema = z.strictObject({
   $schema: z.string().optional(),
-  service: text.optional().describe('The default is the Sentry project.'),
-  release: releaseName.optional().describe('Usually given as --release.'),
+  service: text.optional().describe("The default is the tracker's project."),
+  release: DEFAULT_TRACKER.release.schema.optional().describe('Usually given as --release.'),
   env: text
     .optional()
-    .describe("What the record is evidence for. It is prod if Sentry's environment is prod or production."),
+    .describe("What the record is evidence for. It is prod if the tracker's environment is prod or production."),
   timeout: duration('1s').prefault('15m'),
   interval: duration('10ms').prefault('2s').describe('How often each source is read.'),
   stableFor: duration().prefault('30s').describe('How long the release must stay live.'),
@@ -93,5 +98,4 @@ export type Config = z.output<typeof configSchema> & {
   service: string;
   release: string;
   env: string;
-  tracker: { sentry: SentryConfig };
 };

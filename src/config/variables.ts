@@ -1,10 +1,9 @@
 // `${NAME}` in the config's values.
 
+import type { Environment } from '../kit/environment.js';
 import { isTree } from '../kit/json.js';
 import { isSecretName, type Secrets } from '../kit/secrets.js';
 import type { Path } from './file.js';
-
-export type Environment = Record<string, string | undefined>;
 
 export interface Expansion {
   env: Environment;

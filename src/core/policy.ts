@@ -23,6 +23,16 @@ const checkInfo = z.object({
   answer: z.string().optional(),
 });
 
+/** The vendors' own words for what to do next. */
+const advice = z.object({
+  /** Where the app's release and environment are set. */
+  releaseSetting: z.string(),
+  environmentSetting: z.string(),
+  /** What to do for an app that sends nothing with its tag. */
+  announceRelease: z.string(),
+  addTraffic: z.string(),
+});
+
 /** All that a verdict depends on besides the observations. It is stored with them, and holds no secret. */
 export const policySchema = z.object({
   /** The version of prodproof that made the run, and that of its rules. */
@@ -65,9 +75,11 @@ export const policySchema = z.object({
   }),
   latency: z.object({ underMs: z.number(), budget: z.number() }).nullable(),
   checks: z.array(checkInfo),
+  advice,
 });
 
 export type Policy = z.infer<typeof policySchema>;
+export type Advice = z.infer<typeof advice>;
 export type Role = z.infer<typeof role>;
 export type SourceInfo = z.infer<typeof sourceInfo>;
 export type CheckInfo = z.infer<typeof checkInfo>;

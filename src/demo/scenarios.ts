@@ -1,5 +1,8 @@
 export const RELEASE = 'shop@2.0.0';
 
+export const WHAT_IS_REAL =
+  "The app and its Sentry SDK are real. Sentry's server and Docker are stand-ins on loopback.";
+
 export interface Scenario {
   story: string;
   /** Real requests that users send each second. */

@@ -1,7 +1,7 @@
 // A small production on loopback: the app, its engine, its tracker and its users.
 import { Agent, request } from 'undici';
 import type { ConfigInput } from '../config/schema.js';
-import type { Environment } from '../config/variables.js';
+import type { Environment } from '../kit/environment.js';
 import { Engine } from './engine.js';
 import { RELEASE, type Scenario } from './scenarios.js';
 import { serveJson } from './serve.js';

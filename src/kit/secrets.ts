@@ -30,7 +30,6 @@ const OWN_WORDS = new Set([
 export const isSecretName = (name: string): boolean =>
   /token|secret|passw|passphrase|key|auth|cookie|credential|dsn|sig|bypass|session|webhook/i.test(name);
 
-const SENTRY_TOKEN = /sntry[a-z]_[\w+/=]+/g;
 /**
  * `user:password@` after any scheme. People leave `/`, `#` and `@` in a password unescaped, so it runs to the last `@`
  * before the host. A port before a path and an image's digest look alike, and are no passwords.
@@ -46,9 +45,8 @@ const PASSWORD_PARAMETER = /([?&;](?:password|passwd|pwd)=)(?!\$\{)([^\s&;"'<>]+
 
 /** Hides what shows by its place or shape that it is a secret, although nobody has named it. */
 function hideByShape(text: string): string {
-  if (!/sntry|@|%40|=/.test(text)) return text;
+  if (!/@|%40|=/.test(text)) return text;
   return text
-    .replace(SENTRY_TOKEN, HIDDEN)
     .replace(URL_LOGIN, `$1${HIDDEN}@`)
     .replace(ENCODED_URL_LOGIN, `$1${HIDDEN}%40`)
     .replace(WEB_USER, `$1${HIDDEN}@`)
@@ -59,6 +57,7 @@ export class Secrets {
   #placeholders = new Map<string, string>();
   #longestFirst: [spelling: string | RegExp, placeholder: string][] | null = null;
   #public: string[] = [];
+  #patterns: RegExp[] = [];
 
   /** Names that the record has to show, even where a header carries them too. */
   allow(...names: string[]): void {
@@ -73,6 +72,11 @@ export class Secrets {
     const forms = [value, decoded(value), decoded(value.replaceAll('+', ' '))];
     for (const form of forms) if (form.length >= SHORTEST) this.#placeholders.set(form, placeholder);
     this.#longestFirst = null;
+  }
+
+  /** Hides whatever looks like this, such as any token of a vendor. */
+  addPattern(pattern: RegExp): void {
+    this.#patterns.push(pattern);
   }
 
   /** Finds the secrets that were typed straight into a config. */
@@ -119,6 +123,7 @@ export class Secrets {
       );
     let result = text;
     for (const [spelling, placeholder] of this.#longestFirst) result = result.replaceAll(spelling, () => placeholder);
+    for (const pattern of this.#patterns) result = result.replace(pattern, HIDDEN);
     return hideByShape(result);
   }
 

@@ -1,6 +1,7 @@
 // Runs a command from the config, and nothing else ever reaches a shell. Facts go in through the environment.
 import { spawn } from 'node:child_process';
-import type { Loaded } from '../config/load.js';
+
+import type { Surroundings } from './source.js';
 
 const KEPT_CHARS = 64_000;
 const SHOWN_CHARS = 7000;
@@ -26,7 +27,7 @@ export interface ShellOptions {
 
 export function runShell(
   command: string,
-  { dir, env, secrets }: Pick<Loaded, 'dir' | 'env' | 'secrets'>,
+  { dir, env, secrets }: Surroundings,
   options: ShellOptions,
 ): Promise<ShellResult> {
   secrets.addFromEnvironment(env);

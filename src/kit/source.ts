@@ -1,12 +1,37 @@
 // What a source is. It observes: it never judges, and the run loop decides when it is read.
-import type { Loaded } from '../config/load.js';
+
 import type { Reading, ReadingOf, Sent } from '../core/observations.js';
 import type { Policy, SourceInfo } from '../core/policy.js';
 import type { View } from '../core/view.js';
+import type { Environment } from './environment.js';
+import type { Secrets } from './secrets.js';
 import type { Shared } from './shared.js';
+import type { LabelNames } from './traffic/config.js';
+
+/** The settings that bear on every vendor. A vendor's own section is handed to it apart from these. */
+export interface Settings {
+  service: string;
+  release: string;
+  env: string;
+  timeout: number;
+  interval: number;
+  probes: { headers?: Record<string, string> }[];
+  traffic: { labels: LabelNames };
+  tracker: { canary: boolean; settle: number };
+  latency?: { under: number; histogram?: string };
+}
+
+/** Where a config was loaded. */
+export interface Surroundings {
+  /** The folder that the config's relative paths start from. */
+  dir: string;
+  env: Environment;
+  secrets: Secrets;
+}
 
 /** What a source is built from. */
-export interface Setup extends Loaded {
+export interface Setup extends Surroundings {
+  config: Settings;
   shared: Shared;
   /** The longest that one request may take. */
   requestTimeoutMs: number;

@@ -84,6 +84,8 @@ export const headerValue = parsed((value) =>
 
 export const headers = z.record(z.string().regex(/^[\w!#$%&'*+.^`|~-]+$/, 'is no valid header name'), headerValue);
 
+export const caFile = text.optional().describe('A PEM file with a private CA to trust.');
+
 /** A list, or its only item alone. */
 export const listOf = <Item extends z.ZodType>(item: Item) =>
   z.preprocess((value: z.input<Item> | z.input<Item>[]) => (Array.isArray(value) ? value : [value]), z.array(item));

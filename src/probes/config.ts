@@ -1,6 +1,18 @@
 import parseJsonPath from 'jsonpath-rfc9535/parser';
 import { z } from 'zod';
-import { duration, exactText, flag, headers, httpUrl, listOf, parsed, refuse, text, whole } from '../kit/values.js';
+import {
+  caFile,
+  duration,
+  exactText,
+  flag,
+  headers,
+  httpUrl,
+  listOf,
+  parsed,
+  refuse,
+  text,
+  whole,
+} from '../kit/values.js';
 
 const METHODS = ['GET', 'HEAD', 'POST', 'PUT', 'PATCH', 'DELETE', 'OPTIONS'];
 
@@ -12,8 +24,6 @@ const jsonPath = parsed((value) => {
     return refuse(`must be a JSONPath such as $.version, not "${value}"`);
   }
 });
-
-export const caFile = text.optional().describe('A PEM file with a private CA to trust.');
 
 /** One request and what it should get. Probes and `http` checks share these keys. */
 export const requestShape = {

@@ -2,12 +2,11 @@ import { randomUUID } from 'node:crypto';
 import { PROBES_IN_FLIGHT } from '../core/facts/served.js';
 import type { ReadingOf, Sent } from '../core/observations.js';
 import { shown } from '../kit/net/agents.js';
+import { CACHE_BUSTER, pathOf } from '../kit/own-requests.js';
 import { Gap, type Poll, type Setup, type Source } from '../kit/source.js';
 import { readAnswer } from './answer.js';
 import type { ProbeConfig } from './config.js';
-import { curlFor, pathOf, visitorFor } from './visit.js';
-
-export const CACHE_BUSTER = '_prodproof';
+import { curlFor, visitorFor } from './visit.js';
 
 export function probeSource(probe: ProbeConfig, id: string, setup: Setup): Source {
   const visit = visitorFor(probe, setup);

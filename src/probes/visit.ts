@@ -1,9 +1,9 @@
 // One request to the app on a new connection, with the redirects that stay on its host.
 import type { Sent } from '../core/observations.js';
-import { normalPath } from '../core/paths.js';
 import { agentFor, curl, proxiesOf, shown } from '../kit/net/agents.js';
 import { retryAtOf } from '../kit/net/answers.js';
 import { type Answer, exchange, NoAnswer } from '../kit/net/request.js';
+import { pathOf } from '../kit/own-requests.js';
 import { Gap, type Setup } from '../kit/source.js';
 import { MB } from '../kit/text-input.js';
 import { hasExpectedStatus, isLoginPage, isLoginUrl } from './answer.js';
@@ -18,8 +18,6 @@ export type Visit = { answer: Answer } | { miss: string } | { redirect: string }
 
 /** Adds each request that it makes to `sent`. Throws a gap when what stands in the way is not the origin. */
 export type Visitor = (url: URL, signal: AbortSignal, sent: Sent[]) => Promise<Visit>;
-
-export const pathOf = (url: string | URL): string => normalPath(new URL(url).pathname);
 
 export const curlFor = (request: RequestConfig): string =>
   curl(

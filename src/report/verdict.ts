@@ -47,7 +47,7 @@ export function linksOf({ evidence }: Criterion): Link[] {
   const issues: Record<string, unknown>[] = Array.isArray(evidence.issues) ? evidence.issues : [];
   const links = [
     ...issues.map((issue) => ({ title: `${issue?.id} ${issue?.title} (${issue?.count})`, url: issue?.link })),
-    { title: 'This release in Sentry', url: evidence.link },
+    { title: 'This release in the tracker', url: evidence.link },
   ];
   return links.flatMap(({ title, url }) =>
     typeof url === 'string' && /^https?:\/\//i.test(url) && URL.canParse(url)

@@ -4,15 +4,15 @@ import { MINUTE_MS } from '../core/numbers.js';
 import type { Observation } from '../core/observations.js';
 import type { Policy } from '../core/policy.js';
 import { Shared } from '../kit/shared.js';
-import { readOnce, type Setup, type Source } from '../kit/source.js';
+import { readOnce, type Source } from '../kit/source.js';
 import { intake } from './intake.js';
 import { policyOf } from './policy.js';
-import { openSources, setupOf } from './sources.js';
+import { openSources, type RunSetup, setupOf } from './sources.js';
 
 const LOOKBACK_MS = 15 * MINUTE_MS;
 
 export interface Inspection {
-  setup: Setup;
+  setup: RunSetup;
   policy: Policy;
   sources: Source[];
   /** One read, as if the release were live. */

@@ -49,7 +49,7 @@ export function sinceOf(since: RunOptions['since'], now: number): number | null 
   }
   if (!(at <= now + CLOCK_SLACK_MS)) throw new UsageError('--since is in the future');
   if (at < now - OLDEST_SINCE_MS)
-    throw new UsageError('--since is more than 30 days ago, and Sentry may keep no events that long');
+    throw new UsageError('--since is more than 30 days ago, and the tracker may keep no events that long');
   return Math.min(at, now);
 }
 

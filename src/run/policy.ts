@@ -4,6 +4,7 @@ import { infoOf } from '../checks/config.js';
 import { digestOf } from '../config/digest.js';
 import type { Loaded } from '../config/load.js';
 import { type Config, DEFAULT_IGNORE_PATHS } from '../config/schema.js';
+import { adviceOf, identityOf, trackerOf } from '../config/vendors.js';
 import { fitsGlob } from '../core/glob.js';
 import { normalPath } from '../core/paths.js';
 import type { Policy } from '../core/policy.js';
@@ -83,7 +84,7 @@ export function policyOf({ config, secrets }: Loaded, sources: Source[], occasio
       paths: traffic.paths,
       backgroundPerMinute: traffic.backgroundPerMinute,
     },
-    tracker: { environment: tracker.sentry.environment, settleMs: tracker.settle, acceptLoss: tracker.acceptLoss },
+    tracker: { environment: identityOf(config).environment, settleMs: tracker.settle, acceptLoss: tracker.acceptLoss },
     errors: {
       max: errors.max ?? 0,
       budget: errors.budget ?? null,
@@ -94,6 +95,7 @@ export function policyOf({ config, secrets }: Loaded, sources: Source[], occasio
       ignoreQueries: errors.ignoreQueries,
       siblings: occasion.siblings,
     },
+    advice: adviceOf(trackerOf(config).vendor),
     latency: latency ? { underMs: latency.under, budget: latency.budget } : null,
     checks: config.checks.map((check) => ({ ...infoOf(check), answer: answers.get(check.id) })),
   });

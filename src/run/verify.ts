@@ -1,6 +1,7 @@
 // A verification from loaded configs to stored documents.
 import type { KeyObject } from 'node:crypto';
 import type { Loaded } from '../config/load.js';
+import { identityOf } from '../config/vendors.js';
 import type { Verdict } from '../core/decide.js';
 import { documentOf, type ProofDocument } from '../core/document.js';
 import type { Policy } from '../core/policy.js';
@@ -39,13 +40,10 @@ function progressOf({ service, startedAt }: Policy, { phase, at, findings }: Ver
 }
 
 function siblingsOf({ config }: Loaded, services: Loaded[]): string[] | undefined {
-  const { url, org, project } = config.tracker.sentry;
+  const { scope } = identityOf(config);
   const others = services
     .map((other) => other.config)
-    .filter(
-      ({ release, tracker: { sentry } }) =>
-        release !== config.release && sentry.url === url && sentry.org === org && sentry.project === project,
-    );
+    .filter((other) => other.release !== config.release && identityOf(other).scope === scope);
   return others.length > 0 ? [...new Set(others.map(({ release }) => release))] : undefined;
 }
 

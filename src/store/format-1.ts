@@ -1,5 +1,6 @@
 // Upgrades the lines of an observations.jsonl that prodproof 0.1.0 wrote.
 import { z } from 'zod';
+import { adviceOf, DEFAULT_TRACKER } from '../config/vendors.js';
 import { SECOND_MS } from '../core/numbers.js';
 import type { ErrorBucket, Issue } from '../core/observations.js';
 import { isTree, type Tree } from '../kit/json.js';
@@ -84,7 +85,7 @@ function upgradeDrops(line: Tree): Tree {
 
 function upgradePolicy(policy: Tree): Tree {
   const errors = { ...(isTree(policy.errors) && policy.errors), ignoreIssues: [], ignoreQueries: [] };
-  return { ...policy, version: '0.1.0', rules: 1, errors };
+  return { ...policy, version: '0.1.0', rules: 1, errors, advice: adviceOf(DEFAULT_TRACKER) };
 }
 
 export function upgradeFormat1(schema: string): (line: Tree) => unknown {

@@ -77,7 +77,7 @@ test.each([
   [`release: ${'é'.repeat(101)}`, 'is over 200 bytes'],
   ['errors: { max: 1, budget: 1% }', 'errors.budget cannot be set together with errors.max'],
   ['errors: { budget: 0.01 }', 'must be a percentage such as 1%'],
-  ['tracker: { sentry: { environment: staging } }', `env is required, since Sentry's environment is "staging"`],
+  ['tracker: { sentry: { environment: staging } }', `env is required, since the tracker's environment is "staging"`],
   ['    release: { json: version }', 'must be a JSONPath such as $.version'],
   ['    release:', 'probes[0].release has no value'],
   ['containers: [{ image: shop }]', 'containers[0] needs exactly one of'],

@@ -1,5 +1,6 @@
 // A run on a simulated clock, with no I/O: each source is a function of the second, and `decide` does the rest.
 import { expect } from 'vitest';
+import { adviceOf, DEFAULT_TRACKER } from '../../src/config/vendors.js';
 import { decide, decideOn } from '../../src/core/decide.js';
 import { absorb } from '../../src/core/facts/absorb.js';
 import { noFacts } from '../../src/core/facts/state.js';
@@ -67,6 +68,7 @@ export function policyWith({ without = [], traffic, tracker, errors, ...more } =
       ignoreQueries: [],
       ...errors,
     },
+    advice: adviceOf(DEFAULT_TRACKER),
     latency: null,
     checks: [],
     ...more,

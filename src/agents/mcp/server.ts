@@ -21,7 +21,7 @@ const release = z
   .string()
   .min(1)
   .max(200)
-  .describe('The release, exactly as the app tags it in Sentry, such as shop@2.0.0.');
+  .describe('The release, exactly as the app tags it in the error tracker, such as shop@2.0.0.');
 const id = z.string().optional().describe('From start_verification. The default is the newest.');
 const READ_ONLY = { readOnlyHint: true };
 

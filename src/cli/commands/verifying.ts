@@ -1,14 +1,33 @@
 // The flags of the commands that read production. Each command's code is loaded only when it runs.
 import { Argument, Option } from 'commander';
+import { DEFAULT_TRACKER, vendorsOf } from '../../config/vendors.js';
 import { SCENARIO_NAMES } from '../../demo/scenarios.js';
 import { DEFAULT_OUT } from '../../store/layout.js';
 import { collect, examples, NOT_VERIFIED, type Registry } from './registry.js';
+
+function vendorOptions(): Option[] {
+  const traffic = vendorsOf('traffic');
+  const { init, variables } = DEFAULT_TRACKER;
+  const variableOf = (key: string): string | undefined =>
+    Object.keys(variables).find((name) => variables[name] === key);
+  return [
+    ...traffic.map((one) =>
+      new Option(one.init.flag, one.init.help).conflicts(traffic.flatMap(({ key }) => (key === one.key ? [] : key))),
+    ),
+    ...Object.entries(init.flags).map(
+      ([key, help]) => new Option(`--${key} <name>`, `${help} (default: ${variableOf(key)})`),
+    ),
+  ];
+}
 
 export function addVerifyingCommands({ program, finish }: Registry): void {
   program
     .command('verify')
     .description('Prove that a release works, or write the gap report')
-    .option('--release <name>', 'the release, exactly as the app tags it (default: SENTRY_RELEASE)')
+    .option(
+      '--release <name>',
+      `the release, exactly as the app tags it (default: ${DEFAULT_TRACKER.release.variable})`,
+    )
     .option('--config <path>', 'a config file, or a folder of them; repeatable (default: prodproof.yaml)', collect)
     .option('--url <url>', "probe this URL, in place of the config's probes; repeatable", collect)
     .option('--container <name>', "watch this Docker container, in place of the config's; repeatable", collect)
@@ -16,7 +35,7 @@ export function addVerifyingCommands({ program, finish }: Registry): void {
     .option('--since <time>', 'where the window opens: a time with its zone, or a duration ago')
     .option('--timeout <duration>', 'give up after this long (default: 15m)')
     .option('--env <name>', 'what the record is evidence for (default: prod)')
-    .option('--service <name>', "the service's name in the ledger (default: the Sentry project)")
+    .option('--service <name>', "the service's name in the ledger (default: the tracker's project)")
     .option('--task <text>', "the document's task")
     .option('--claim <text>', "the document's claim")
     .option('--commit <ref>', 'the commit that the record is about (default: HEAD)')
@@ -56,27 +75,22 @@ export function addVerifyingCommands({ program, finish }: Registry): void {
     .addHelpText('after', examples('prodproof demo', 'prodproof demo stale-tag --html report.html'))
     .action(async (scenario, flags) => finish((await import('../demo.js')).demoCommand(scenario, flags)));
 
-  program
+  const init = program
     .command('init')
-    .description('Write a short config from flags, the SENTRY_ variables and a Compose file or manifest')
+    .description('Write a short config from flags, environment variables and a Compose file or manifest')
     .option('--url <url>', 'the URL to probe')
     .option('--service <name>', 'the service, and which Compose service or workload to take')
     .option('--container <name>', 'a Docker container to watch')
-    .addOption(new Option('--metrics <url>', "the app's metrics page").conflicts(['prometheus', 'accessLog']))
-    .addOption(new Option('--prometheus <url>', 'a Prometheus that scrapes the app').conflicts('accessLog'))
-    .option('--access-log <path>', 'an access log on this machine')
-    .option('--org <slug>', "Sentry's organization (default: SENTRY_ORG)")
-    .option('--project <slug>', "Sentry's project (default: SENTRY_PROJECT)")
-    .option('--environment <name>', "Sentry's environment (default: SENTRY_ENVIRONMENT, or production)")
     .option('--config <file>', 'the file to write (default: prodproof.yaml)')
     .addHelpText('after', examples('prodproof init --url https://shop.example.com/healthz --org acme --project shop'))
     .action(async (flags) => finish((await import('../init.js')).initCommand(flags)));
+  for (const option of vendorOptions()) init.addOption(option);
 
   program
     .command('doctor')
     .description('Before a deploy: check that every source can be read, and forecast the run')
     .option('--config <file>', 'the config file (default: prodproof.yaml)')
-    .option('--release <name>', "the coming release, to check it against Sentry's release filter")
+    .option('--release <name>', "the coming release, to check it against the tracker's release filter")
     .option('--url <url>', "probe this URL, in place of the config's probes; repeatable", collect)
     .option('--container <name>', "look at this Docker container, in place of the config's; repeatable", collect)
     .option('--sample <duration>', 'how long to watch the traffic for its rate', '3s')

@@ -141,7 +141,7 @@ function misfiled(trial: Case): Shortfall | false {
       status: 'unproven',
       reason: 'misfiled_errors',
       summary: `errors under other tags kept coming after this release went live: ${list(tags.map(describeTag))}`,
-      next: "They may be this release's: check SENTRY_RELEASE in every process. If another app sends them, add its release to errors.ignoreReleases.",
+      next: `They may be this release's: check ${policy.advice.releaseSetting} in every process. If another app sends them, add its release to errors.ignoreReleases.`,
       reproduce: reproduceOf(trial, 'events'),
       waiting: 'errors under another tag',
       lasting: true,

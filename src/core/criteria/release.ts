@@ -7,10 +7,6 @@ import { iso, list } from '../words.js';
 import { type Case, conclude, type Finding, type Shortfall, unread } from './finding.js';
 
 const MOST_LISTED = 10;
-const BEACON =
-  "Check the app's DSN. If it sends neither sessions nor traces, announce the release at start-up, after Sentry.init: " +
-  "`import { beacon } from 'prodproof/beacon'; beacon(Sentry)`. In other SDKs, send one info message, " +
-  'as in Python\'s `sentry_sdk.capture_message("release started", level="info")`.';
 
 const windowFrom = ({ policy, facts }: Case): number => eventsFrom(facts.window?.start ?? policy.startedAt);
 
@@ -31,10 +27,10 @@ function advice(policy: Policy, others: Tag[]): string {
     return `The app spells it ${spelling.release}. Pass exactly that as --release, or change the app's tag.`;
   const elsewhere = others.find((tag) => tag.release === release);
   if (elsewhere) {
-    return `The release arrives as ${describeTag(elsewhere)}. If that is this deploy, correct the app's SENTRY_ENVIRONMENT or tracker.sentry.environment.`;
+    return `The release arrives as ${describeTag(elsewhere)}. If that is this deploy, correct ${policy.advice.environmentSetting}.`;
   }
-  if (here.length === 0) return BEACON;
-  return `Set the app's SENTRY_RELEASE to ${release} and deploy again: until then its errors are filed under another tag. If those tags are not this app's, it sends nothing: check its DSN, or call prodproof/beacon.`;
+  if (here.length === 0) return policy.advice.announceRelease;
+  return `Set the app's ${policy.advice.releaseSetting} to ${release} and deploy again: until then its errors are filed under another tag. If those tags are not this app's, it sends nothing at all, and prodproof doctor says what to add.`;
 }
 
 function missing(trial: Case, others: Tag[], source: SourceInfo | undefined): Shortfall {

@@ -5,7 +5,6 @@ import { duration, list, number, plural } from '../words.js';
 import { type Case, conclude, type Finding, notesOf, notFinished, type Shortfall, unread } from './finding.js';
 
 const ESTIMATE = 'The count is an estimate from sessions: paths and statuses were not seen';
-const ADD_SOURCE = 'Set traffic.metrics, traffic.prometheus or traffic.accessLog.';
 
 /** How long `more` requests will take at the rate seen so far, or null if none has come. */
 export function timeFor({ now }: Case, served: Served, more: number): number | null {
@@ -38,7 +37,7 @@ function tooLittle(trial: Case, served: Served, reproduce: string): Shortfall | 
   const missing = Object.entries(paths).filter(([key, wanted]) => (served.paths[key] ?? 0) < wanted);
   if (missing.length === 0) return null;
   if (!served.pathsSeen) {
-    const next = `${sourcesOf(policy, 'traffic').length > 0 ? 'Set traffic.labels.path.' : ADD_SOURCE} Or remove traffic.paths.`;
+    const next = `${sourcesOf(policy, 'traffic').length > 0 ? 'Set traffic.labels.path.' : policy.advice.addTraffic} Or remove traffic.paths.`;
     const summary = 'traffic.paths cannot be checked, since the traffic source shows no paths';
     return { ...base, reason: 'not_measurable', summary, next, waiting: summary };
   }
@@ -61,7 +60,14 @@ export function judgeTraffic(trial: Case): Finding {
     const good = facts.reads.get(source.id)?.good;
     if (good?.kind === 'absent') {
       const summary = `there is no source of traffic: ${good.detail}`;
-      return { status: 'unproven', reason: 'not_measurable', summary, next: ADD_SOURCE, reproduce, waiting: summary };
+      return {
+        status: 'unproven',
+        reason: 'not_measurable',
+        summary,
+        next: policy.advice.addTraffic,
+        reproduce,
+        waiting: summary,
+      };
     }
     return hasSettledRead(policy, facts, source) ? null : unread(trial, source);
   });

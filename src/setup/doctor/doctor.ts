@@ -1,13 +1,13 @@
 // Before a deploy: can each source be read, and will a run have what it needs? It sends nothing and writes nothing.
 
 import { type Loaded, warningsOf } from '../../config/load.js';
+import { trackerOf } from '../../config/vendors.js';
 import { isUp } from '../../core/facts/containers.js';
 import { plural } from '../../core/words.js';
 import { type Diagnosis, failure } from '../../kit/diagnosis.js';
 import type { Report, Source } from '../../kit/source.js';
 import { faultOf } from '../../probes/answer.js';
 import { type Inspection, inspect } from '../../run/inspect.js';
-import { examineSentry } from '../../vendors/sentry/diagnose.js';
 import { forecastTraffic, suggestBudget } from './forecast.js';
 import { examineTraffic } from './traffic.js';
 
@@ -49,10 +49,11 @@ function containersLine({ name }: Source, seen: Report | null): Diagnosis {
 
 async function examineAll({ setup, policy, sources, read }: Inspection, sampleMs: number): Promise<Diagnosis[]> {
   const of = (role: Source['role']): Source[] => sources.filter((source) => source.role === role);
+  const { vendor, section } = trackerOf(setup.config);
   const [probes, containers, tracker] = await Promise.all([
     Promise.all(of('probe').map(async (source) => probeLine(source, await read(source)))),
     Promise.all(of('containers').map(async (source) => containersLine(source, await read(source)))),
-    examineSentry(setup, policy),
+    vendor.diagnose(section, setup, policy),
   ]);
   const traffic = await examineTraffic(setup, policy, of('traffic'), read, sampleMs);
   const { config } = setup;
@@ -62,7 +63,7 @@ async function examineAll({ setup, policy, sources, read }: Inspection, sampleMs
     ...probes,
     ...containers,
     ...traffic.lines,
-    ...(canForecast ? [forecastTraffic(config, traffic.load, tracker.load)] : []),
+    ...(canForecast ? [forecastTraffic(config, policy.advice, traffic.load, tracker.load)] : []),
     ...tracker.lines,
     ...(tracker.load ? suggestBudget(config, traffic.load, tracker.load) : []),
   ];

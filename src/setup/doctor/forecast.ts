@@ -1,6 +1,7 @@
 // What a run will need, going by the release that is running now.
 import type { Config } from '../../config/schema.js';
 import { MINUTE_MS } from '../../core/numbers.js';
+import type { Advice } from '../../core/policy.js';
 import { outlook, upperBound } from '../../core/statistics.js';
 import { duration, number, percent, plural } from '../../core/words.js';
 import type { Diagnosis, Load } from '../../kit/diagnosis.js';
@@ -10,6 +11,7 @@ const BUDGETS = [0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5];
 /** `counted` is the traffic source's load, and `tracked` the tracker's. */
 export function forecastTraffic(
   { traffic, timeout, tracker }: Config,
+  { addTraffic }: Advice,
   counted: Load | undefined,
   tracked: Load | undefined,
 ): Diagnosis {
@@ -18,8 +20,8 @@ export function forecastTraffic(
     return {
       level: 'FAIL',
       topic,
-      text: 'there is no source of traffic: this Sentry has no sessions',
-      next: 'Set traffic.metrics, traffic.prometheus or traffic.accessLog.',
+      text: 'there is no source of traffic: the tracker has no sessions',
+      next: addTraffic,
     };
   }
   const perMinute = counted ? (counted.perMinute ?? 0) : (tracked?.perMinute ?? 0) - traffic.backgroundPerMinute;

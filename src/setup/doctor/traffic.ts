@@ -1,5 +1,6 @@
 // Whether the traffic sources show what the config needs, and how much traffic there is.
 import { setTimeout as sleep } from 'node:timers/promises';
+import { namedIn } from '../../config/vendors.js';
 import { isGood, isServerError } from '../../core/facts/requests.js';
 import { MINUTE_MS, sumOf } from '../../core/numbers.js';
 import type { Batch, Row } from '../../core/observations.js';
@@ -7,17 +8,15 @@ import { isIgnored, mightHoldOwn, wantedKeys } from '../../core/paths.js';
 import type { Policy } from '../../core/policy.js';
 import { list } from '../../core/words.js';
 import { type Diagnosis, failure, type Load } from '../../kit/diagnosis.js';
-import type { Report, Setup, Source } from '../../kit/source.js';
+import type { Report, Source } from '../../kit/source.js';
+import type { RunSetup } from '../../run/sources.js';
 
 const TOPIC = 'traffic';
-/** Two scrapes rarely show that several workers take turns at one URL, each with counters of its own. */
-const MORE_SCRAPES = 30;
 
 const ONLY_SESSIONS: Diagnosis = {
   level: 'warn',
   topic: TOPIC,
   text: 'traffic is estimated from sessions, so a 5xx answer with no exception is not seen unless the app traces it',
-  next: 'Set traffic.metrics, traffic.prometheus or traffic.accessLog.',
 };
 
 export type Reader = (source: Source) => Promise<Report | null>;
@@ -27,7 +26,7 @@ const rowsOf = (policy: Policy, batches: Batch[]): Row[] =>
 const count = (rows: Row[], keep: (status: Row['status']) => boolean): number =>
   sumOf(rows, (row) => (keep(row.status) ? row.count : 0));
 
-function checkLabels({ config }: Setup, policy: Policy, name: string, all: Row[]): Diagnosis[] {
+function checkLabels({ config }: RunSetup, policy: Policy, name: string, all: Row[]): Diagnosis[] {
   if (all.length === 0) return [{ level: 'warn', topic: TOPIC, text: `${name} can be read, but shows no request yet` }];
   const has = {
     path: all.some(({ path }) => path !== null),
@@ -78,13 +77,18 @@ async function sample(source: Source, read: Reader, sampleMs: number, between: n
 
 /** A source with a history gives its rate at once. A counter has to be read twice. */
 async function examineOne(
-  setup: Setup,
+  setup: RunSetup,
   policy: Policy,
   source: Source,
   read: Reader,
   sampleMs: number,
 ): Promise<{ lines: Diagnosis[]; rows: Row[]; perMinute: number }> {
-  const reports = await sample(source, read, sampleMs, setup.config.traffic.metrics ? MORE_SCRAPES : 0);
+  const reports = await sample(
+    source,
+    read,
+    sampleMs,
+    namedIn('traffic', setup.config.traffic)[0]?.vendor.extraReads ?? 0,
+  );
   const last = reports.at(-1);
   if (last?.kind !== 'requests') {
     const problem = last?.kind === 'gap' ? last : { detail: 'no answer' };
@@ -114,13 +118,13 @@ async function examineOne(
 }
 
 export async function examineTraffic(
-  setup: Setup,
+  setup: RunSetup,
   policy: Policy,
   sources: Source[],
   read: Reader,
   sampleMs: number,
 ): Promise<{ lines: Diagnosis[]; load?: Load }> {
-  if (sources.length === 0) return { lines: [ONLY_SESSIONS] };
+  if (sources.length === 0) return { lines: [{ ...ONLY_SESSIONS, next: policy.advice.addTraffic }] };
   const found = await Promise.all(sources.map((source) => examineOne(setup, policy, source, read, sampleMs)));
   const lines = found.flatMap((one) => one.lines);
   if (lines.some(({ level }) => level === 'FAIL')) return { lines };

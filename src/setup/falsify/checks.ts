@@ -7,6 +7,7 @@ import type { CheckConfig } from '../../checks/config.js';
 import { CANNOT_RUN, type Performed, performerOf } from '../../checks/perform.js';
 import { runShell } from '../../kit/shell.js';
 import type { Setup } from '../../kit/source.js';
+import type { RunSetup } from '../../run/sources.js';
 import { againstNoPath } from './requests.js';
 import type { Trial } from './trial.js';
 
@@ -62,7 +63,7 @@ async function falsifyCheck(check: CheckConfig, setup: Setup): Promise<Trial> {
   }
 }
 
-export async function falsifyChecks(setup: Setup): Promise<Trial[]> {
+export async function falsifyChecks(setup: RunSetup): Promise<Trial[]> {
   const trials: Trial[] = [];
   for (const check of setup.config.checks) trials.push(await falsifyCheck(check, setup));
   return trials;

@@ -1,6 +1,7 @@
 // The real rules, on real reads of things that do not exist.
 import type { Loaded } from '../../config/load.js';
 import type { Config } from '../../config/schema.js';
+import { namedIn } from '../../config/vendors.js';
 import { decide } from '../../core/decide.js';
 import type { Criterion } from '../../core/document.js';
 import type { Observation } from '../../core/observations.js';
@@ -53,8 +54,7 @@ export async function falsifyTracker(loaded: Loaded): Promise<Trial[]> {
     'traces',
   ]);
   if (gap) return [broken('tracker', gap)];
-  const { metrics, prometheus, accessLog } = loaded.config.traffic;
-  const ids = ['release', 'errors', ...((metrics ?? prometheus ?? accessLog) ? [] : ['traffic'])];
+  const ids = ['release', 'errors', ...(namedIn('traffic', loaded.config.traffic).length > 0 ? [] : ['traffic'])];
   return ids.map((id) => {
     const found = judge(id);
     if (found?.reason === 'not_measurable') return { mark: 'BROKEN', topic: id, text: found.summary, next: found.next };
@@ -64,21 +64,19 @@ export async function falsifyTracker(loaded: Loaded): Promise<Trial[]> {
 
 export async function falsifyTraffic(loaded: Loaded): Promise<Trial[]> {
   const { traffic } = loaded.config;
-  const { metrics, prometheus, accessLog } = traffic;
-  if (!(metrics ?? prometheus ?? accessLog)) return [];
+  const [named] = namedIn('traffic', traffic);
+  if (!named) return [];
+  const { vendor, section } = named;
   const own = await look(loaded, { containers: [] }, ['traffic']);
   if (own.gap) return [broken('traffic', own.gap)];
-  if (accessLog) {
+  if (!vendor.withCounter) {
     const paths = { [`/${nonsense()}`]: 1 };
     const found = (
       await look(loaded, { containers: [], traffic: { ...traffic, minRequests: 1, paths } }, ['probe', 'traffic'])
     ).judge('traffic');
     return [verdictOn('traffic', 'a path that does not exist', found?.status !== 'pass', found?.summary)];
   }
-  const name = nonsense('_');
-  const changed = metrics
-    ? { metrics: { ...metrics, counter: name } }
-    : prometheus && { prometheus: { ...prometheus, selector: { ...prometheus.selector, name } } };
+  const changed = { [vendor.key]: vendor.withCounter(section, nonsense('_')) };
   const { gap } = await look(loaded, { containers: [], traffic: { ...traffic, ...changed } }, ['traffic']);
   return [verdictOn('traffic', 'a counter that does not exist', gap !== undefined, gap?.text)];
 }

@@ -3,8 +3,8 @@ import { getOrCreate, SECOND_MS } from '../../core/numbers.js';
 import type { Batch } from '../../core/observations.js';
 import { normalPath } from '../../core/paths.js';
 import type { Policy } from '../../core/policy.js';
+import { CACHE_BUSTER } from '../../kit/own-requests.js';
 import { PathNames, Rows } from '../../kit/traffic/rows.js';
-import { CACHE_BUSTER } from '../../probes/probe.js';
 import type { Line } from './line.js';
 
 const MONITORS =

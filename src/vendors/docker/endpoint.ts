@@ -7,7 +7,7 @@ import { join } from 'node:path';
 import { Duplex } from 'node:stream';
 import { Agent, type buildConnector, type Dispatcher } from 'undici';
 import { z } from 'zod';
-import type { Environment } from '../../config/variables.js';
+import type { Environment } from '../../kit/environment.js';
 import { jsonOf } from '../../kit/json.js';
 import { readPem } from '../../kit/net/agents.js';
 import { excerpt } from '../../kit/net/answers.js';

@@ -1,9 +1,10 @@
 // Finds the cluster as kubectl does, but never falls back to localhost:8080.
 import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
+
 import { delimiter, join } from 'node:path';
-import type { Environment } from '../../config/variables.js';
 import { list } from '../../core/words.js';
+import type { Environment } from '../../kit/environment.js';
 import { MB, readText } from '../../kit/text-input.js';
 import { UsageError } from '../../kit/usage-error.js';
 import { type Cluster, findEntry, type KubeconfigFile, readKubeconfigFile, type User } from './kubeconfig-file.js';

@@ -1,6 +1,5 @@
 import { z } from 'zod';
-import { headers, httpUrl, listOf, parsed, refuse } from '../../kit/values.js';
-import { caFile } from '../../probes/config.js';
+import { caFile, headers, httpUrl, listOf, parsed, refuse } from '../../kit/values.js';
 
 export const metricsSchema = z.strictObject({
   urls: listOf(httpUrl)

@@ -1,9 +1,9 @@
 // Follows the counters behind one URL from scrape to scrape, through restarts.
+
 import { Gap } from '../../kit/source.js';
+import { START_JITTER_MS } from '../../kit/traffic/start-time.js';
 
 const MOST_PROCESSES = 50;
-/** Some clients work the start time out afresh at each scrape. */
-export const START_JITTER_MS = 1500;
 /** A start time that moves by more than this may be that of a twin: a replica of the same rollout, behind the same URL. */
 const SAME_START_MS = 20;
 

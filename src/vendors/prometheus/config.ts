@@ -1,7 +1,6 @@
 import { z } from 'zod';
 import { STATUS_LABELS } from '../../kit/traffic/labels.js';
-import { headers, headerValue, httpUrl, parsed, refuse, text } from '../../kit/values.js';
-import { caFile } from '../../probes/config.js';
+import { caFile, headers, headerValue, httpUrl, parsed, refuse, text } from '../../kit/values.js';
 import { parseSelector } from './selector.js';
 
 const selector = parsed((value) => {

@@ -6,7 +6,7 @@ import { Gap, type Poll } from '../../kit/source.js';
 import type { Signed } from '../../kit/traffic/histogram.js';
 import type { PathNames } from '../../kit/traffic/rows.js';
 import { Rows } from '../../kit/traffic/rows.js';
-import { START_JITTER_MS } from '../metrics/counters.js';
+import { START_JITTER_MS } from '../../kit/traffic/start-time.js';
 import type { RawSeries } from './api.js';
 import { type Target, targetId } from './targets.js';
 

@@ -8,12 +8,11 @@ import { excerpt, parseJson, refusal } from '../../kit/net/answers.js';
 import { type Answer, exchange } from '../../kit/net/request.js';
 import { Gap, type Setup } from '../../kit/source.js';
 import { MB } from '../../kit/text-input.js';
-import type { SentryConfig } from './config.js';
+import { SCOPES, type SentryConfig } from './config.js';
 import { Limiter, rateLimited } from './limiter.js';
 
 const ANSWER_LIMIT_BYTES = 16 * MB;
 const MOST_TRIES = 3;
-export const SCOPES = 'org:read, project:read and event:read';
 
 export type Params = [name: string, value: string][];
 
@@ -92,9 +91,9 @@ export class SentryApi {
   readonly orgKey: string;
   #dispatcher: ReturnType<typeof agentFor>;
 
-  constructor(setup: Setup) {
-    const { url, org, project, ca } = setup.config.tracker.sentry;
-    this.config = setup.config.tracker.sentry;
+  constructor(config: SentryConfig, setup: Setup) {
+    const { url, org, project, ca } = config;
+    this.config = config;
     this.setup = setup;
     this.key = `sentry ${url} ${org} ${project}`;
     this.orgKey = `sentry ${url} ${org}`;

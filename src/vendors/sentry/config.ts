@@ -1,6 +1,7 @@
 import { z } from 'zod';
-import { headers, httpUrl, parsed, refuse } from '../../kit/values.js';
-import { caFile } from '../../probes/config.js';
+import { caFile, headers, httpUrl, parsed, refuse } from '../../kit/values.js';
+
+export const SCOPES = 'org:read, project:read and event:read';
 
 /** Sentry keeps an event whose tag breaks these rules, and strips the tag: its errors could never be found. */
 const tagName = (mostBytes: number, reserved: RegExp): z.ZodType<string, string | number> =>
@@ -30,7 +31,9 @@ export const sentrySchema = z.strictObject({
   org: slug.optional().describe('The default is SENTRY_ORG.'),
   project: slug.optional().describe('The default is SENTRY_PROJECT.'),
   environment: tagName(64, /^(\.\.?|none)$/i).prefault('production'),
-  dsn: dsn.optional().describe("Where the canary goes. The default is SENTRY_DSN, or else one of the project's keys."),
+  dsn: dsn
+    .optional()
+    .describe("Where the test event goes. The default is SENTRY_DSN, or else one of the project's keys."),
   headers: headers.optional().describe('For a proxy in front of a self-hosted server.'),
   ca: caFile,
 });

@@ -4,11 +4,13 @@ import { addTo, HOUR_MS, MINUTE_MS, sumOf } from '../../core/numbers.js';
 import type { Tag } from '../../core/observations.js';
 import type { Policy } from '../../core/policy.js';
 import { list, number } from '../../core/words.js';
-import { type Diagnosis, type Load, orFailure } from '../../kit/diagnosis.js';
+import { type Diagnosis, orFailure } from '../../kit/diagnosis.js';
 import { nearest } from '../../kit/nearest.js';
 import { Gap, type Setup } from '../../kit/source.js';
-import { ifAvailable, NoEventSearch, type Params, Refused, SCOPES, SentryApi } from './api.js';
+import type { TrackerState } from '../../kit/vendor.js';
+import { ifAvailable, NoEventSearch, type Params, Refused, SentryApi } from './api.js';
 import { dsnOf } from './canary.js';
+import { SCOPES, type SentryConfig } from './config.js';
 import { Counters, NO_SEARCH_NOTE } from './counters.js';
 import { fateOf, OUTCOMES, settingsOf } from './drops.js';
 import { projectOf, projectPath } from './project.js';
@@ -19,12 +21,6 @@ import { readTraceTags } from './trace-tags.js';
 
 const TOPIC = 'tracker';
 const PRESENT_MS = 10 * MINUTE_MS;
-
-export interface TrackerState {
-  lines: Diagnosis[];
-  /** The running release's sessions and error events. */
-  load?: Load;
-}
 
 /** Each scope is tried by itself, so that all missing ones are named at once. */
 async function checkScopes(api: SentryApi): Promise<Diagnosis[]> {
@@ -215,8 +211,8 @@ async function checkArrivals(api: SentryApi, policy: Policy, from: number, state
   ];
 }
 
-export async function examineSentry(setup: Setup, policy: Policy): Promise<TrackerState> {
-  const api = new SentryApi(setup);
+export async function examineSentry(config: SentryConfig, setup: Setup, policy: Policy): Promise<TrackerState> {
+  const api = new SentryApi(config, setup);
   const state: TrackerState = { lines: await orFailure(TOPIC, 'Sentry', () => checkScopes(api)) };
   if (state.lines.some(({ level, text }) => level === 'FAIL' && !text.endsWith('lacks event:read'))) return state;
   const from = Date.now() - HOUR_MS;

@@ -1,6 +1,7 @@
 import type { Setup, Source } from '../../kit/source.js';
 import { SentryApi } from './api.js';
 import { canarySource } from './canary.js';
+import type { SentryConfig } from './config.js';
 import { Counters } from './counters.js';
 import { dropsSource } from './drops.js';
 import { errorsSource } from './errors.js';
@@ -8,8 +9,8 @@ import { slugsInUse } from './project.js';
 import { sessionsSource } from './sessions.js';
 import { tracesSource } from './traces.js';
 
-export function sentrySources(setup: Setup): Source[] {
-  const api = new SentryApi(setup);
+export function sentrySources(config: SentryConfig, setup: Setup): Source[] {
+  const api = new SentryApi(config, setup);
   const [counters, now] = [new Counters(api), Date.now()];
   slugsInUse(api).add(api.config.project);
   return [

@@ -1,0 +1,78 @@
+// What a vendor's folder offers. Nothing outside that folder names a vendor, but for the list in vendors/index.ts.
+// Every command loads that list, so a vendor imports its clients only when they are called for.
+import type { z } from 'zod';
+import type { Advice, Policy } from '../core/policy.js';
+import type { Diagnosis, Load } from './diagnosis.js';
+import type { Environment } from './environment.js';
+import type { Setup, Source } from './source.js';
+
+interface Section<Key extends string, Schema extends z.ZodType> {
+  /** Its key in the config. */
+  key: Key;
+  schema: Schema;
+}
+
+/** What files in a project's folder say about its service. */
+export interface Discovery {
+  /** The file that it came from. */
+  origin: string;
+  /** The vendor's section of the config. */
+  section: object;
+  url?: string;
+}
+
+/** Runs the service: an entry of `containers`. */
+export interface Platform<Key extends string = string, Schema extends z.ZodType = z.ZodType>
+  extends Section<Key, Schema> {
+  slot: 'platform';
+  open(config: z.output<Schema>, entry: { id: string; image?: string }, setup: Setup): Promise<Source>;
+  /** For `init`: a section to show where none is known, and a way to find the real one. */
+  example: object;
+  discover?(folder: string, service: string | undefined): Promise<Discovery | undefined>;
+  /** The section that `--container NAME` stands for. */
+  named?(name: string): object;
+}
+
+/** Counts requests: a key of `traffic`. */
+export interface Traffic<Key extends string = string, Schema extends z.ZodType = z.ZodType>
+  extends Section<Key, Schema> {
+  slot: 'traffic';
+  open(config: z.output<Schema>, setup: Setup): Promise<Source[]>;
+  /** For `init`: its flag, which is named like its key, and the section for that flag's value. */
+  init: { flag: string; help: string; example: string; section(value: string, service: string): object };
+  /** For `doctor`: how many reads it needs between the first and the last of a sample. */
+  extraReads?: number;
+  /** For `falsify`: the same section, for a counter of this name. Without it, a path that does not exist is tried. */
+  withCounter?(config: z.output<Schema>, name: string): z.output<Schema>;
+}
+
+export interface TrackerState {
+  lines: Diagnosis[];
+  /** The running release's sessions and error events. */
+  load?: Load;
+}
+
+/** Receives the app's errors: a key of `tracker`. Its sources have the role `errors`, and any of the optional ones. */
+export interface Tracker<Key extends string = string, Schema extends z.ZodType = z.ZodType>
+  extends Section<Key, Schema> {
+  slot: 'tracker';
+  /** Environment variables, each with the key of its section that it fills in. */
+  variables: Record<string, string>;
+  /** The variable that names the release, and the names that the tracker would keep. */
+  release: { variable: string; schema: z.ZodType<string, string | number> };
+  /** The variable with its credentials, other variables and keys that hold secrets, and what its tokens look like. */
+  secrets: { token: string; variables: string[]; keys: string[]; pattern?: RegExp };
+  /** Keys that have no default, and must come from the file or from `variables`. */
+  required: string[];
+  /** `project` is the default of `service`. Services with the same `scope` see each other's errors. */
+  identify(config: z.output<Schema>): { environment: string; project: string; scope: string };
+  advice: Omit<Advice, 'addTraffic'>;
+  open(config: z.output<Schema>, setup: Setup): Promise<Source[]>;
+  diagnose(config: z.output<Schema>, setup: Setup, policy: Policy): Promise<TrackerState>;
+  /** For `falsify`: whether a search of `errors.ignoreQueries` matches every error, whatever it is. */
+  matchesEverything?(search: string): boolean;
+  /** For `init`: flags that are named like keys of its section, and what is left to do afterwards. */
+  init: { flags: Record<string, string>; steps(section: Record<string, unknown>, env: Environment): string[] };
+}
+
+export type Vendor = Platform | Traffic | Tracker;

@@ -1,0 +1,12 @@
+import type { Platform } from '../../kit/vendor.js';
+import { dockerSchema } from './config.js';
+
+export const docker: Platform<'docker', typeof dockerSchema> = {
+  key: 'docker',
+  slot: 'platform',
+  schema: dockerSchema,
+  open: async (config, { id, image }, setup) => (await import('./source.js')).dockerSource(config, image, id, setup),
+  example: { name: 'shop' },
+  discover: async (folder, service) => (await import('./compose.js')).fromCompose(folder, service),
+  named: (name) => ({ name }),
+};
