@@ -38,6 +38,12 @@ const checkSchema = z
       .prefault([])
       .describe("Files to copy into the run's folder afterwards. * may stand in a file's name."),
     required: flag.prefault(true),
+    onFail: z
+      .enum(['failed', 'unproven'])
+      .optional()
+      .describe(
+        'The outcome if it does not hold. The default is unproven for file and human, and failed for the rest.',
+      ),
     timeout: duration('10ms').optional().describe("For cmd. The default is the run's."),
   })
   .refine(
@@ -59,6 +65,7 @@ export function infoOf(check: CheckConfig): CheckInfo {
     id: check.id,
     type,
     required: check.required,
+    onFail: check.onFail,
     subject: check.cmd ?? check.file ?? check.human ?? check.http?.at(-1)?.url ?? '',
   };
 }

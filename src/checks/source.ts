@@ -1,4 +1,4 @@
-// Checks run once, after the release is live, one after another: the required ones first, each group in the config's order.
+// Checks run each time that the release goes live, one after another: the required ones first, each group in the config's order.
 import { quote } from '../core/words.js';
 import { pathOf } from '../kit/own-requests.js';
 import type { Poll, Report, Setup, Source } from '../kit/source.js';
@@ -42,16 +42,17 @@ export function checkSources(checks: CheckConfig[], setup: Setup): Source[] {
     const perform = performerOf(check, setup);
     return perform ? { check, perform } : [];
   });
-  let results: Promise<Report | null>[] | undefined;
+  let round: { live: number; results: Promise<Report | null>[] } | undefined;
   const startAll = (poll: Poll): Promise<Report | null>[] =>
     runners.map(({ check, perform }) => {
-      const result = queue.then(() => run(check, perform, setup, poll));
+      // Once the release has gone live again, what is left of the round before would count for nothing.
+      const result = queue.then(() => (round?.live === poll.view.live ? run(check, perform, setup, poll) : null));
       queue = result.catch(() => {});
       return result;
     });
 
   return runners.map(({ check }, index) => {
-    let done = false;
+    let ranFor: number | undefined;
     return {
       id: `check:${check.id}`,
       role: 'check',
@@ -59,10 +60,11 @@ export function checkSources(checks: CheckConfig[], setup: Setup): Source[] {
       reproduce: reproduceOf(check),
       ownPaths: check.http?.map(({ url }) => pathOf(url)),
       async read(poll) {
-        if (done || poll.view.live === null) return null;
-        done = true;
-        results ??= startAll(poll);
-        return (await results[index]) ?? null;
+        const { live } = poll.view;
+        if (live === null || live === ranFor) return null;
+        ranFor = live;
+        if (round?.live !== live) round = { live, results: startAll(poll) };
+        return (await round.results[index]) ?? null;
       },
     };
   });

@@ -9,10 +9,12 @@ import { judgeTracker } from './criteria/tracker.js';
 import { judgeTraffic } from './criteria/traffic.js';
 import { judgeUrl } from './criteria/url.js';
 import type { Outcome } from './document.js';
-import { absorb } from './facts/absorb.js';
-import { type Facts, noFacts, type Window } from './facts/state.js';
+import { absorb, noFacts } from './facts/absorb.js';
+import { stableAt } from './facts/phases.js';
+import { type Facts, liveOf, type Window } from './facts/state.js';
 import type { Observation } from './observations.js';
 import { deadlineOf, type Policy } from './policy.js';
+import { afterSkipping } from './ranges.js';
 
 export type Phase = 'start-up' | 'observation' | 'settling';
 
@@ -45,15 +47,22 @@ function outcomeOf(required: Finding[]): Outcome {
   return has('unproven') ? 'unproven' : 'verified';
 }
 
-function isFinal({ policy, facts, timedOut }: Case, outcome: Outcome, required: Finding[]): boolean {
+function isFinal({ policy, facts, now, timedOut }: Case, outcome: Outcome, required: Finding[]): boolean {
   if (timedOut || facts.interrupt || outcome === 'failed') return true;
-  // Checks wait for `live` and the canary for the cut; every other source has had one read.
+  // Checks wait for `live` and the test event for the traffic; every other source has had one read.
   const allHeard = policy.sources.every(
-    ({ id, role }) => facts.reads.has(id) || role === 'canary' || (role === 'check' && facts.live === null),
+    ({ id, role }) => facts.reads.has(id) || role === 'canary' || (role === 'check' && liveOf(facts) === null),
   );
-  if (outcome !== 'unproven') return allHeard;
+  // A wrong token must not hide an outage, so the other sources get their time to show one.
+  if (outcome === 'blocked')
+    return (
+      allHeard && now >= (stableAt(policy, facts) ?? afterSkipping(facts.pauses, policy.startedAt, policy.stableForMs))
+    );
+  if (outcome === 'verified') return allHeard;
   return (
-    allHeard && facts.closingAt !== null && required.every(({ status, lasting }) => status !== 'unproven' || lasting)
+    allHeard &&
+    facts.phase.name === 'closing' &&
+    required.every(({ status, lasting }) => status !== 'unproven' || lasting)
   );
 }
 
@@ -80,8 +89,9 @@ export function decideOn(policy: Policy, facts: Facts, now: number): Verdict {
       finding.next = `The run ended early, when ${failure.id} failed. Deal with that first.`;
     }
   }
-  const { window, live, cut } = facts;
-  const phase = live === null ? 'start-up' : cut ? 'settling' : 'observation';
+  const { window } = facts;
+  const live = liveOf(facts);
+  const phase = facts.phase.name === 'closing' ? 'settling' : facts.phase.name;
   const interrupted = facts.interrupt?.detail;
   return { at: now, outcome, final: isFinal(trial, outcome, required), phase, window, live, findings, interrupted };
 }

@@ -180,6 +180,9 @@ const check = z.object({
 /** The run was told to stop. */
 const interrupt = z.object({ kind: z.literal('interrupt'), detail: z.string() });
 
+/** The verifier stood still from `began` to `at`: it was suspended, or overloaded. */
+const pause = z.object({ kind: z.literal('pause') });
+
 const reading = z.discriminatedUnion('kind', [
   gap,
   absent,
@@ -193,6 +196,7 @@ const reading = z.discriminatedUnion('kind', [
   canary,
   check,
   interrupt,
+  pause,
 ]);
 
 /** Requests that the verifier caused the app to serve. Status 0 is one that got no answer. */

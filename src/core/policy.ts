@@ -21,6 +21,7 @@ const checkInfo = z.object({
   /** The command, file, URL or question. */
   subject: z.string(),
   answer: z.string().optional(),
+  onFail: z.enum(['failed', 'unproven']).optional(),
 });
 
 /** The vendors' own words for what to do next. */

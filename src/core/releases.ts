@@ -2,7 +2,8 @@ import { fitsGlob } from './glob.js';
 import type { Tag } from './observations.js';
 import type { Policy } from './policy.js';
 
-const versionOf = (release: string): string => release.slice(release.lastIndexOf('@') + 1).replace(/^v(?=\d)/, '');
+export const versionOf = (release: string): string =>
+  release.slice(release.lastIndexOf('@') + 1).replace(/^v(?=\d)/, '');
 const isSha = (text: string): boolean => /^[0-9a-f]{7,64}$/.test(text) && /[a-f]/.test(text);
 
 /**

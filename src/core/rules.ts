@@ -11,6 +11,14 @@ const INTRODUCED_IN = {
   hiddenErrorsCount: 2,
   /** Once the test event is back, a query for errors or drops that has never found anything is a gap. */
   zeroNeedsControl: 2,
+  /** A check counts only from the present `live` on, a labelled request only inside the window, and each log by itself. */
+  factsKeepTheirTime: 2,
+  /** Time in which a probe's URL could not be reached does not count towards `stableFor`. */
+  onlyWatchedTimeCounts: 2,
+  /** Probes that keep missing are no pass, even if never three times in a row. */
+  steadyMisses: 2,
+  /** One bad read, paperwork, errors of an earlier attempt and a release that was never deployed are no reason to roll back. */
+  rollbackNeedsEvidence: 2,
 } as const;
 
 export const applies = ({ rules }: Pick<Policy, 'rules'>, rule: keyof typeof INTRODUCED_IN): boolean =>

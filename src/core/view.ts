@@ -1,37 +1,43 @@
 // What the run loop and the sources may know of the verdict's progress: where to look, and when a read is wanted.
-import { settledAt } from './facts/phases.js';
-import type { Facts } from './facts/state.js';
+import { settledAt, stableAt } from './facts/phases.js';
+import { type Facts, liveOf, observationEndOf } from './facts/state.js';
+import { marksOf } from './facts/window.js';
 import type { Policy, Role } from './policy.js';
 
 export interface View {
-  /** Provisional until `live`, and null until the containers have been read. */
+  /** It can move until `live`, and is null until the containers have been read. */
   windowStart: number | null;
   live: number | null;
-  /** A canary is wanted that was sent at this time or later. */
-  cutAt: number | null;
+  /** Times in order that no batch of requests should lie across. */
+  marks: number[];
+  /** A test event is wanted that was sent at this time or later. */
+  observationEnd: number | null;
   tagSeen: boolean;
 }
 
-export const viewOf = (facts: Facts): View => ({
+export const viewOf = (policy: Policy, facts: Facts): View => ({
   windowStart: facts.window?.start ?? null,
-  live: facts.live,
-  cutAt: facts.cut?.at ?? null,
+  live: liveOf(facts),
+  marks: marksOf(policy, facts),
+  observationEnd: observationEndOf(facts)?.at ?? null,
   tagSeen: facts.tracker.sightedAt !== null,
 });
 
 /** Times at which a read of this role would move the verdict on, so that nobody idles until the next interval. */
 export function wantedReads(policy: Policy, facts: Facts, role: Role): (number | null)[] {
-  const { live, cut, closingAt } = facts;
+  const live = liveOf(facts);
+  const closing = facts.phase.name === 'closing' ? facts.phase.since : null;
   switch (role) {
     case 'probe':
+      return [closing, ...[...facts.checks.values()].map(({ result, at }) => (result === 'fail' ? at + 1 : null))];
     case 'containers':
-      return [closingAt];
+      return [closing];
     case 'check':
       return [live];
     case 'canary':
-      return [cut?.at ?? null];
+      return [observationEndOf(facts)?.at ?? null];
     case 'traffic':
-      return [live, live === null ? null : live + policy.stableForMs, settledAt(policy, facts)];
+      return [live, stableAt(policy, facts), settledAt(policy, facts)];
     case 'errors':
       return [live, settledAt(policy, facts)];
     default:

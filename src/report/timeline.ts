@@ -1,17 +1,17 @@
 // A stored run as a story: what changed, and when.
 
-import { absorb } from '../core/facts/absorb.js';
+import { absorb, noFacts } from '../core/facts/absorb.js';
 import { obstacle } from '../core/facts/containers.js';
 import { errorsInWindow } from '../core/facts/errors.js';
 import { droppedEvents } from '../core/facts/losses.js';
 import { answerOf } from '../core/facts/probes.js';
 import { servedSoFar } from '../core/facts/served.js';
-import { type Facts, noFacts } from '../core/facts/state.js';
+import { type Facts, liveOf, observationEndOf } from '../core/facts/state.js';
 import { sightings } from '../core/facts/tracker.js';
 import type { Observation } from '../core/observations.js';
 import type { Policy } from '../core/policy.js';
 import { describeTag, isSuspect } from '../core/releases.js';
-import { iso, list, number, plural } from '../core/words.js';
+import { duration, iso, list, number, plural } from '../core/words.js';
 import type { StoredObservations } from '../store/observation-log.js';
 
 export type Lane = 'probes' | 'containers' | 'traffic' | 'tag' | 'canary' | 'errors' | 'run';
@@ -69,10 +69,10 @@ function ownStates(policy: Policy, facts: Facts, seen: Observation): State[] {
         (one) =>
           `${one.name} ${one.belongs === 'other' ? `runs ${one.image}` : `is ${one.state}`}${one.restarts > 0 ? ` (${plural(one.restarts, 'restart')})` : ''}`,
       );
-      const failure = facts.fleets.get(seen.source)?.failure;
+      const failure = facts.containers.get(seen.source)?.failure;
       const troubled = current.some((one) => ['unhealthy', 'restarting'].includes(one.state));
       return state(
-        failure || troubled ? 'bad' : obstacle(seen, facts.live !== null) ? 'gap' : 'good',
+        failure || troubled ? 'bad' : obstacle(seen, liveOf(facts) !== null) ? 'gap' : 'good',
         failure?.detail ?? (list(words) || `${name}: no container`),
       );
     }
@@ -86,6 +86,8 @@ function ownStates(policy: Policy, facts: Facts, seen: Observation): State[] {
         seen.result === 'pass' ? 'good' : seen.result === 'fail' ? 'bad' : 'gap',
         `check ${name}: ${seen.detail}`,
       );
+    case 'pause':
+      return [['pause', 'run', 'gap', `prodproof stood still for ${duration(seen.at - seen.began)}`]];
     case 'interrupt':
       return [['interrupt', 'run', 'gap', `the run was stopped (${seen.detail})`]];
     default:
@@ -97,24 +99,25 @@ function runStates(policy: Policy, facts: Facts): (State | false)[] {
   const { serverErrors } = servedSoFar(policy, facts);
   const suspects =
     facts.tracker.errors?.last.tags.filter(
-      (tag) => isSuspect(policy, tag) && (tag.lastErrorAt ?? 0) > (facts.live ?? Infinity),
+      (tag) => isSuspect(policy, tag) && (tag.lastErrorAt ?? 0) > (liveOf(facts) ?? Infinity),
     ) ?? [];
   const events = errorsInWindow(policy, facts).total;
   const lost = facts.window ? droppedEvents(policy, facts, 'lost') : [];
+  const [live, end] = [liveOf(facts), observationEndOf(facts)];
   return [
-    facts.live !== null && ['live', 'run', 'good', `live since ${iso(facts.live)}`],
+    live !== null && ['live', 'run', 'good', `live since ${iso(live)}`],
     facts.tracker.sightedAt !== null && [
       'tag',
       'tag',
       'good',
       `${policy.release} is on the app's ${sightings(policy, facts)[0]}s`,
     ],
-    facts.cut !== null && ['cut', 'traffic', 'good', `${number(facts.cut.served.good)} real requests are in; settling`],
+    end !== null && ['enough', 'traffic', 'good', `${number(end.served.good)} real requests are in; settling`],
     suspects.length > 0 && ['misfiled', 'errors', 'gap', `errors under ${list(suspects.map(describeTag))}`],
     events > 0 && ['events', 'errors', 'bad', plural(events, 'error event')],
     serverErrors > 0 && ['5xx', 'errors', 'bad', `${plural(serverErrors, 'answer')} with a 5xx status`],
     lost.length > 0 && ['lost', 'errors', 'gap', `errors were lost: ${list(lost.map(({ why }) => why))}`],
-    facts.closingAt !== null && ['closing', 'run', 'good', 'the tracker was read after settling'],
+    facts.phase.name === 'closing' && ['closing', 'run', 'good', 'the tracker was read after settling'],
   ];
 }
 
@@ -148,5 +151,5 @@ export function timelineOf({ policy, observations, endedAt }: StoredObservations
     const { good } = servedSoFar(policy, facts);
     if (good !== timeline.traffic.at(-1)?.[1]) timeline.traffic.push([seen.at, good]);
   }
-  return { ...timeline, live: facts.live };
+  return { ...timeline, live: liveOf(facts) };
 }

@@ -31,7 +31,13 @@ export async function inspect<Result>(
     const startedAt = Date.now();
     const since = startedAt - LOOKBACK_MS;
     const policy = policyOf(loaded, sources, { startedAt, since, command: 'prodproof doctor', commit: null });
-    const view = { windowStart: since, live: startedAt, cutAt: null, tagSeen: false };
+    const view = {
+      windowStart: since,
+      live: startedAt,
+      marks: [since, startedAt],
+      observationEnd: null,
+      tagSeen: false,
+    };
     const read = async (source: Source): Promise<Observation | null> => {
       const began = Date.now();
       const report = await readOnce(source, { policy, view, signal: shared.signal, notBefore: began });

@@ -1,52 +1,54 @@
 // When one source is read: at each interval, at once when the verdict waits for it, and never while it asks for a pause.
 import type { Source } from '../kit/source.js';
+import type { Clock } from './clock.js';
 
 /** An answer that another service got within this share of an interval is as good as a new one. */
 const SHARED_FRESHNESS = 0.9;
 
-export interface Duty {
+export interface PollSchedule {
+  intervalMs: number;
+  clock: Clock;
   /** The times at or after which the verdict wants a read. */
   wanted(): (number | null)[];
-  /** Reads the source. Resolves to the time before which it must not be read again, if it was asked to slow down. */
-  read(notBefore: number): Promise<number | undefined>;
-  onError(error: unknown): void;
+  /** Reads the source, then calls `done`, with the time before which it must not be read again if it was asked to slow down. */
+  read(notBefore: number, done: (retryAt?: number) => void): void;
 }
 
 export class Poller {
-  #duty: Duty;
+  #schedule: PollSchedule;
   #intervalMs: number;
   #overlap: number;
   #inFlight = 0;
   #lastBegan = -Infinity;
   #servedUpTo = -Infinity;
   #pausedUntil = 0;
-  #timer: { at: number; handle: NodeJS.Timeout } | undefined;
+  #timer: { at: number; cancel(): void } | undefined;
   #stopped = false;
 
-  constructor(source: Source, intervalMs: number, duty: Duty) {
-    this.#duty = duty;
-    this.#intervalMs = intervalMs / (source.pace ?? 1);
+  constructor(source: Pick<Source, 'pace' | 'overlap'>, schedule: PollSchedule) {
+    this.#schedule = schedule;
+    this.#intervalMs = schedule.intervalMs / (source.pace ?? 1);
     this.#overlap = source.overlap ?? 1;
   }
 
   /** Call whenever the facts have changed. */
   plan(): void {
     if (this.#stopped) return;
-    const wanted = this.#duty.wanted().filter((at): at is number => at !== null && at > this.#servedUpTo);
+    const { clock } = this.#schedule;
+    const wanted = this.#schedule.wanted().filter((at): at is number => at !== null && at > this.#servedUpTo);
     const regular = this.#inFlight < this.#overlap ? this.#lastBegan + this.#intervalMs : Infinity;
     const urgent = this.#inFlight === 0 || this.#overlap > 1 ? Math.min(...wanted) : Infinity;
-    const [at, now] = [Math.max(this.#pausedUntil, Math.min(regular, urgent)), Date.now()];
+    const [at, now] = [Math.max(this.#pausedUntil, Math.min(regular, urgent)), clock.now()];
     if (at > now && at === this.#timer?.at) return;
-    clearTimeout(this.#timer?.handle);
+    this.#timer?.cancel();
     this.#timer = undefined;
     if (at <= now) this.#read(now, wanted);
-    else if (at < Infinity)
-      this.#timer = { at, handle: setTimeout(() => this.#wake(), Math.min(at - now, 2 ** 31 - 1)) };
+    else if (at < Infinity) this.#timer = { at, cancel: clock.after(at - now, () => this.#wake()) };
   }
 
   stop(): void {
     this.#stopped = true;
-    clearTimeout(this.#timer?.handle);
+    this.#timer?.cancel();
   }
 
   #wake(): void {
@@ -59,11 +61,11 @@ export class Poller {
     const notBefore = Math.max(this.#servedUpTo, this.#lastBegan + 1, now - this.#intervalMs * SHARED_FRESHNESS);
     this.#lastBegan = now;
     this.#inFlight += 1;
-    this.#duty.read(Math.min(now, notBefore)).then((retryAt) => {
+    this.#schedule.read(Math.min(now, notBefore), (retryAt = 0) => {
       this.#inFlight -= 1;
-      this.#pausedUntil = Math.max(this.#pausedUntil, retryAt ?? 0);
+      this.#pausedUntil = Math.max(this.#pausedUntil, retryAt);
       this.plan();
-    }, this.#duty.onError);
+    });
     this.plan();
   }
 }

@@ -11,6 +11,8 @@ import {
   MINUTE,
   OURS,
   probe,
+  row,
+  served,
   sessions,
   simulate,
   unit,
@@ -21,7 +23,8 @@ const silent = { sessions: () => sessions({}) };
 const tag = (more) => ({ ...OURS, lastAt: at(1), errors: 0, lastErrorAt: null, ...more });
 const tagged = (...tags) => ({ errors: (_, view) => events(view, {}, { tags }) });
 const QUOTA = 'lost/rate_limited/error_usage_exceeded';
-const assumed = (_, { cutAt }) => cutAt && { kind: 'canary', state: 'unavailable', sentAt: cutAt, detail: 'off' };
+const assumed = (_, { observationEnd }) =>
+  observationEnd && { kind: 'canary', state: 'unavailable', sentAt: observationEnd, detail: 'off' };
 
 describe('release', () => {
   test('an app that sends nothing is told about the beacon', () => {
@@ -211,8 +214,10 @@ describe('errors', () => {
   });
 });
 
-test('blocked ends after one read of every source, and failed comes before it', () => {
+test('blocked ends once the other sources have had stableFor, and failed comes before it', () => {
   const denied = () => gap('denied', { question: 'Which token?' });
-  expect(expectRun(simulate({ errors: denied, drops: (second) => second >= 2 && drops() }), 'blocked').second).toBe(2);
+  expect(expectRun(simulate({ errors: denied, drops: (second) => second >= 2 && drops() }), 'blocked').second).toBe(5);
+  const outage = (second) => served(second, [row(20), row(Number(second === 3), { status: 500 })]);
+  expectRun(simulate({ errors: denied, traffic: outage }), 'failed', 'errors:server_errors');
   expectRun(simulate({ errors: denied, containers: () => fleet([unit({ state: 'unpullable' })]) }), 'failed');
 });

@@ -134,7 +134,7 @@ describe('our own requests', () => {
   );
 
   test('are not subtracted where they cannot be', () => {
-    expect(requests(simulate(each([row(1)])))).toBe(60);
+    expect(simulate(each([row(1)])).of('traffic').evidence).toMatchObject({ requests: 59, subtracted: 0 });
   });
 
   test("a probe's 500 is not the release's 5xx, even when the counter shows it first", () => {
@@ -202,7 +202,7 @@ describe('with sessions as the source', () => {
 
   test('the count is an estimate, less probes and background', () => {
     const found = expectRun(simulate({}, settings), 'verified').of('traffic');
-    expect(found.evidence).toMatchObject({ estimate: true, requests: 21 * 6 - 6 - 6 - 2 });
+    expect(found.evidence).toMatchObject({ estimate: true, requests: 21 * 6 - 7 - 6 - 2 });
     expect(found.notes[0]).toContain('paths and statuses were not seen');
   });
 

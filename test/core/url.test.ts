@@ -64,7 +64,7 @@ test('probes must pass once more after settling', () => {
 test('an interrupt is unproven, even while the answer is wrong', () => {
   const run = simulate({
     ...during(0, 99, probe('wrong')),
-    run: (second) => second === 3 && { kind: 'interrupt', detail: 'SIGTERM' },
+    interruptAt: 3,
   });
   expect(expectRun(run, 'unproven').second).toBe(3);
 });

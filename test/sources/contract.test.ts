@@ -75,7 +75,7 @@ async function sourceWith(id, fault, timeout) {
   world.config.timeout = timeout;
   SOURCES[id](world, url, fault);
   const read = await world.source(id);
-  const view = { cutAt: Date.now() };
+  const view = { observationEnd: Date.now() };
   // The canary is first sent, and meets the fault when it is read back.
   if (id === 'sentry:canary') await read(view);
   return Object.assign((signal) => read(view, signal), read);

@@ -208,7 +208,14 @@ export class Production {
     const source = sources.find((one) => one.id === id);
     cleanUp(() => source.close?.());
     const read = async (view = {}, signal = new AbortController().signal) => {
-      const whole = { windowStart: startedAt - 20_000, live: null, cutAt: null, tagSeen: false, ...view };
+      const whole = {
+        windowStart: startedAt - 20_000,
+        live: null,
+        marks: [startedAt, view.live ?? Infinity],
+        observationEnd: null,
+        tagSeen: false,
+        ...view,
+      };
       const began = Date.now();
       const report = await readOnce(source, { policy, view: whole, signal, notBefore: began + 1 });
       return report && { ...intake(id, report, began, loaded.secrets), retryAt: report.retryAt };

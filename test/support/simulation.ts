@@ -1,11 +1,9 @@
-// A run on a simulated clock, with no I/O: each source is a function of the second, and `decide` does the rest.
+// A run on a simulated clock, with no I/O: each source is a function of the second, and the real loop does the rest.
 import { expect } from 'vitest';
 import { adviceOf, DEFAULT_TRACKER } from '../../src/config/vendors.js';
-import { decide, decideOn } from '../../src/core/decide.js';
-import { absorb } from '../../src/core/facts/absorb.js';
-import { noFacts } from '../../src/core/facts/state.js';
+import { decide } from '../../src/core/decide.js';
 import { RULES } from '../../src/core/rules.js';
-import { viewOf } from '../../src/core/view.js';
+import { Loop } from '../../src/run/loop.js';
 
 /** Half a minute into a minute, ten minutes into an hour. */
 export const T0 = Date.UTC(2026, 11, 25, 14, 10, 30);
@@ -24,9 +22,12 @@ const ROLES = {
   canary: 'canary',
 };
 
-export function policyWith({ without = [], traffic, tracker, errors, ...more } = {}) {
+/** `extra` names more sources for a role, as in `traffic:2`. */
+export function policyWith({ without = [], extra = [], traffic, tracker, errors, ...more } = {}) {
   const checks = (more.checks ?? []).filter(({ type }) => type !== 'human').map(({ id }) => [`check:${id}`, 'check']);
-  const roles = [...Object.entries(ROLES), ...checks].filter(([id]) => !without.includes(id));
+  const roles = [...Object.entries(ROLES), ...extra.map((id) => [id, id.split(':')[0]]), ...checks].filter(
+    ([id]) => !without.includes(id),
+  );
   return {
     ...{
       version: '0.0.0',
@@ -143,10 +144,14 @@ export const drops = (counts = {}, start = MINUTE, stepMs = 60_000) => ({
 });
 export const canary =
   (lagSeconds) =>
-  (second, { cutAt }) =>
-    cutAt === null
+  (second, { observationEnd }) =>
+    observationEnd === null
       ? null
-      : { kind: 'canary', state: at(second) >= cutAt + lagSeconds * 1000 ? 'returned' : 'sent', sentAt: cutAt };
+      : {
+          kind: 'canary',
+          state: at(second) >= observationEnd + lagSeconds * 1000 ? 'returned' : 'sent',
+          sentAt: observationEnd,
+        };
 
 export const HEALTHY = {
   probe: () => probe(),
@@ -159,28 +164,62 @@ export const HEALTHY = {
   canary: canary(1),
 };
 
-/** Reads every source once a second, until the verdict is final. */
-export function simulate(world = {}, settings = {}) {
-  const policy = policyWith(settings);
-  const facts = noFacts();
-  const observations = [];
-  for (let second = 0; ; second += 1) {
-    for (const { id } of [...policy.sources, { id: 'run' }]) {
-      const reading = { ...HEALTHY, ...world }[id]?.(second, viewOf(facts));
-      if (!reading) continue;
-      observations.push({ source: id, began: at(second), at: at(second), ...reading });
-      absorb(policy, facts, observations.at(-1));
-    }
-    if (!decideOn(policy, facts, at(second)).final) continue;
-    const verdict = decide(policy, observations, at(second));
-    return {
-      ...verdict,
-      policy,
-      observations,
-      second,
-      of: (id) => verdict.findings.find((finding) => finding.id === id),
-    };
-  }
+/** Timers fire in order, and the time jumps to each. In `suspended`, between two seconds, none fires. */
+function simulatedClock([from, until] = []) {
+  let [now, timers] = [T0, []];
+  return {
+    now: () => now,
+    after(ms, action) {
+      const timer = { due: now + ms, action };
+      timers.splice(timers.findLastIndex(({ due }) => due <= timer.due) + 1, 0, timer);
+      return () => {
+        timers = timers.filter((other) => other !== timer);
+      };
+    },
+    run() {
+      while (timers.length > 0) {
+        const { due, action } = timers.shift();
+        now = Math.max(now, due >= at(from) && due < at(until) ? at(until) : due);
+        action();
+      }
+    },
+  };
+}
+
+/** What a second has served is reported once, however often the source is read in it. */
+function withoutRepeats(reading, now) {
+  if (!reading?.batches) return reading;
+  const batches = reading.batches.map((batch) => ({ ...batch, rows: [] }));
+  return { ...reading, batches, ...(reading.through === Math.floor(now / 1000) * 1000 && { through: now }) };
+}
+
+/** Polls every source once a second, and when the verdict waits for it, until the verdict is final. */
+export function simulate(world = {}, { suspended, ...settings } = {}) {
+  const [policy, clock] = [policyWith(settings), simulatedClock(suspended)];
+  const secondNow = () => Math.floor((clock.now() - T0) / 1000);
+  const [observations, lastRead] = [[], new Map()];
+  const stamped = (source, reading, began) => ({ source, began, at: clock.now(), ...reading });
+  const loop = new Loop({
+    ...{ policy, clock, sources: policy.sources, intervalMs: 1000 },
+    read({ id }, view, _, done) {
+      const [second, began] = [secondNow(), clock.now()];
+      const found = { ...HEALTHY, ...world }[id]?.(second, view);
+      const reading = lastRead.get(id) === second ? withoutRepeats(found, began) : found;
+      lastRead.set(id, second);
+      clock.after(0, () => done(reading ? stamped(id, reading, began) : null));
+    },
+    onObservation: (seen) => observations.push(seen),
+    onVerdict: () => {},
+  });
+  if (world.interruptAt)
+    clock.after(world.interruptAt * 1000, () =>
+      loop.take(stamped('run', { kind: 'interrupt', detail: 'SIGTERM' }, clock.now())),
+    );
+  loop.start();
+  clock.run();
+  const verdict = decide(policy, observations, clock.now());
+  const of = (id) => verdict.findings.find((finding) => finding.id === id);
+  return { ...verdict, policy, observations, second: secondNow(), of };
 }
 
 /** Asserts the outcome and, as `criterion:reason`, why. */

@@ -1,4 +1,7 @@
-import type { CheckInfo } from '../policy.js';
+import { resultOf } from '../facts/phases.js';
+import { liveOf } from '../facts/state.js';
+import { type CheckInfo, sourcesOf } from '../policy.js';
+import { applies } from '../rules.js';
 import { quote } from '../words.js';
 import { type Case, conclude, type Finding, notFinished, type Shortfall } from './finding.js';
 
@@ -28,34 +31,38 @@ function judgeHuman({ policy }: Case, { id, required, subject, answer }: CheckIn
   };
 }
 
-function judgeRun(trial: Case, { id, type, required, subject }: CheckInfo): Finding {
+/** A check that finds fault with a file or a wording says nothing about production. */
+const condemns = ({ policy }: Case, { type, onFail }: CheckInfo): boolean =>
+  onFail ? onFail === 'failed' : type !== 'file' || !applies(policy, 'rollbackNeedsEvidence');
+
+/** Another release may have answered the check, which the next probe would show. */
+const isConfirmed = ({ policy, facts, timedOut }: Case, at: number): boolean =>
+  timedOut ||
+  !applies(policy, 'factsKeepTheirTime') ||
+  sourcesOf(policy, 'probe').every(({ id }) => (facts.reads.get(id)?.last.began ?? 0) > at);
+
+function judgeRun(trial: Case, check: CheckInfo): Finding {
+  const { id, type, required, subject } = check;
   const { policy, facts } = trial;
-  const seen = facts.checks.get(`check:${id}`);
+  const seen = resultOf(policy, facts, id);
   const reproduce = policy.sources.find((source) => source.id === `check:${id}`)?.reproduce ?? policy.command;
   const shortfall = (): Shortfall | false => {
-    if (!seen)
-      return notFinished(
-        trial,
-        facts.live === null ? 'not run: checks start once the release is live' : 'it did not finish',
-        facts.live === null ? undefined : `check ${id}`,
-      );
+    if (!seen && liveOf(facts) === null) return notFinished(trial, 'not run: checks start once the release is live');
+    if (!seen) return notFinished(trial, 'it did not finish', `check ${id}`);
     if (seen.result === 'pass') return false;
-    return seen.result === 'fail'
-      ? {
-          status: 'fail',
-          reason: 'check_failed',
-          summary: seen.detail,
-          next: "Read the check's output in the record, and mend what it found.",
-          reproduce,
-        }
-      : {
-          status: 'unproven',
-          reason: 'check_broken',
-          summary: seen.detail,
-          next: 'The check could not run to its end. Mend it, and run again.',
-          reproduce,
-          lasting: true,
-        };
+    const base = { summary: seen.detail, reproduce, lasting: true };
+    if (seen.result === 'broken') {
+      const next = 'The check could not run to its end. Mend it, and run again.';
+      return { ...base, status: 'unproven', reason: 'check_broken', next };
+    }
+    const fails = condemns(trial, check);
+    return {
+      ...base,
+      status: fails && (!required || isConfirmed(trial, seen.at)) ? 'fail' : 'unproven',
+      reason: 'check_failed',
+      next: `Read the check's output in the record, and mend what it found.${fails ? '' : ' It is no reason to roll back, unless the check has `onFail: failed`.'}`,
+      lasting: !fails,
+    };
   };
   const result = seen && {
     exit_code: seen.exitCode,

@@ -1,8 +1,19 @@
 import { isUp, membersOf, obstacle, type Problem, remarks } from '../facts/containers.js';
+import { liveOf } from '../facts/state.js';
 import { type SourceInfo, sourcesOf } from '../policy.js';
 import type { Reason } from '../reasons.js';
+import { applies } from '../rules.js';
 import { plural } from '../words.js';
-import { awaitsLastLook, type Case, conclude, type Finding, type Shortfall, unread } from './finding.js';
+import {
+  awaitsLastLook,
+  type Case,
+  conclude,
+  type Finding,
+  isStillSoAtTimeout,
+  type Shortfall,
+  unlessNotDeployed,
+  unread,
+} from './finding.js';
 
 const MOST_LISTED = 20;
 const ADVICE: Partial<Record<Reason, string>> = {
@@ -17,7 +28,7 @@ const ADVICE: Partial<Record<Reason, string>> = {
 };
 
 function shortfall(trial: Case, source: SourceInfo): Shortfall | null | false {
-  const { facts, timedOut } = trial;
+  const { policy, facts } = trial;
   const of = ({ reason, detail }: Problem, condemns: boolean): Shortfall => ({
     status: condemns ? 'fail' : 'unproven',
     reason,
@@ -26,14 +37,21 @@ function shortfall(trial: Case, source: SourceInfo): Shortfall | null | false {
     reproduce: source.reproduce,
     waiting: detail,
   });
-  const failure = facts.fleets.get(source.id)?.failure;
+  const { failure, troubledReads = 0, wasFine } = facts.containers.get(source.id) ?? {};
+  const live = liveOf(facts) !== null;
   if (failure) return of(failure, true);
   const last = facts.reads.get(source.id)?.last;
   if (last?.kind !== 'containers') return unread(trial, source);
-  const problem = obstacle(last, facts.live !== null);
+  const problem = obstacle(last, live);
   if (!problem) return awaitsLastLook(trial, source);
   // A selector that never matched is more likely a typo than a release to roll back.
-  return of(problem, timedOut && (problem.reason !== 'no_match' || facts.live !== null));
+  const isTypo = problem.reason === 'no_match' && !live;
+  // After `live`, an unhealthy container fails the release only once it has stayed so for `stableFor`.
+  const isBlip = (live && problem.reason === 'unhealthy') || (wasFine && troubledReads < 2);
+  const excused = isTypo || (isBlip && applies(policy, 'rollbackNeedsEvidence'));
+  const found = of(problem, isStillSoAtTimeout(trial, source) && !excused);
+  if (found.status === 'fail' || isTypo) return unlessNotDeployed(trial, found);
+  return { ...found, next: 'It has not been seen to stay so. Look at the container, then run again.' };
 }
 
 export function judgeContainers(trial: Case): Finding {
@@ -64,7 +82,7 @@ export function judgeContainers(trial: Case): Finding {
       summary: `${plural(up.length, 'container')} ${health}, with no restart since going live`,
       evidence: { matched: members.length, up: up.length, ...(revisions.length > 0 && { revisions }), containers },
       notes: [
-        ...sources.flatMap(({ id }) => [...(facts.fleets.get(id)?.notes ?? [])]),
+        ...sources.flatMap(({ id }) => [...(facts.containers.get(id)?.notes ?? [])]),
         ...reads.flatMap(remarks),
       ].slice(0, MOST_LISTED),
     },

@@ -1,15 +1,17 @@
-import { errorsInWindow, eventsFrom, type WindowErrors, windowStartOf } from '../facts/errors.js';
+import { attemptStart, servingSince } from '../facts/deployment.js';
+import { errorsInside, errorsInWindow, eventsFrom, type WindowErrors, windowStartOf } from '../facts/errors.js';
 import { badSessions, droppedEvents, isAccepted } from '../facts/losses.js';
 import { hasSettledRead } from '../facts/phases.js';
 import { bestCaseSamples, currentSample, errorTarget, settledSample } from '../facts/rates.js';
 import { type Served, servedSoFar } from '../facts/served.js';
+import { liveOf, observationEndOf } from '../facts/state.js';
 import type { Issue } from '../observations.js';
 import { sourcesOf } from '../policy.js';
-import { since } from '../ranges.js';
-import { describeTag, isOurs, isSuspect } from '../releases.js';
+import { before, since } from '../ranges.js';
+import { describeTag, isSuspect } from '../releases.js';
 import { applies } from '../rules.js';
 import { outlook, shownOver, shownUnder, type Target, upperBound } from '../statistics.js';
-import { clip, list, number, percent, plural } from '../words.js';
+import { clip, iso, list, number, percent, plural } from '../words.js';
 import { describeSample, describeTarget, inconclusive, overBudget } from './budget.js';
 import { type Case, conclude, type Finding, notesOf, notFinished, type Shortfall, unread } from './finding.js';
 
@@ -35,17 +37,25 @@ const failingRoutes = ({ failing }: Served): string[] => [
   ...new Set(failing.map(({ status, path }) => `${status}${path ? ` on ${path}` : ''}`)),
 ];
 
-/** While the old release still answers, the window is its containers', and may hold an earlier attempt at this release. */
-function eventsCondemn({ policy, facts }: Case): 'fail' | 'unproven' {
-  const last = facts.tracker.errors?.last.tags.find((tag) => isOurs(policy, tag))?.lastErrorAt ?? Infinity;
-  const oldAnswers = sourcesOf(policy, 'probe').some(({ id }) => {
-    const seen = facts.reads.get(id)?.last;
-    return !seen || (seen.kind === 'probe' && seen.answer === 'other_release');
-  });
-  return facts.live === null && policy.since === null && oldAnswers && last < eventsFrom(policy.startedAt)
-    ? 'unproven'
-    : 'fail';
+/** Errors that are too many only with those from before this deploy's processes were started. */
+function earlierErrors(trial: Case, summary: string): Shortfall {
+  const start = iso(attemptStart(trial.policy, trial.facts));
+  return {
+    status: 'unproven',
+    reason: 'earlier_errors',
+    summary: `${summary}; from before ${start}, so perhaps of an earlier deploy of this release`,
+    next: `If this release was deployed or restarted again on purpose, run again with --since ${start}. Otherwise it crashed, and these errors may say why.`,
+    reproduce: reproduceOf(trial, 'events'),
+    waiting: 'errors from before the last start',
+    lasting: true,
+  };
 }
+
+const errorsOfAttempt = ({ policy, facts }: Case): WindowErrors =>
+  errorsInWindow(policy, facts, attemptStart(policy, facts));
+
+const notKnown = ({ total, byAge }: WindowErrors): number => total - byAge.known - byAge.regressed;
+const newOrBack = ({ byAge }: WindowErrors): number => byAge.new + byAge.regressed;
 
 /** The SDK reports a dropped repeat and an ignored error alike, so these neither pass nor fail the release. */
 function repeats(trial: Case, events: number): Shortfall | false {
@@ -70,16 +80,18 @@ function againstMax(trial: Case, served: Served, seen: WindowErrors): (Shortfall
   const events = seen.total;
   const older = seen.byAge.known + seen.byAge.regressed;
   const allowed = max > 0 ? `, with ${max} allowed` : '';
+  const summary = `${plural(events, 'error event')}${allowed}${titles(seen, 'new', 'unknown')}`;
   const routes = failingRoutes(served);
   const answers = `${plural(served.serverErrors, 'answer')} with a 5xx status${allowed}${routes.length > 0 ? `: ${list(routes)}` : ''}`;
   return [
-    events - older > max && {
-      status: eventsCondemn(trial),
+    notKnown(errorsOfAttempt(trial)) > max && {
+      status: 'fail',
       reason: 'errors_seen',
-      summary: `${plural(events, 'error event')}${allowed}${titles(seen, 'new', 'unknown')}`,
+      summary,
       next: ROLL_BACK,
       reproduce: reproduceOf(trial, 'events'),
     },
+    notKnown(seen) > max && earlierErrors(trial, summary),
     served.serverErrors > max && {
       status: served.certainServerErrors > max ? 'fail' : 'unproven',
       reason: 'server_errors',
@@ -103,20 +115,23 @@ function againstMax(trial: Case, served: Served, seen: WindowErrors): (Shortfall
 function againstBudget(trial: Case, served: Served, seen: WindowErrors, target: Target): (Shortfall | false)[] {
   const { policy, facts } = trial;
   const { failOnNew } = policy.errors;
-  const fresh = failOnNew ? seen.byAge.new + seen.byAge.regressed : 0;
+  const fresh = failOnNew ? newOrBack(seen) : 0;
+  const summary = `${plural(fresh, 'error event')} of issues that are new in this release or came back${titles(seen, 'new', 'regressed')}`;
   const undated = failOnNew ? seen.byAge.unknown + seen.backdated : 0;
   const question = facts.tracker.errors?.last.question;
   const over = bestCaseSamples(policy, facts).find((sample) => shownOver(sample, target));
   const current = currentSample(policy, facts);
   const reproduce = reproduceOf(trial, served.serverErrors >= current.bad && current.bad > 0 ? 'answers' : 'events');
   return [
-    fresh > 0 && {
-      status: eventsCondemn(trial),
-      reason: 'new_issue',
-      summary: `${plural(fresh, 'error event')} of issues that are new in this release or came back${titles(seen, 'new', 'regressed')}`,
-      next: `${ROLL_BACK} To hold them to the budget alone, set errors.failOnNew to false.`,
-      reproduce: reproduceOf(trial, 'events'),
-    },
+    fresh > 0 &&
+      newOrBack(errorsOfAttempt(trial)) > 0 && {
+        status: 'fail',
+        reason: 'new_issue',
+        summary,
+        next: `${ROLL_BACK} To hold them to the budget alone, set errors.failOnNew to false.`,
+        reproduce: reproduceOf(trial, 'events'),
+      },
+    fresh > 0 && earlierErrors(trial, summary),
     over !== undefined && overBudget(over, target, 'error', reproduce),
     undated > 0 && {
       status: question ? 'blocked' : 'unproven',
@@ -133,7 +148,7 @@ function againstBudget(trial: Case, served: Served, seen: WindowErrors, target: 
 
 function misfiled(trial: Case): Shortfall | false {
   const { policy, facts } = trial;
-  const after = (facts.live ?? Infinity) + policy.stableForMs;
+  const after = (liveOf(facts) ?? Infinity) + policy.stableForMs;
   const tags =
     facts.tracker.errors?.last.tags.filter((tag) => isSuspect(policy, tag) && (tag.lastErrorAt ?? 0) > after) ?? [];
   return (
@@ -163,6 +178,33 @@ function incomplete(trial: Case): Shortfall | false {
   );
 }
 
+const noSource = ({ policy }: Case): Shortfall => ({
+  status: 'unproven',
+  reason: 'not_measurable',
+  summary: 'there is no source of errors',
+  next: 'Name a tracker in the config.',
+  reproduce: policy.command,
+});
+
+function windowNotes({ policy, facts }: Case, seen: WindowErrors): string[] {
+  const start = eventsFrom(windowStartOf(policy, facts));
+  const outside = errorsInside(policy, facts, before(start)) - seen.backdated;
+  const beforeRun = errorsInside(policy, facts, { from: start, until: policy.startedAt });
+  const cannotTell = beforeRun > 0 && facts.window?.basis === 'lookback' && servingSince(policy, facts) === null;
+  return [
+    ...(outside > 0
+      ? [
+          `This release also had ${plural(outside, 'error')} before the window opened at ${iso(start)}, which do not count`,
+        ]
+      : []),
+    ...(cannotTell
+      ? [
+          `Of these errors, ${number(beforeRun)} came before this run, and no source shows when the release was started. If they are of an earlier deploy of it, run again with --since and the time of this deploy`,
+        ]
+      : []),
+  ];
+}
+
 /** `grounds` are the traffic, release and tracker findings: without them, zero errors means nothing. */
 export function judgeErrors(trial: Case, grounds: Finding[]): Finding {
   const { policy, facts } = trial;
@@ -176,13 +218,14 @@ export function judgeErrors(trial: Case, grounds: Finding[]): Finding {
   const soFar = wasRead
     ? `${plural(Math.max(events, served.serverErrors), 'error')} seen under this release`
     : 'no errors could be read';
-  const counted = facts.cut?.served ?? served;
+  const counted = observationEndOf(facts)?.served ?? served;
   const sample = target
     ? settledSample(policy, facts, counted)
     : { requests: counted.good + counted.serverErrors, bad: Math.max(events, served.serverErrors) };
   const shortfalls = [
     ...(target ? againstBudget(trial, served, seen, target) : againstMax(trial, served, seen)),
     incomplete(trial),
+    sourcesOf(policy, 'errors').length === 0 && noSource(trial),
     misfiled(trial),
     ...sourcesOf(policy, 'errors').map((source) => !hasSettledRead(policy, facts, source) && unread(trial, source)),
     open.length > 0 && {
@@ -212,7 +255,8 @@ export function judgeErrors(trial: Case, grounds: Finding[]): Finding {
         : served.serverErrors || null,
       ...(target ? { budget: target.budget } : { max: policy.errors.max }),
       ...(passes && { bound: { errors: sample.bad, requests: sample.requests, rate_below: rateBelow, confidence } }),
-      ...(target && !facts.cut && { requests_needed: outlook(currentSample(policy, facts), target)?.more ?? null }),
+      ...(target &&
+        !observationEndOf(facts) && { requests_needed: outlook(currentSample(policy, facts), target)?.more ?? null }),
       issues: seen.issues.slice(0, MOST_ISSUES).map(({ alias, ...issue }) => issue),
       ...(served.failing.length > 0 && { failing: failingRoutes(served).slice(0, 20) }),
       ...(wasRead && ignored.length > 0 && { ignored }),
@@ -227,6 +271,7 @@ export function judgeErrors(trial: Case, grounds: Finding[]): Finding {
             )}`,
           ]
         : []),
+      ...windowNotes(trial, seen),
       ...notesOf(trial, sourcesOf(policy, 'errors', 'traces')),
       ...(seen.backdated
         ? [`${plural(seen.backdated, 'error')} arrived during the run stamped before the window: check the app's clock`]

@@ -1,4 +1,5 @@
 import type { Criterion } from '../document.js';
+import { isNotDeployed } from '../facts/deployment.js';
 import type { Facts } from '../facts/state.js';
 import type { Policy, SourceInfo } from '../policy.js';
 import type { Reason } from '../reasons.js';
@@ -79,8 +80,8 @@ export function notFinished({ policy, facts }: Case, summary: string, waiting?: 
 
 /** After settling, probes and containers must be read once more. */
 export function awaitsLastLook(trial: Case, source: SourceInfo): Shortfall | false {
-  const { closingAt, reads } = trial.facts;
-  const missing = closingAt !== null && (reads.get(source.id)?.last.began ?? 0) < closingAt;
+  const { phase, reads } = trial.facts;
+  const missing = phase.name === 'closing' && (reads.get(source.id)?.last.began ?? 0) < phase.since;
   return missing && notFinished(trial, `${source.name} was not read again after settling`, 'a last look');
 }
 
@@ -88,3 +89,19 @@ export function awaitsLastLook(trial: Case, source: SourceInfo): Shortfall | fal
 export const notesOf = ({ facts }: Case, sources: SourceInfo[]): string[] => [
   ...new Set(sources.flatMap(({ id }) => [...(facts.reads.get(id)?.notes ?? [])])),
 ];
+
+/** Whether the timeout has come, and this source has been read since the verifier last stood still. */
+export const isStillSoAtTimeout = ({ facts, timedOut }: Case, { id }: SourceInfo): boolean =>
+  timedOut && (facts.reads.get(id)?.last.began ?? 0) >= (facts.pauses.at(-1)?.until ?? 0);
+
+/** In place of a failure, where the release that is being waited for seems never to have been deployed. */
+export const unlessNotDeployed = ({ policy, facts }: Case, shortfall: Shortfall): Shortfall =>
+  shortfall.status === 'fail' && isNotDeployed(policy, facts)
+    ? {
+        ...shortfall,
+        status: 'unproven',
+        reason: 'not_deployed',
+        summary: `no source shows any sign of ${policy.release}: ${shortfall.summary}`,
+        next: 'Check the spelling of --release, and that the deploy ran. The release that is running is healthy, so there is nothing to roll back.',
+      }
+    : shortfall;

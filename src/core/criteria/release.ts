@@ -1,4 +1,5 @@
 import { eventsFrom } from '../facts/errors.js';
+import { liveOf } from '../facts/state.js';
 import { sightings } from '../facts/tracker.js';
 import type { Tag } from '../observations.js';
 import { type Policy, type SourceInfo, sourcesOf } from '../policy.js';
@@ -41,12 +42,22 @@ function missing(trial: Case, others: Tag[], source: SourceInfo | undefined): Sh
       .map(describeTag),
   );
   const names = others.map(describeTag).map((name) => (erring.has(name) ? `${name} (with errors)` : name));
+  if (!source) {
+    const summary = 'there is no source of errors, so the tag cannot be looked for';
+    return {
+      status: 'unproven',
+      reason: 'not_measurable',
+      summary,
+      next: 'Name a tracker in the config.',
+      reproduce: policy.command,
+    };
+  }
   return {
     status: 'unproven',
     reason: 'no_match',
     summary: `nothing tagged ${policy.release} in ${policy.tracker.environment} has arrived; ${names.length > 0 ? `what did: ${list(names)}` : 'nor has anything else'}`,
     next: advice(policy, others),
-    reproduce: source?.reproduce ?? policy.command,
+    reproduce: source.reproduce,
     waiting: 'release tag not seen yet',
   };
 }
@@ -57,9 +68,7 @@ export function judgeRelease(trial: Case): Finding {
   const via = sightings(policy, facts);
   const others = otherTags(trial);
   const sources = sourcesOf(policy, 'sessions', 'errors');
-  const lingering = others.filter(
-    (tag) => tag.environment === environment && facts.live !== null && tag.lastAt > facts.live,
-  );
+  const lingering = others.filter((tag) => tag.environment === environment && tag.lastAt > (liveOf(facts) ?? Infinity));
   return conclude(
     'release',
     via.length > 0 ? [] : [...sources.map((one) => unread(trial, one)), missing(trial, others, sources[0])],

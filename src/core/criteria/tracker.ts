@@ -1,7 +1,9 @@
 import { windowStartOf } from '../facts/errors.js';
 import { badSessions, droppedEvents, isAccepted } from '../facts/losses.js';
-import { hasSettledRead, settledAt, settlingSources } from '../facts/phases.js';
+import { hasSettledRead, settledAt, settlingSources, stableAt } from '../facts/phases.js';
 import { errorRangeOf } from '../facts/rates.js';
+import { observationEndOf } from '../facts/state.js';
+import { testEventOf } from '../facts/tracker.js';
 import { type Role, sourcesOf } from '../policy.js';
 import { applies } from '../rules.js';
 import { duration, list, number, plural } from '../words.js';
@@ -14,6 +16,9 @@ interface Loss {
   detail?: string;
 }
 
+/** What a tracker may be unable to show, by the role of the source that would. */
+const OPTIONAL_ABILITIES = { canary: 'ingestion', drops: 'lost errors', sessions: 'bad sessions' };
+
 const reproduceOf = ({ policy }: Case, role: Role): string => sourcesOf(policy, role)[0]?.reproduce ?? policy.command;
 const describe = ({ why, count, detail }: Loss): string =>
   count === null ? `${detail} (${why})` : `${number(count)} ${why}`;
@@ -25,16 +30,16 @@ function uncountedLosses({ policy, facts }: Case): Loss[] {
     if (good?.kind === 'absent') return [{ why: 'no_statistics', detail: good.detail }];
     return good?.kind === 'drops' ? good.standing : [];
   });
-  const refusal = facts.tracker.canaryRefusal;
+  const refusal = facts.tracker.refusedTestEvent;
   if (refusal) losses.push({ why: 'rate_limited/canary', detail: `the test event was refused: ${refusal.detail}` });
   return losses.map((loss) => ({ ...loss, count: null }));
 }
 
 function settling(trial: Case): Shortfall | false {
   const { policy, facts, now } = trial;
-  const { cut, tracker } = facts;
-  if (!cut) {
-    const stableIn = facts.live === null ? 0 : facts.live + policy.stableForMs - now;
+  const end = observationEndOf(facts);
+  if (!end) {
+    const stableIn = (stableAt(policy, facts) ?? now) - now;
     return notFinished(
       trial,
       'not tested: the test event goes out once the traffic is in',
@@ -49,13 +54,13 @@ function settling(trial: Case): Shortfall | false {
     return {
       status: 'unproven',
       reason: 'canary_missing',
-      summary: `the test event has not come back after ${duration(now - (tracker.canary?.sentAt ?? cut.at))}`,
+      summary: `the test event has not come back after ${duration(now - (testEventOf(facts)?.sentAt ?? end.at))}`,
       next: 'The tracker is behind, or drops events. Check its status, quota and inbound filters, then run again.',
       reproduce: reproduceOf(trial, 'canary'),
       waiting: 'test event not back yet',
     };
   }
-  if (facts.closingAt !== null) return false;
+  if (facts.phase.name === 'closing') return false;
   if (now < at)
     return notFinished(
       trial,
@@ -69,7 +74,11 @@ function settling(trial: Case): Shortfall | false {
 /** The test event has been read back, so a query that has never found anything is not working. */
 function blindQueries(trial: Case): (Shortfall | false)[] {
   const { policy, facts } = trial;
-  if (facts.closingAt === null || facts.tracker.canary?.state !== 'returned' || !applies(policy, 'zeroNeedsControl'))
+  if (
+    facts.phase.name !== 'closing' ||
+    testEventOf(facts)?.state !== 'returned' ||
+    !applies(policy, 'zeroNeedsControl')
+  )
     return [];
   return sourcesOf(policy, 'errors', 'drops').map(({ id, name, reproduce }) => {
     const good = facts.reads.get(id)?.good;
@@ -91,17 +100,20 @@ function blindQueries(trial: Case): (Shortfall | false)[] {
 
 export function judgeTracker(trial: Case): Finding {
   const { policy, facts } = trial;
-  const { canary, errors, acceptedByCut } = facts.tracker;
+  const { errors } = facts.tracker;
+  const [canary, end] = [testEventOf(facts), observationEndOf(facts)];
+  const has = (role: Role): boolean => sourcesOf(policy, role).length > 0;
+  const unchecked = Object.entries(OPTIONAL_ABILITIES).filter(([role]) => !has(role as Role));
   const accepts = (why: string): boolean => isAccepted(policy, why);
   const losses = [...droppedEvents(policy, facts, 'lost'), ...uncountedLosses(trial)];
   const [lost, accepted] = [losses.filter(({ why }) => !accepts(why)), losses.filter(({ why }) => accepts(why))];
   const [deliberate, repeated] = [droppedEvents(policy, facts, 'deliberate'), droppedEvents(policy, facts, 'repeated')];
   // Sessions from after the counted requests are left out, since their drop statistics are still on the way.
-  const until = facts.cut && applies(policy, 'hiddenErrorsCount') ? errorRangeOf(facts.cut.served).until : Infinity;
+  const until = end && applies(policy, 'hiddenErrorsCount') ? errorRangeOf(end.served).until : Infinity;
   const bad = badSessions(policy, facts, { from: windowStartOf(policy, facts), until });
   const unexplained = errors ? bad.unexplained : 0;
-  const assumed = canary?.state === 'unavailable';
-  const unreadable = assumed && errors ? (acceptedByCut ?? 0) - errors.last.stored : 0;
+  const assumed = canary?.state === 'unavailable' || !has('canary');
+  const unreadable = assumed && errors ? (end?.acceptedEvents ?? 0) - errors.last.stored : 0;
 
   const sources = settlingSources(policy).filter((source) => source.role !== 'traffic');
   const shortfalls: (Shortfall | null | false)[] = [
@@ -147,7 +159,7 @@ export function judgeTracker(trial: Case): Finding {
   const byReason = (drops: Loss[]): Record<string, number | null> =>
     Object.fromEntries(drops.map(({ why, count }) => [why, count]));
   return conclude('tracker', shortfalls, {
-    summary: `${path}, and no error was lost${accepted.length > 0 ? ' but those accepted' : ''}`,
+    summary: `${path}, and ${has('drops') ? `no error was lost${accepted.length > 0 ? ' but those accepted' : ''}` : 'losses were not checked'}`,
     evidence: {
       environment: policy.tracker.environment,
       canary: assumed ? 'assumed' : (canary?.state ?? 'not sent'),
@@ -156,10 +168,14 @@ export function judgeTracker(trial: Case): Finding {
       lost: byReason(lost),
       accepted_loss: byReason(accepted),
       deliberate_drops: byReason([...deliberate, ...repeated]),
-      bad_sessions: bad.all,
+      bad_sessions: facts.tracker.sessions ? bad.all : null,
+      ...(unchecked.length > 0 && { not_checked: unchecked.map(([, what]) => what) }),
     },
     notes: [
-      ...(assumed ? [`Ingestion was assumed, not shown: ${canary.detail}`] : []),
+      ...(canary?.state === 'unavailable' ? [`Ingestion was assumed, not shown: ${canary.detail}`] : []),
+      ...(unchecked.length > 0
+        ? [`Not checked, since this tracker cannot show it: ${unchecked.map(([, what]) => what).join(', ')}`]
+        : []),
       ...(accepted.length > 0 ? [`Lost, and accepted by tracker.acceptLoss: ${list(accepted.map(describe), 10)}`] : []),
       ...(unexplained > 0 && accepts('unexplained_sessions')
         ? [`${plural(unexplained, 'bad session')} unexplained, and accepted`]

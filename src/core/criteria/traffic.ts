@@ -1,5 +1,6 @@
 import { hasSettledRead } from '../facts/phases.js';
 import { type Served, servedSoFar } from '../facts/served.js';
+import { liveOf, observationEndOf } from '../facts/state.js';
 import { sourcesOf } from '../policy.js';
 import { duration, list, number, plural } from '../words.js';
 import { type Case, conclude, type Finding, notesOf, notFinished, type Shortfall, unread } from './finding.js';
@@ -24,7 +25,7 @@ function tooLittle(trial: Case, served: Served, reproduce: string): Shortfall | 
       next = `At this rate the rest takes about ${duration(left)}. Run again with a longer --timeout, or lower traffic.minRequests.`;
     else if (others.length > 0)
       next = `Requests carry the label ${list(others)}. If that is no release, set traffic.labels.release.`;
-    else if (facts.live === null)
+    else if (liveOf(facts) === null)
       next = 'Requests count once the release is live. Close the url and containers gaps first.';
     return {
       ...base,
@@ -54,8 +55,8 @@ export function judgeTraffic(trial: Case): Finding {
   const estimated = counters.length === 0;
   const sources = estimated ? sourcesOf(policy, 'sessions') : counters;
   const reproduce = sources[0]?.reproduce ?? policy.command;
-  // Once the cut is made, the record speaks of the requests whose errors have had time to arrive.
-  const served = facts.cut?.served ?? servedSoFar(policy, facts);
+  // Once observation has ended, the record speaks of the requests whose errors have had time to arrive.
+  const served = observationEndOf(facts)?.served ?? servedSoFar(policy, facts);
   const shortfalls = sources.map((source): Shortfall | null => {
     const good = facts.reads.get(source.id)?.good;
     if (good?.kind === 'absent') {
@@ -71,12 +72,11 @@ export function judgeTraffic(trial: Case): Finding {
     }
     return hasSettledRead(policy, facts, source) ? null : unread(trial, source);
   });
-  const lagging =
-    facts.cut &&
-    counters.find(({ id }) => {
-      const good = facts.reads.get(id)?.good;
-      return good?.kind === 'requests' && good.through < (facts.cut?.at ?? 0) && good.began >= (facts.cut?.at ?? 0);
-    });
+  const end = observationEndOf(facts);
+  const lagging = counters.find(({ id }) => {
+    const good = facts.reads.get(id)?.good;
+    return end && good?.kind === 'requests' && good.through < end.at && good.began >= end.at;
+  });
   const behind =
     lagging &&
     notFinished(trial, `${lagging.name} has no samples yet from after the counted requests`, 'newer samples');

@@ -1,8 +1,20 @@
-import { answerOf, MISSES_TO_FAIL } from '../facts/probes.js';
+import { answerOf, MISSES_TO_FAIL, type SinceLive, sinceLive } from '../facts/probes.js';
+import { liveOf } from '../facts/state.js';
 import { sumOf } from '../numbers.js';
 import { deadlineOf, type SourceInfo, sourcesOf } from '../policy.js';
+import { applies } from '../rules.js';
 import { duration, list, plural } from '../words.js';
-import { awaitsLastLook, type Case, conclude, type Finding, notFinished, type Shortfall, unread } from './finding.js';
+import {
+  awaitsLastLook,
+  type Case,
+  conclude,
+  type Finding,
+  isStillSoAtTimeout,
+  notFinished,
+  type Shortfall,
+  unlessNotDeployed,
+  unread,
+} from './finding.js';
 
 const ADVICE = {
   wrong: ['wrong_answer', "Roll back, or read the app's logs if it is only slow to start."],
@@ -14,6 +26,11 @@ const ADVICE = {
   redirected: ['redirected', 'Probe a URL that the app answers itself, or send credentials in `headers`.'],
   cached: ['cached', 'Probe a path that the cache passes through, or the origin itself.'],
 } as const;
+
+const STEADY_MISSES = { least: 3, share: 0.1 };
+
+const missesAreSteady = ({ misses, passes }: SinceLive): boolean =>
+  misses >= STEADY_MISSES.least && misses > STEADY_MISSES.share * (misses + passes);
 
 function shortfall(trial: Case, source: SourceInfo): Shortfall | null | false {
   const { policy, facts, timedOut } = trial;
@@ -29,12 +46,24 @@ function shortfall(trial: Case, source: SourceInfo): Shortfall | null | false {
       waiting: summary,
     };
   };
-  const { fatalMiss, lastStranger } = facts.probes.get(source.id) ?? {};
-  if (fatalMiss)
-    return of('wrong', true, `missed ${MISSES_TO_FAIL} times in a row after going live: ${fatalMiss.detail}`);
-  if (timedOut && lastStranger && lastStranger.at >= deadlineOf(policy) - policy.stableForMs) {
-    const condemns = lastStranger.answer === 'other_release';
-    return of(condemns ? 'other_release' : 'no_release', condemns, lastStranger.detail);
+  const { lastOtherRelease, passes = 0, sinceLastPass = 0 } = facts.probes.get(source.id) ?? {};
+  const tally = sinceLive(facts, source.id);
+  const stillSo = isStillSoAtTimeout(trial, source);
+  if (tally?.fatalMiss)
+    return of('wrong', true, `missed ${MISSES_TO_FAIL} times in a row after going live: ${tally.fatalMiss.detail}`);
+  if (timedOut && lastOtherRelease && lastOtherRelease.at >= deadlineOf(policy) - policy.stableForMs) {
+    const named = lastOtherRelease.answer === 'other_release';
+    return unlessNotDeployed(
+      trial,
+      of(named ? 'other_release' : 'no_release', named && stillSo, lastOtherRelease.detail),
+    );
+  }
+  if (tally && missesAreSteady(tally) && applies(policy, 'steadyMisses')) {
+    const what = `missed ${tally.misses} of ${tally.misses + tally.passes} times after going live: ${tally.lastMiss?.detail}`;
+    return {
+      ...of('wrong', false, what),
+      next: "Some instances seem to be unwell. Read the app's and the proxy's logs, then run again.",
+    };
   }
   const last = facts.reads.get(source.id)?.last;
   if (last?.kind !== 'probe') return unread(trial, source);
@@ -44,8 +73,9 @@ function shortfall(trial: Case, source: SourceInfo): Shortfall | null | false {
     const age = last.cache?.ageMs == null ? 'of unknown age' : `${duration(last.cache.ageMs)} old`;
     return of('cached', false, `was answered by a cache, with a copy ${age}`);
   }
-  const condemns = timedOut && facts.live === null && (answer === 'wrong' || answer === 'other_release');
-  return of(answer, condemns, last.detail);
+  const isBlip = passes > 0 && sinceLastPass < 2 && applies(policy, 'rollbackNeedsEvidence');
+  const condemns = stillSo && !isBlip && liveOf(facts) === null && (answer === 'wrong' || answer === 'other_release');
+  return unlessNotDeployed(trial, of(answer, condemns, last.detail));
 }
 
 export function judgeUrl(trial: Case): Finding {
@@ -53,11 +83,12 @@ export function judgeUrl(trial: Case): Finding {
   const sources = sourcesOf(policy, 'probe');
   const notes: string[] = [];
   const probes = sources.map(({ id, name }) => {
-    const { passes = 0, misses = 0, lastMiss, lastStranger } = facts.probes.get(id) ?? {};
+    const { passes = 0, lastOtherRelease } = facts.probes.get(id) ?? {};
+    const { misses = 0, lastMiss } = sinceLive(facts, id) ?? {};
     const { good, gaps = 0 } = facts.reads.get(id) ?? {};
     if (lastMiss)
       notes.push(`${name}: ${plural(misses, 'miss', 'misses')} after going live; the last ${lastMiss.detail}`);
-    if (lastStranger && passes > 0) notes.push(`${name} also ${lastStranger.detail}`);
+    if (lastOtherRelease && passes > 0) notes.push(`${name} also ${lastOtherRelease.detail}`);
     if (gaps > 0 && passes > 0) notes.push(`${name} could not be reached ${plural(gaps, 'time')}`);
     const last = good?.kind === 'probe' ? good : undefined;
     return { url: name, passes, misses, unreachable: gaps, status: last?.status, release: last?.release };

@@ -1,12 +1,14 @@
 import type { Observation } from '../observations.js';
 import { type Policy, type Role, sourcesOf } from '../policy.js';
+import { addRange, overlaps } from '../ranges.js';
+import { applies } from '../rules.js';
 import { absorbContainers } from './containers.js';
-import { advance, withdrawLive } from './phases.js';
+import { advance } from './phases.js';
 import { absorbProbe } from './probes.js';
-import { absorbBatches, absorbRequests, absorbSent } from './requests.js';
+import { absorbBatches, absorbSent, noRequests } from './requests.js';
 import { estimateFromSessions } from './served.js';
 import type { Facts } from './state.js';
-import { absorbTracker } from './tracker.js';
+import { absorbTracker, noTracker } from './tracker.js';
 
 const MOST_NOTES = 20;
 
@@ -23,6 +25,20 @@ const KINDS: Record<Role, Observation['kind'][]> = {
   check: ['check'],
 };
 
+export const noFacts = (): Facts => ({
+  phase: { name: 'start-up' },
+  window: null,
+  pauses: [],
+  unwatched: [],
+  interrupt: null,
+  reads: new Map(),
+  probes: new Map(),
+  containers: new Map(),
+  checks: new Map(),
+  requests: noRequests(),
+  tracker: noTracker(),
+});
+
 function remember(facts: Facts, seen: Observation): void {
   const reads = facts.reads.get(seen.source) ?? { last: seen, gaps: 0, notes: new Set<string>() };
   facts.reads.set(seen.source, reads);
@@ -33,42 +49,50 @@ function remember(facts: Facts, seen: Observation): void {
   if (seen.kind !== 'gap') reads.good = seen;
 }
 
+/** A probe that got no answer while the verifier itself stood still says nothing about the app. */
+const isOwnTimeout = (facts: Facts, seen: Observation): boolean =>
+  seen.kind === 'probe' &&
+  seen.answer === 'wrong' &&
+  seen.status === undefined &&
+  facts.pauses.some((pause) => overlaps(pause, { from: seen.began, until: seen.at }));
+
 /** The tracker's data is no part of the count, unless sessions are all that there is to count. */
 const bearsOnTraffic = (policy: Policy, role: Role): boolean =>
   ['probe', 'containers', 'traffic', 'check'].includes(role) || sourcesOf(policy, 'traffic').length === 0;
 
+/** Returns whether the observation shows that something other than this release is serving. */
+function fold(policy: Policy, facts: Facts, role: Role, seen: Observation): boolean {
+  if (seen.kind === 'probe') return absorbProbe(facts, seen);
+  if (seen.kind === 'containers') return absorbContainers(policy, facts, seen);
+  if (role === 'traffic' && (seen.kind === 'requests' || seen.kind === 'gap')) absorbBatches(policy, facts, seen);
+  else if (seen.kind === 'check') facts.checks.set(seen.source, seen);
+  else absorbTracker(facts, seen);
+  if (seen.kind === 'sessions') estimateFromSessions(policy, facts, seen.at);
+  return false;
+}
+
 /** Folds one observation into the facts. Observations come in the order in which they were made. */
 export function absorb(policy: Policy, facts: Facts, seen: Observation): void {
-  if (seen.kind === 'interrupt') {
-    facts.interrupt ??= seen;
-    return;
+  if (seen.kind === 'interrupt') facts.interrupt ??= seen;
+  if (seen.kind === 'pause') {
+    facts.pauses = addRange(facts.pauses, { from: seen.began, until: seen.at });
+    facts.unwatched = addRange(facts.unwatched, { from: seen.began, until: seen.at });
   }
   const role = policy.sources.find(({ id }) => id === seen.source)?.role;
   if (!role || (seen.kind !== 'gap' && !KINDS[role].includes(seen.kind))) return;
-  remember(facts, seen);
-  absorbSent(facts, seen);
-  switch (seen.kind) {
-    case 'gap':
-      if (role === 'traffic') absorbBatches(policy, facts, seen);
-      break;
-    case 'absent':
-      break;
-    case 'probe':
-      if (absorbProbe(facts, seen)) withdrawLive(facts);
-      break;
-    case 'containers':
-      if (absorbContainers(policy, facts, seen)) withdrawLive(facts);
-      break;
-    case 'requests':
-      absorbRequests(policy, facts, seen);
-      break;
-    case 'check':
-      facts.checks.set(seen.source, seen);
-      break;
-    default:
-      absorbTracker(facts, seen);
-      if (seen.kind === 'sessions') estimateFromSessions(policy, facts, seen.at);
-  }
+  absorbSent(policy, facts, seen);
   if (bearsOnTraffic(policy, role)) facts.requests.summary = null;
+  if (isOwnTimeout(facts, seen)) return;
+  const before = facts.reads.get(seen.source)?.last;
+  if (
+    role === 'probe' &&
+    before &&
+    before.began <= seen.began &&
+    before.kind === 'gap' &&
+    applies(policy, 'onlyWatchedTimeCounts')
+  )
+    facts.unwatched = addRange(facts.unwatched, { from: before.began, until: seen.began });
+  remember(facts, seen);
+  if (fold(policy, facts, role, seen)) facts.phase = { name: 'start-up' };
   advance(policy, facts, seen.at);
 }

@@ -2,8 +2,9 @@ import { addTo, getOrCreate } from '../numbers.js';
 import type { Container, Observed } from '../observations.js';
 import type { Policy } from '../policy.js';
 import type { Reason } from '../reasons.js';
+import { applies } from '../rules.js';
 import { duration, plural } from '../words.js';
-import type { Facts } from './state.js';
+import { type Facts, liveOf } from './state.js';
 
 const CRASH_LOOP_RESTARTS = 3;
 const UNHEALTHY_READS_TO_FAIL = 3;
@@ -17,7 +18,7 @@ export interface Problem {
 }
 
 /** What the containers of one source have done. */
-export interface FleetFacts {
+export interface ContainerFacts {
   known: Map<string, Container>;
   unhealthy: Map<string, { since: number; reads: number }>;
   /** The highest rate at which declared health checks were seen to ask for each path. */
@@ -25,6 +26,11 @@ export interface FleetFacts {
   /** The first failure. It stands, whatever comes after. */
   failure?: Problem;
   notes: Set<string>;
+  /** Each container's count of restarts when it was last seen up. */
+  restartsWhenUp: Map<string, number>;
+  /** Reads in a row that showed an obstacle, and whether any has shown none. */
+  troubledReads: number;
+  wasFine: boolean;
 }
 
 export const isUp = ({ state }: Container): boolean => state === 'healthy' || state === 'running';
@@ -35,7 +41,7 @@ const isDone = ({ state, exit }: Container): boolean =>
 export const membersOf = (seen: Observed<'containers'>): Container[] =>
   seen.containers.filter((one) => one.belongs === 'release' && one.state !== 'leaving' && !isDone(one));
 
-const strangersOf = (seen: Observed<'containers'>): Container[] =>
+export const otherReleasesOf = (seen: Observed<'containers'>): Container[] =>
   seen.containers.filter((one) => one.belongs === 'other' && isUp(one));
 
 function describe({ name, detail, exit }: Container, what: string): string {
@@ -48,9 +54,9 @@ function describe({ name, detail, exit }: Container, what: string): string {
 export function obstacle(seen: Observed<'containers'>, live: boolean): Problem | null {
   const { rollout } = seen;
   const members = membersOf(seen);
-  const [stranger] = strangersOf(seen);
+  const [other] = otherReleasesOf(seen);
   const up = members.filter(isUp).length;
-  const behind = stranger !== undefined || up < (rollout?.desired ?? 1);
+  const behind = other !== undefined || up < (rollout?.desired ?? 1);
   if (rollout?.desired === 0) return { reason: 'not_running', detail: 'it is scaled to zero replicas' };
   if (rollout?.paused && !live && (behind || rollout.awaited)) {
     return {
@@ -62,7 +68,7 @@ export function obstacle(seen: Observed<'containers'>, live: boolean): Problem |
   const down = members.find((one) => !isUp(one) && !(live && one.state === 'starting'));
   if (down?.state === 'exited') return { reason: 'exited', detail: describe(down, 'has exited') };
   if (down) return { reason: 'unhealthy', detail: describe(down, `is ${down.state}`) };
-  if (stranger) return { reason: 'wrong_release', detail: `${stranger.name} still runs ${stranger.image}` };
+  if (other) return { reason: 'wrong_release', detail: `${other.name} still runs ${other.image}` };
   if (!rollout && seen.containers.length === 0) return { reason: 'no_match', detail: 'no container matches' };
   if (up === 0) return { reason: 'not_running', detail: 'no container of this release is running' };
   if (behind && !live) return { reason: 'not_running', detail: `${up} of ${rollout?.desired} replicas are ready` };
@@ -70,7 +76,12 @@ export function obstacle(seen: Observed<'containers'>, live: boolean): Problem |
 }
 
 /** Failures that need no waiting, in any phase. */
-function hopeless(seen: Observed<'containers'>, live: boolean): Problem | undefined {
+function immediateFailure(
+  policy: Policy,
+  history: ContainerFacts,
+  seen: Observed<'containers'>,
+  live: boolean,
+): Problem | undefined {
   const { rollout } = seen;
   if (rollout?.replacedBy) {
     return { reason: 'rolled_back', detail: `revision ${rollout.revision} was replaced by ${rollout.replacedBy}` };
@@ -79,7 +90,9 @@ function hopeless(seen: Observed<'containers'>, live: boolean): Problem | undefi
   if (rollout?.cannotCreate && !live) return { reason: 'cannot_create', detail: rollout.cannotCreate };
   for (const one of membersOf(seen)) {
     if (one.state === 'unpullable') return { reason: 'image_pull', detail: describe(one, `cannot pull ${one.image}`) };
-    if ((one.mostRestarts ?? one.restarts) >= CRASH_LOOP_RESTARTS && !isUp(one)) {
+    // One that has been up since its last restart has left its crash loop.
+    const recovered = history.restartsWhenUp.get(one.id) === one.restarts && applies(policy, 'rollbackNeedsEvidence');
+    if ((one.mostRestarts ?? one.restarts) >= CRASH_LOOP_RESTARTS && !isUp(one) && !recovered) {
       return { reason: 'crash_loop', detail: describe(one, `is in a crash loop after ${one.restarts} restarts`) };
     }
   }
@@ -87,7 +100,7 @@ function hopeless(seen: Observed<'containers'>, live: boolean): Problem | undefi
 }
 
 /** What a container did wrong between two reads, the later of them after `live`. */
-function relapse(before: Container | undefined, now: Container): Problem | undefined {
+function faultAfterLive(before: Container | undefined, now: Container): Problem | undefined {
   const startedAgain = before?.startedAt != null && now.startedAt !== null && now.startedAt !== before.startedAt;
   const restarted = now.restarts > (before?.restarts ?? 0) || now.state === 'restarting' || startedAgain;
   const died = now.state === 'exited' && !isDone(now) && before?.state !== 'exited';
@@ -96,31 +109,31 @@ function relapse(before: Container | undefined, now: Container): Problem | undef
   return { reason: now.exit?.oomKilled ? 'oom_killed' : died ? 'exited' : 'restarted', detail };
 }
 
-function watch(policy: Policy, fleet: FleetFacts, seen: Observed<'containers'>): void {
-  const note = (text: string): unknown => fleet.notes.size < MOST_NOTES && fleet.notes.add(text);
+function watchAfterLive(policy: Policy, history: ContainerFacts, seen: Observed<'containers'>): void {
+  const note = (text: string): unknown => history.notes.size < MOST_NOTES && history.notes.add(text);
   if (seen.rollout?.desired === 0)
-    fleet.failure ??= { reason: 'not_running', detail: 'it was scaled to zero replicas' };
+    history.failure ??= { reason: 'not_running', detail: 'it was scaled to zero replicas' };
   if (seen.rollout?.cannotCreate) note(seen.rollout.cannotCreate);
   for (const one of seen.containers) {
-    const before = fleet.known.get(one.id);
+    const before = history.known.get(one.id);
     if (one.belongs !== 'release' && before?.belongs !== 'release') continue;
     // A cron-like job that starts again after a clean end has not crashed.
-    if (!before || !isDone(before) || !(isUp(one) || isDone(one))) fleet.failure ??= relapse(before, one);
+    if (!before || !isDone(before) || !(isUp(one) || isDone(one))) history.failure ??= faultAfterLive(before, one);
     if (!before && one.state !== 'exited') note(`${one.name} was added`);
     if (before && isUp(before) && (one.state === 'leaving' || isDone(one))) note(`${one.name} was stopped or evicted`);
     if (one.state !== 'unhealthy') {
-      if (fleet.unhealthy.delete(one.id) && isUp(one)) note(`${one.name} was unhealthy for a moment`);
+      if (history.unhealthy.delete(one.id) && isUp(one)) note(`${one.name} was unhealthy for a moment`);
       continue;
     }
-    const spell = getOrCreate(fleet.unhealthy, one.id, () => ({ since: seen.at, reads: 0 }));
-    spell.reads += 1;
-    if (spell.reads >= UNHEALTHY_READS_TO_FAIL && seen.at - spell.since >= policy.stableForMs) {
-      const what = `turned unhealthy after the release went live, and stayed so for ${duration(seen.at - spell.since)}`;
-      fleet.failure ??= { reason: 'unhealthy', detail: describe(one, what) };
+    const unhealthy = getOrCreate(history.unhealthy, one.id, () => ({ since: seen.at, reads: 0 }));
+    unhealthy.reads += 1;
+    if (unhealthy.reads >= UNHEALTHY_READS_TO_FAIL && seen.at - unhealthy.since >= policy.stableForMs) {
+      const what = `turned unhealthy after the release went live, and stayed so for ${duration(seen.at - unhealthy.since)}`;
+      history.failure ??= { reason: 'unhealthy', detail: describe(one, what) };
     }
   }
   const present = new Set(seen.containers.map(({ id }) => id));
-  for (const gone of fleet.known.values()) {
+  for (const gone of history.known.values()) {
     if (!present.has(gone.id) && gone.belongs === 'release' && isUp(gone)) note(`${gone.name} was stopped or evicted`);
   }
 }
@@ -128,8 +141,8 @@ function watch(policy: Policy, fleet: FleetFacts, seen: Observed<'containers'>):
 export const repositoryOf = (image: string): string => image.replace(/@.*/, '').replace(/:[^/]*$/, '');
 
 /** A newcomer with another tag of an image that was live: a deploy or a rollback is still under way. */
-function imageChanged(fleet: FleetFacts, seen: Observed<'containers'>): boolean {
-  const images = new Set([...fleet.known.values()].filter(isUp).map(({ image }) => image));
+function imageChanged(history: ContainerFacts, seen: Observed<'containers'>): boolean {
+  const images = new Set([...history.known.values()].filter(isUp).map(({ image }) => image));
   const repositories = new Set([...images].map(repositoryOf));
   return (
     !seen.rollout && membersOf(seen).some(({ image }) => !images.has(image) && repositories.has(repositoryOf(image)))
@@ -138,21 +151,38 @@ function imageChanged(fleet: FleetFacts, seen: Observed<'containers'>): boolean 
 
 /** Returns whether the containers show that something other than this release is serving. */
 export function absorbContainers(policy: Policy, facts: Facts, seen: Observed<'containers'>): boolean {
-  const fleet = getOrCreate(
-    facts.fleets,
+  const history = getOrCreate(
+    facts.containers,
     seen.source,
-    (): FleetFacts => ({ known: new Map(), unhealthy: new Map(), healthChecksPerMs: new Map(), notes: new Set() }),
+    (): ContainerFacts => ({
+      known: new Map(),
+      unhealthy: new Map(),
+      healthChecksPerMs: new Map(),
+      notes: new Set(),
+      restartsWhenUp: new Map(),
+      troubledReads: 0,
+      wasFine: false,
+    }),
   );
-  fleet.failure ??= hopeless(seen, facts.live !== null);
-  if (facts.live !== null) watch(policy, fleet, seen);
-  const displaced = strangersOf(seen).length > 0 || imageChanged(fleet, seen);
+  const displaced = otherReleasesOf(seen).length > 0 || imageChanged(history, seen);
+  // A read that withdraws `live` is one of start-up.
+  const live = liveOf(facts) !== null && !(displaced && applies(policy, 'factsKeepTheirTime'));
+  history.failure ??= immediateFailure(policy, history, seen, live);
+  if (live) watchAfterLive(policy, history, seen);
+  else history.unhealthy.clear();
+  history.troubledReads = obstacle(seen, live) ? history.troubledReads + 1 : 0;
+  history.wasFine ||= history.troubledReads === 0;
+  const { restartsWhenUp } = history;
+  history.restartsWhenUp = new Map(
+    seen.containers.map((one) => [one.id, isUp(one) ? one.restarts : (restartsWhenUp.get(one.id) ?? -1)]),
+  );
   const rates = new Map<string | null, number>();
   for (const { healthChecks } of membersOf(seen)) {
     for (const { path, everyMs } of healthChecks) addTo(rates, path, 1 / everyMs);
   }
   for (const [path, rate] of rates)
-    fleet.healthChecksPerMs.set(path, Math.max(rate, fleet.healthChecksPerMs.get(path) ?? 0));
-  fleet.known = new Map(seen.containers.map((one) => [one.id, one]));
+    history.healthChecksPerMs.set(path, Math.max(rate, history.healthChecksPerMs.get(path) ?? 0));
+  history.known = new Map(seen.containers.map((one) => [one.id, one]));
   return displaced;
 }
 

@@ -69,9 +69,11 @@ export interface WindowErrors {
 
 const AGES = ['new', 'regressed', 'unknown', 'known'] as const;
 
-export function errorsInWindow(policy: Policy, facts: Facts): WindowErrors {
+/** With `start`, only the events from that time on. */
+export function errorsInWindow(policy: Policy, facts: Facts, start?: number): WindowErrors {
   const { errors } = facts.tracker;
-  const from = eventsFrom(windowStartOf(policy, facts));
+  const windowFrom = eventsFrom(windowStartOf(policy, facts));
+  const from = eventsFrom(start ?? windowFrom);
   const ignored = new Map([...policy.errors.ignoreIssues, ...policy.errors.ignoreQueries].map((rule) => [rule, 0]));
   const byIssue = new Map<string | null, number>();
   for (const bucket of errors?.buckets.filter((one) => liesIn(one, since(from))) ?? []) {
@@ -87,7 +89,9 @@ export function errorsInWindow(policy: Policy, facts: Facts): WindowErrors {
     if (issue) issues.push({ ...issue, count });
   }
   issues.sort((a, b) => AGES.indexOf(a.age) - AGES.indexOf(b.age) || b.count - a.count);
-  const backdated = arrivedLate(policy, facts, Math.min(from, eventsFrom(policy.startedAt)));
+  // One that is stamped shortly before the run may simply have been on its way, from an earlier attempt.
+  const lagMs = start === undefined ? 0 : policy.tracker.settleMs;
+  const backdated = arrivedLate(policy, facts, Math.min(windowFrom, eventsFrom(policy.startedAt - lagMs)));
   return { byAge, backdated, total: sumOf(byIssue.values(), (count) => count) + backdated, issues, ignored };
 }
 

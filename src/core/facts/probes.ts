@@ -1,18 +1,29 @@
 import { getOrCreate } from '../numbers.js';
 import type { Observed } from '../observations.js';
-import type { Facts } from './state.js';
+import { type Facts, liveOf } from './state.js';
 
 export const MISSES_TO_FAIL = 3;
 
-export interface ProbeFacts {
+/** What a probe has seen since one moment of going live. */
+export interface SinceLive {
+  live: number;
   passes: number;
-  /** Misses after `live`. */
   misses: number;
   streak: number;
   lastMiss?: Observed<'probe'>;
-  /** The miss that completed a streak. It stands, whatever comes after. */
+  /** The miss that completed a streak. */
   fatalMiss?: Observed<'probe'>;
-  lastStranger?: Observed<'probe'>;
+}
+
+export interface ProbeFacts {
+  passes: number;
+  /** Answers in a row that were no pass. */
+  sinceLastPass: number;
+  /** Whether an answer has named this release. */
+  namedRelease: boolean;
+  /** The last answer that named another release, or none. */
+  lastOtherRelease?: Observed<'probe'>;
+  afterLive?: SinceLive;
 }
 
 /** A cache speaks for the origin only with a good answer that it is known to have fetched inside the window. */
@@ -28,24 +39,37 @@ export function probePasses(facts: Facts, source: string): boolean {
   return last?.kind === 'probe' && answerOf(facts, last) === 'expected';
 }
 
+/** Undefined at start-up, and before the first answer after `live`. */
+export function sinceLive(facts: Facts, source: string): SinceLive | undefined {
+  const found = facts.probes.get(source)?.afterLive;
+  return found?.live === liveOf(facts) ? found : undefined;
+}
+
 /** Returns whether the answer shows that something other than this release is serving. */
 export function absorbProbe(facts: Facts, seen: Observed<'probe'>): boolean {
-  const probe = getOrCreate(facts.probes, seen.source, (): ProbeFacts => ({ passes: 0, misses: 0, streak: 0 }));
+  const fresh = (): ProbeFacts => ({ passes: 0, sinceLastPass: 0, namedRelease: false });
+  const probe = getOrCreate(facts.probes, seen.source, fresh);
+  const [answer, live] = [answerOf(facts, seen), liveOf(facts)];
   // Probes overlap. One that is overtaken by a later one is no part of a streak.
   const inOrder = facts.reads.get(seen.source)?.last === seen;
-  const answer = answerOf(facts, seen);
-  if (answer === 'expected') {
-    probe.passes += 1;
-    if (inOrder) probe.streak = 0;
-  } else if (answer === 'wrong' && facts.live !== null && seen.began >= facts.live) {
-    probe.misses += 1;
-    probe.lastMiss = seen;
-    if (inOrder) probe.streak += 1;
-    if (probe.streak >= MISSES_TO_FAIL) probe.fatalMiss ??= seen;
-  } else if (answer === 'other_release' || answer === 'no_release') {
-    probe.lastStranger = seen;
-    probe.streak = 0;
+  if (answer === 'expected') probe.passes += 1;
+  if (inOrder) probe.sinceLastPass = answer === 'expected' ? 0 : probe.sinceLastPass + 1;
+  probe.namedRelease ||= seen.release !== undefined && seen.answer !== 'other_release';
+  if (answer === 'other_release' || answer === 'no_release') {
+    probe.lastOtherRelease = seen;
     return true;
+  }
+  if (live === null || seen.began < live) return false;
+  const tally = sinceLive(facts, seen.source) ?? { live, passes: 0, misses: 0, streak: 0 };
+  probe.afterLive = tally;
+  if (answer === 'expected') {
+    tally.passes += 1;
+    if (inOrder) tally.streak = 0;
+  } else if (answer === 'wrong') {
+    tally.misses += 1;
+    tally.lastMiss = seen;
+    if (inOrder) tally.streak += 1;
+    if (tally.streak >= MISSES_TO_FAIL) tally.fatalMiss ??= seen;
   }
   return false;
 }

@@ -1,4 +1,4 @@
-// Keeps requests by process and by when they were served. served.ts says which of them are this release's.
+// Keeps requests by source, process and time. served.ts says which of them are this release's.
 import { addTo, getOrCreate } from '../numbers.js';
 import type { Observation, Observed, Row } from '../observations.js';
 import { isIgnored } from '../paths.js';
@@ -6,8 +6,11 @@ import type { Policy } from '../policy.js';
 import { namesRelease } from '../releases.js';
 import type { Served } from './served.js';
 import type { Facts } from './state.js';
+import { marksOf, periodOf } from './window.js';
 
-const MOST_REMEMBERED = 20;
+const MOST_OTHER_RELEASES = 20;
+/** A container is seen a few polls after it was created, and only then becomes a mark. */
+const SLICES_KEPT_APART = 3;
 
 export interface Entry extends Omit<Row, 'release'> {
   /** It carries this release's label. */
@@ -16,39 +19,47 @@ export interface Entry extends Omit<Row, 'release'> {
 
 export type Tally = Map<string, Entry>;
 
-/** `backlog` was served at an unknown time, `past` in the window before the run, `early` before `live`, `late` after it. */
-export const STAGES = ['backlog', 'past', 'early', 'late'] as const;
-export type Stage = (typeof STAGES)[number];
+/** Requests that were served between two times. With a null `from`, since a time that is not known. */
+export interface Slice {
+  from: number | null;
+  to: number;
+  tally: Tally;
+}
 
-export interface ProcessFacts extends Record<Stage, Tally> {
+export interface ProcessFacts {
+  source: string;
   startedAt: number | null;
-  firstSeenAt: number;
   lastSeenAt: number;
+  slices: Slice[];
 }
 
 export interface RequestFacts {
   processes: Map<string, ProcessFacts>;
   /** The verifier's own requests. */
-  own: Record<'early' | 'late', Tally>;
+  own: Slice[];
   /** Ignored paths that the source has been seen to count apart. */
   ignoredLabels: Set<string>;
   otherReleases: Map<string, number>;
-  filtered: boolean;
+  /** Whether any request has carried this release's label. */
+  sawLabel: boolean;
+  /** For each source, whether it left the verifier's requests and health checks out by itself. */
+  filtered: Map<string, boolean>;
   /** When the last request was served, and when the last 5xx was read. */
   lastAt: number;
   lastFailureAt: number;
   /** With sessions as the source: the best lower estimate of any read, and what was taken off it. */
   estimate: { requests: number; subtracted: number };
-  /** served.ts keeps its result here until something that it depends on changes. */
-  summary: Served | null;
+  /** served.ts keeps its result here, with the times that it holds for, until more requests are read. */
+  summary: { live: number | null; windowStart: number | undefined; served: Served } | null;
 }
 
 export const noRequests = (): RequestFacts => ({
   processes: new Map(),
-  own: { early: new Map(), late: new Map() },
+  own: [],
   ignoredLabels: new Set(),
   otherReleases: new Map(),
-  filtered: false,
+  sawLabel: false,
+  filtered: new Map(),
   lastAt: 0,
   lastFailureAt: 0,
   estimate: { requests: 0, subtracted: 0 },
@@ -63,57 +74,63 @@ export function add(tally: Tally, entry: Entry): void {
   getOrCreate(tally, key, () => ({ ...entry, count: 0 })).count += entry.count;
 }
 
-const stageOf = (facts: Facts, from: number): 'early' | 'late' =>
-  facts.live !== null && from >= facts.live ? 'late' : 'early';
-
-export function absorbSent(facts: Facts, seen: Observation): void {
-  for (const { path, status, count } of seen.sent ?? []) {
-    // A request that got no answer in time may still have been served.
-    add(facts.requests.own[stageOf(facts, seen.at)], { path, status: status || 200, count, labelled: false });
-  }
+/** Adds a slice, and keeps the list short by joining an older one to another between the same marks. */
+function addSlice(policy: Policy, facts: Facts, slices: Slice[], added: Slice): void {
+  slices.push(added);
+  const index = slices.length - 1 - SLICES_KEPT_APART;
+  const older = slices[index];
+  if (!older || index === 0) return;
+  const marks = marksOf(policy, facts);
+  const keyOf = ({ from, to }: Slice): string => `${from === null || periodOf(marks, from)} ${to < policy.startedAt}`;
+  const twin = slices.find((one, place) => place < index && keyOf(one) === keyOf(older));
+  if (!twin) return;
+  twin.from = twin.from === null ? null : Math.min(twin.from, older.from ?? twin.from);
+  twin.to = Math.max(twin.to, older.to);
+  for (const entry of older.tally.values()) add(twin.tally, entry);
+  slices.splice(index, 1);
 }
 
-export function absorbRequests(policy: Policy, facts: Facts, seen: Observed<'requests'>): void {
-  const { requests } = facts;
-  requests.filtered = seen.filtered;
-  absorbBatches(policy, facts, seen);
+export function absorbSent(policy: Policy, facts: Facts, { sent = [], at }: Observation): void {
+  const tally: Tally = new Map();
+  // A request that got no answer in time may still have been served.
+  for (const { path, status, count } of sent) add(tally, { path, status: status || 200, count, labelled: false });
+  if (tally.size > 0) addSlice(policy, facts, facts.requests.own, { from: at, to: at, tally });
+}
+
+function tallyOf(policy: Policy, requests: RequestFacts, rows: Row[]): Tally {
+  const tally: Tally = new Map();
+  const { otherReleases } = requests;
+  for (const { path, status, release, count } of rows) {
+    const isOurs = release === undefined || namesRelease(policy.release, release);
+    requests.sawLabel ||= isOurs && release !== undefined;
+    if (path !== null && isIgnored(policy, path)) requests.ignoredLabels.add(path);
+    else if (isOurs) add(tally, { path, status, count, labelled: release !== undefined });
+    else if (isGood(status) && (otherReleases.has(release) || otherReleases.size < MOST_OTHER_RELEASES))
+      addTo(otherReleases, release, count);
+  }
+  return tally;
 }
 
 export function absorbBatches(policy: Policy, facts: Facts, seen: Observed<'requests' | 'gap'>): void {
   const { requests } = facts;
-  for (const { process: id, processStartedAt, from, to, rows } of seen.batches ?? []) {
-    const server = getOrCreate(requests.processes, `${seen.source} ${id}`, () => ({
-      startedAt: processStartedAt,
-      firstSeenAt: from ?? to,
+  const { source } = seen;
+  if (seen.kind === 'requests') {
+    // Rules 1 went by the source that was read last, so it goes to the end.
+    requests.filtered.delete(source);
+    requests.filtered.set(source, seen.filtered);
+  }
+  for (const { process: id, processStartedAt: startedAt, from, to, rows } of seen.batches ?? []) {
+    const server = getOrCreate(requests.processes, `${source} ${id}`, () => ({
+      source,
+      startedAt,
       lastSeenAt: to,
-      backlog: new Map(),
-      past: new Map(),
-      early: new Map(),
-      late: new Map(),
+      slices: [],
     }));
     server.lastSeenAt = Math.max(server.lastSeenAt, to);
-    const tally = server[from === null ? 'backlog' : to < policy.startedAt ? 'past' : stageOf(facts, from)];
-    for (const { path, status, release, count } of rows) {
-      if (path !== null && isIgnored(policy, path)) {
-        requests.ignoredLabels.add(path);
-      } else if (release === undefined || namesRelease(policy.release, release)) {
-        add(tally, { path, status, count, labelled: release !== undefined });
-        requests.lastAt = Math.max(requests.lastAt, Math.min(to, seen.at));
-        if (isServerError(status)) requests.lastFailureAt = seen.at;
-      } else if (
-        isGood(status) &&
-        (requests.otherReleases.has(release) || requests.otherReleases.size < MOST_REMEMBERED)
-      ) {
-        addTo(requests.otherReleases, release, count);
-      }
-    }
-  }
-}
-
-/** When `live` is withdrawn, what was served after it is no longer known to be this release's. */
-export function forgetLive({ requests }: Facts): void {
-  for (const { early, late } of [...requests.processes.values(), requests.own]) {
-    for (const entry of late.values()) add(early, entry);
-    late.clear();
+    const tally = tallyOf(policy, requests, rows);
+    if (tally.size === 0) continue;
+    requests.lastAt = Math.max(requests.lastAt, Math.min(to, seen.at));
+    if ([...tally.values()].some(({ status }) => isServerError(status))) requests.lastFailureAt = seen.at;
+    addSlice(policy, facts, server.slices, { from, to, tally });
   }
 }

@@ -1,10 +1,12 @@
 // Facts are the observations of a run, folded. Their size does not grow with the number of polls.
+// A fact keeps its source and its time. Whether it speaks for this release is worked out when it is judged.
 import type { Observation, Observed } from '../observations.js';
-import type { FleetFacts } from './containers.js';
+import type { Range } from '../ranges.js';
+import type { ContainerFacts } from './containers.js';
 import type { ProbeFacts } from './probes.js';
-import { noRequests, type RequestFacts } from './requests.js';
+import type { RequestFacts } from './requests.js';
 import type { Served } from './served.js';
-import { noTracker, type TrackerFacts } from './tracker.js';
+import type { TrackerFacts } from './tracker.js';
 
 export interface Window {
   start: number;
@@ -12,11 +14,22 @@ export interface Window {
   basis: 'since' | 'containers' | 'lookback';
 }
 
-/** The end of the observation phase: the traffic that the verdict will be about. */
-export interface Cut {
+/** The end of the observation phase, with the traffic that the verdict will be about. */
+export interface ObservationEnd {
   at: number;
   served: Served;
+  /** Events that the tracker had accepted by then. They must all become readable. */
+  acceptedEvents?: number;
+  /** When the sessions first reached a bucket that began after it. Only rules 1 use this. */
+  sessionsCaughtUpAt?: number;
 }
+
+/** In `closing`, the reads after settling are all in, and probes and containers must pass once more. */
+export type Phase =
+  | { name: 'start-up' }
+  | { name: 'observation'; live: number }
+  | { name: 'settling'; live: number; end: ObservationEnd }
+  | { name: 'closing'; live: number; end: ObservationEnd; since: number };
 
 export interface Reads {
   last: Observation;
@@ -27,31 +40,22 @@ export interface Reads {
 }
 
 export interface Facts {
+  phase: Phase;
+  /** It can move until the release is live, and is null until the containers have been read. */
+  window: Window | null;
+  /** When the verifier stood still: it was suspended, or overloaded. */
+  pauses: Range[];
+  /** Those times, and the ones in which it could not reach a probe's URL. */
+  unwatched: Range[];
+  interrupt: Observed<'interrupt'> | null;
+  /** These four are by the id of the source. */
   reads: Map<string, Reads>;
   probes: Map<string, ProbeFacts>;
-  fleets: Map<string, FleetFacts>;
+  containers: Map<string, ContainerFacts>;
+  checks: Map<string, Observed<'check'>>;
   requests: RequestFacts;
   tracker: TrackerFacts;
-  checks: Map<string, Observed<'check'>>;
-  /** Provisional until `live`, and null until the containers have been read. */
-  window: Window | null;
-  live: number | null;
-  cut: Cut | null;
-  /** When the reads after settling were all in. Probes and containers must pass once more after it. */
-  closingAt: number | null;
-  interrupt: Observed<'interrupt'> | null;
 }
 
-export const noFacts = (): Facts => ({
-  reads: new Map(),
-  probes: new Map(),
-  fleets: new Map(),
-  requests: noRequests(),
-  tracker: noTracker(),
-  checks: new Map(),
-  window: null,
-  live: null,
-  cut: null,
-  closingAt: null,
-  interrupt: null,
-});
+export const liveOf = ({ phase }: Facts): number | null => (phase.name === 'start-up' ? null : phase.live);
+export const observationEndOf = ({ phase }: Facts): ObservationEnd | null => ('end' in phase ? phase.end : null);

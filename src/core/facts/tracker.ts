@@ -1,10 +1,10 @@
 import { sumOf } from '../numbers.js';
-import type { Observed, Tag } from '../observations.js';
+import type { Observation, Observed, Tag } from '../observations.js';
 import type { Policy } from '../policy.js';
 import { isOurs } from '../releases.js';
 import { absorbErrors, type ErrorFacts, eventsFrom } from './errors.js';
 import { absorbBuckets, countFor, type Series } from './series.js';
-import type { Facts } from './state.js';
+import { type Facts, observationEndOf } from './state.js';
 
 export type Via = 'session' | 'event' | 'span' | 'log';
 
@@ -17,12 +17,8 @@ export interface TrackerFacts {
   traces: Observed<'traces'> | null;
   /** When the release's tag was first seen inside the window. */
   sightedAt: number | null;
-  canary: Observed<'canary'> | null;
-  canaryRefusal: Observed<'canary'> | null;
-  /** When the sessions first reached a bucket that began after the counted traffic. Only rules 1 use it. */
-  sessionsCaughtUpAt: number | null;
-  /** Events that the tracker had accepted by the cut. They must all become readable. */
-  acceptedByCut: number | null;
+  lastTestEvent: Observed<'canary'> | null;
+  refusedTestEvent: Observed<'canary'> | null;
 }
 
 export const noTracker = (): TrackerFacts => ({
@@ -32,35 +28,34 @@ export const noTracker = (): TrackerFacts => ({
   tags: new Map(),
   traces: null,
   sightedAt: null,
-  canary: null,
-  canaryRefusal: null,
-  sessionsCaughtUpAt: null,
-  acceptedByCut: null,
+  lastTestEvent: null,
+  refusedTestEvent: null,
 });
 
-export function absorbTracker(
-  facts: Facts,
-  seen: Observed<'errors' | 'sessions' | 'drops' | 'traces' | 'canary'>,
-): void {
-  const { tracker, cut, window } = facts;
+/** The test event, if it was sent after the counted traffic. */
+export function testEventOf(facts: Facts): Observed<'canary'> | null {
+  const seen = facts.tracker.lastTestEvent;
+  return seen && seen.sentAt >= (observationEndOf(facts)?.at ?? Infinity) ? seen : null;
+}
+
+export function absorbTracker(facts: Facts, seen: Observation): void {
+  const { tracker, window } = facts;
+  const end = observationEndOf(facts);
   switch (seen.kind) {
     case 'errors':
       tracker.errors = absorbErrors(tracker.errors, seen);
       tracker.tags.set('event', seen.tags);
       break;
-    case 'sessions': {
+    case 'sessions':
       tracker.sessions = absorbBuckets(tracker.sessions, seen);
       tracker.tags.set('session', seen.tags);
-      const later = seen.buckets.some(
-        ({ start, count }) => cut && count > 0 && start > cut.served.lastAt && start <= seen.at,
-      );
-      if (later) tracker.sessionsCaughtUpAt ??= seen.at;
+      if (end && seen.buckets.some(({ start, count }) => count > 0 && start > end.served.lastAt && start <= seen.at))
+        end.sessionsCaughtUpAt ??= seen.at;
       break;
-    }
     case 'drops':
       tracker.drops = absorbBuckets(tracker.drops, seen);
-      if (cut && window && seen.began >= cut.at)
-        tracker.acceptedByCut ??= countFor(tracker.drops, 'accepted', window.start);
+      if (end && window && seen.began >= end.at)
+        end.acceptedEvents ??= countFor(tracker.drops, 'accepted', window.start);
       break;
     case 'traces':
       tracker.traces = seen;
@@ -70,8 +65,8 @@ export function absorbTracker(
       }
       break;
     case 'canary':
-      if (seen.state === 'refused') tracker.canaryRefusal ??= seen;
-      if (cut && seen.sentAt >= cut.at) tracker.canary = seen;
+      if (seen.state === 'refused') tracker.refusedTestEvent ??= seen;
+      tracker.lastTestEvent = seen;
   }
 }
 

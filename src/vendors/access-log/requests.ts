@@ -1,4 +1,5 @@
 // Which lines of a log are real requests to the release, and what became of them.
+import { periodOf } from '../../core/facts/window.js';
 import { getOrCreate, SECOND_MS } from '../../core/numbers.js';
 import type { Batch } from '../../core/observations.js';
 import { normalPath } from '../../core/paths.js';
@@ -14,7 +15,7 @@ const MOST_CACHED_AGENTS = 2000;
 
 export interface Moment {
   windowStart: number;
-  live: number | null;
+  marks: number[];
   /** Every line that is read now was written after this time. */
   writtenAfter: number;
   /** And, give or take a moment, before this one. */
@@ -29,7 +30,7 @@ export class LoggedRequests {
   #moreAgents: string[];
   #underMs: number | undefined;
   #monitors = new Map<string, boolean>();
-  #pending = new Map<string, { from: number; to: number; rows: Rows }>();
+  #pending = new Map<number, { from: number; to: number; rows: Rows }>();
 
   constructor(policy: Policy, moreAgents: string[]) {
     this.#policy = policy;
@@ -47,7 +48,7 @@ export class LoggedRequests {
     );
   }
 
-  add(line: Line, { windowStart, live, writtenAfter, readAt }: Moment): void {
+  add(line: Line, { windowStart, marks, writtenAfter, readAt }: Moment): void {
     const { agent, upstream, target } = line;
     // A stamp in the future comes from a wrong clock or zone. All that is known then is when the line appeared.
     const at = line.at > readAt + SECOND_MS ? writtenAfter : line.at;
@@ -61,14 +62,13 @@ export class LoggedRequests {
 
     // A stamp in whole seconds can be up to a second early, which the time of the last read narrows down.
     const from = at + SECOND_MS > writtenAfter ? Math.max(at, writtenAfter) : at;
-    const stage = from < this.#policy.startedAt ? 'past' : from >= (live ?? Infinity) ? 'late' : 'early';
-    const batch = getOrCreate(this.#pending, stage, () => ({
+    const batch = getOrCreate(this.#pending, periodOf(marks, from), () => ({
       from,
       to: from,
       rows: new Rows(this.#names, this.#policy),
     }));
     batch.from = Math.min(batch.from, from);
-    batch.to = Math.max(batch.to, stage === 'past' ? from : at + SECOND_MS);
+    batch.to = Math.max(batch.to, from < this.#policy.startedAt ? from : at + SECOND_MS);
     const path = normalPath(target.startsWith('/') ? target : target.replace(/^https?:\/\/[^/]*/, '') || '/');
     const release = hidden ? undefined : line.release;
     batch.rows.add({ path, status: hidden ? Number(hidden) : line.status, release }, 1);

@@ -56,10 +56,10 @@ function logSource(config: AccessLogConfig, path: string, id: string, setup: Set
     name: path,
     reproduce: `tail -n 20 ${quote(file)}`,
     close: () => follower.close(),
-    async read({ policy, view: { windowStart, live }, signal }) {
+    async read({ policy, view: { windowStart, marks }, signal }) {
       if (windowStart === null) return null;
       const began = Date.now();
-      const moment = { windowStart, live, writtenAfter: caughtUpAt, readAt: began };
+      const moment = { windowStart, marks, writtenAfter: caughtUpAt, readAt: began };
       requests ??= new LoggedRequests(policy, [...config.ignoreAgents, ...ownAgents]);
       const into = requests;
       const sink = (text: string | null): void => {

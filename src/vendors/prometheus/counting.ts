@@ -1,5 +1,6 @@
 // Exact counts from raw samples. `increase()` extrapolates, and misses all that a series held at its first sample.
 
+import { periodOf } from '../../core/facts/window.js';
 import { getOrCreate } from '../../core/numbers.js';
 import type { Batch } from '../../core/observations.js';
 import { Gap, type Poll } from '../../kit/source.js';
@@ -64,14 +65,7 @@ export class Counting {
       if (!step || at <= this.#windowStart || (step.from !== null && step.from < this.#windowStart - START_JITTER_MS))
         continue;
 
-      const stage =
-        step.from === null
-          ? 'backlog'
-          : at < policy.startedAt
-            ? 'past'
-            : step.from >= (view.live ?? Infinity)
-              ? 'late'
-              : 'early';
+      const stage = step.from === null ? 'unknown' : `${periodOf(view.marks, step.from)} ${at < policy.startedAt}`;
       const process = `${targetId(labels)} ${Math.round((now.startedAt ?? 0) / 1000)}`;
       const batch = getOrCreate(this.#pending, `${stage} ${process}`, () => ({
         process,

@@ -119,10 +119,10 @@ export function canarySource(api: SentryApi, counters: Counters, startedAt: numb
     return { kind: 'canary', state: 'sent', ...(flights[0] ?? result) };
   }
 
-  async function step(cutAt: number, poll: Poll): Promise<Report> {
-    flights = flights.filter(({ sentAt }) => sentAt >= cutAt);
+  async function step(observationEnd: number, poll: Poll): Promise<Report> {
+    flights = flights.filter(({ sentAt }) => sentAt >= observationEnd);
     const [first, last] = [flights[0], flights.at(-1)];
-    if (!first || !last) return send(cutAt);
+    if (!first || !last) return send(observationEnd);
     const ids = flights.map(({ id }) => id);
     const id = await counters.use((counter) => counter.findTestEvent(ids, poll.policy, poll.notBefore));
     const back = flights.find((flight) => flight.id === id);
@@ -146,10 +146,10 @@ export function canarySource(api: SentryApi, counters: Counters, startedAt: numb
     // The verdict waits for nothing else at this point.
     pace: 2,
     async read(poll) {
-      const { live, cutAt } = poll.view;
+      const { live, observationEnd } = poll.view;
       // The SDK takes a while to load, so that is done while the traffic comes in.
       if (live !== null && config.tracker.canary) await loadSdk();
-      return cutAt === null || doneAt >= cutAt ? null : step(cutAt, poll);
+      return observationEnd === null || doneAt >= observationEnd ? null : step(observationEnd, poll);
     },
     close: () => dispatch.excuse(source),
   };

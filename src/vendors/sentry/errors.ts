@@ -16,11 +16,12 @@ export function errorsSource(api: SentryApi, counters: Counters, startedAt: numb
   const [book, own] = [new IssueBook(api), new OwnErrors()];
 
   async function read(counter: Counter, { policy, view, notBefore }: Poll): Promise<Report> {
-    const start = sharedStart(policy);
+    // Also from before a recent --since, so that the report can mention those errors.
+    const start = Math.min(sharedStart(policy), sharedStart({ ...policy, since: null }));
     const { began, tags, stored } = await counter.summary(policy, start, notBefore);
     const ours = tags.find((tag) => isOurs(policy, tag));
     const from = eventsFrom(view.windowStart ?? policy.startedAt);
-    const marks = [from, eventsFrom(policy.startedAt), eventsFrom(view.live ?? from)];
+    const marks = [from, ...[policy.startedAt, view.live ?? from].map(eventsFrom)];
     const expected = ours ?? { errors: 0, lastErrorAt: null };
     const recount = await own.recount({ counter, policy, start, marks, expected });
     const issues = await book.describe(policy, counter, start, [...own.counts, ...(recount?.counts ?? [])]);

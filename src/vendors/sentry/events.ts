@@ -1,6 +1,6 @@
 // Queries of the events endpoint. Tags are grouped by and compared here, since a slip in a search finds nothing, silently.
 import { z } from 'zod';
-import { horizonOf } from '../../core/facts/phases.js';
+import { horizonOf } from '../../core/facts/window.js';
 import { floorTo, HOUR_MS, MINUTE_MS, SECOND_MS } from '../../core/numbers.js';
 import type { Policy } from '../../core/policy.js';
 import { iso } from '../../core/words.js';
