@@ -6,6 +6,7 @@ import { type Observation, observationSchema } from '../core/observations.js';
 import { type Policy, policySchema } from '../core/policy.js';
 import { isTree, jsonOf, type Tree } from '../kit/json.js';
 import { MB, unreadable } from '../kit/text-input.js';
+import { changeDecoder } from './changes.js';
 import { FORMAT_1, upgradeFormat1 } from './format-1.js';
 import { firstIssue } from './stored-run.js';
 
@@ -37,7 +38,7 @@ export async function readObservations(file: string): Promise<StoredObservations
       const data = jsonOf(line.trim());
       if (!isTree(data)) throw new Error(`line ${number} is truncated, or no JSON object`);
       if (endedAt !== undefined) throw new Error(`line ${number} comes after the run's end`);
-      decode ??= data.schema === FORMAT_1 ? upgradeFormat1(LOG_FORMAT) : (same) => same;
+      decode ??= data.schema === FORMAT_1 ? upgradeFormat1(LOG_FORMAT) : changeDecoder();
       const entry = (!policy ? firstLine : data.kind === 'end' ? lastLine : observationSchema).parse(decode(data));
       if (entry.kind === 'run') policy = entry.policy;
       else if (entry.kind === 'end') endedAt = entry.at;

@@ -10,6 +10,7 @@ import type { Policy } from '../core/policy.js';
 import { codeOf, isDiskFull, messageOf, UsageError } from '../kit/usage-error.js';
 import { writeWhole } from '../kit/write-whole.js';
 import { attest } from './attestation.js';
+import { changeEncoder } from './changes.js';
 import { ATTESTATION, documentName, LEDGER, OBSERVATIONS } from './layout.js';
 import { appendEntry } from './ledger.js';
 import { LOG_FORMAT } from './observation-log.js';
@@ -31,6 +32,7 @@ export class RunFolder {
   readonly name: string;
   readonly path: string;
   #out: string;
+  #encode = changeEncoder();
   #pending = '';
   #writtenAt = 0;
   #writtenBytes = 0;
@@ -58,7 +60,7 @@ export class RunFolder {
   }
 
   append(seen: Observation): void {
-    this.#write(seen);
+    this.#write(this.#encode(seen));
   }
 
   /**
