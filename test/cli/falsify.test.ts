@@ -38,6 +38,10 @@ describe.concurrent('falsify', () => {
   });
 
   const check = (one) => (world) => Object.assign(world.config, { checks: [{ id: 'c', ...one }] });
+  const findsNothing = (blind) => (world) => {
+    world.error();
+    world.tracker.fault = (url, response) => blind(url) && json(response, { data: [], meta: { fields: {} } });
+  };
   test.each([
     [
       'FAKE url',
@@ -48,6 +52,10 @@ describe.concurrent('falsify', () => {
     ['BROKEN traffic', (world) => Object.assign(world.config.traffic.metrics, { counter: 'typo' })],
     ['BROKEN containers', (world) => world.containers.pop()],
     ['BROKEN tracker', (world) => Object.assign(world.tracker, { fault: (_, response) => json(response, {}, 401) })],
+    ['FAKE errors', (world) => Object.assign(world.config, { errors: { max: 1000 } })],
+    ['FAKE errors', (world) => Object.assign(world.config, { errors: { ignoreQueries: 'level:error' } })],
+    ['FAKE errors', findsNothing(({ searchParams }) => searchParams.get('dataset') === 'errors')],
+    ['FAKE errors', findsNothing(({ search }) => search.includes('issue.id'))],
     ['FAKE c', check({ cmd: 'test -f x || true' })],
     ['FAKE c', check({ file: resolve('package.json') })],
     ['BROKEN c', check({ cmd: 'no-such-program --all' })],

@@ -1,0 +1,62 @@
+// Would a release that throws on every request be stopped? The tracker must show errors, and the config must count them.
+import type { Loaded } from '../../config/load.js';
+import { trackerOf } from '../../config/vendors.js';
+import { decide } from '../../core/decide.js';
+import { errorTarget } from '../../core/facts/rates.js';
+import { SECOND_MS, sumOf } from '../../core/numbers.js';
+import type { Observed } from '../../core/observations.js';
+import { shownOver } from '../../core/statistics.js';
+import { number, plural } from '../../core/words.js';
+import { broken, type Look, look } from './look.js';
+import type { Trial } from './trial.js';
+
+const topic = 'errors';
+const fake = (text: string, next: string): Trial => ({ mark: 'FAKE', topic, text, next });
+
+/** The real rule, on a real read to which errors of a new issue are added. */
+function failsOn(count: number, { policy }: Look, read: Observed<'errors'>): boolean {
+  const target = errorTarget(policy);
+  if (target && shownOver({ requests: count, bad: count }, target)) return true;
+  const issue = { id: 'made-up', title: 'a made-up error', age: 'new' } as const;
+  const buckets = [{ issue: issue.id, from: read.from, until: read.from + SECOND_MS, count }];
+  const spoiled = { ...read, issues: [issue], recount: { from: 0, buckets } };
+  return decide(policy, [spoiled], read.at).outcome === 'failed';
+}
+
+/** `seen` is a look at the tracker for a release that never existed. */
+export async function falsifyErrors(loaded: Loaded, seen: Look): Promise<Trial> {
+  const { policy, observations } = seen;
+  const read = observations.findLast((one) => one.kind === 'errors');
+  if (!read) return { mark: 'n/a', topic, text: 'there is no source of errors' };
+
+  const accepted = sumOf(
+    observations.flatMap((one) => (one.kind === 'drops' ? one.buckets : [])),
+    ({ key, start, count }) => (key === 'accepted' && start >= read.from ? count : 0),
+  );
+  if (accepted > 0 && read.stored === 0)
+    return fake(
+      `the tracker has accepted ${plural(accepted, 'event')}, and the query for errors finds none`,
+      "Check the tracker's status, and that the token can see the project.",
+    );
+
+  const catchAll = policy.errors.ignoreQueries.find((one) => trackerOf(loaded.config).vendor.matchesEverything?.(one));
+  if (catchAll) return fake(`"${catchAll}" in errors.ignoreQueries matches every error`, 'Narrow it, or remove it.');
+
+  const { minRequests } = policy.traffic;
+  const against = `an error in each of ${plural(minRequests, 'request')}`;
+  if (!failsOn(minRequests, seen, read))
+    return fake(
+      `does not go red for ${against}`,
+      `Lower errors.max or errors.budget, or raise traffic.minRequests above ${number(minRequests)}.`,
+    );
+
+  // Where some release has real errors, the queries that only a bad release needs are tried on those.
+  const release = read.tags.find((tag) => tag.errors > 0 && tag.environment === policy.tracker.environment)?.release;
+  if (!release) return { mark: 'OK', topic, text: `goes red for ${against}; no release has had real errors to try` };
+  const real = await look(loaded, { release, containers: [] }, ['errors']);
+  if (real.gap) return broken(topic, real.gap);
+  const short = real.observations.findLast((one) => one.kind === 'errors')?.incomplete;
+  return short
+    ? fake(`the errors of ${release} are not all found: ${short}`, 'Run prodproof doctor, which sends each query.')
+    : { mark: 'OK', topic, text: `goes red for ${against}, and finds the real errors of ${release}` };
+}
