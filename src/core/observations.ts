@@ -4,11 +4,13 @@ import { z } from 'zod';
 const time = z.number();
 const count = z.number().min(0);
 
-/** Requests by status code, or by whether they beat the latency threshold. A null path is one that is not known. */
+/** Requests by status code, or by whether they beat the latency threshold. A null path is one that is not known, and status 0 counts neither way. */
 const row = z.object({
   path: z.string().nullable(),
   status: z.union([z.number(), z.enum(['fast', 'slow'])]),
   release: z.string().optional(),
+  /** Why these requests failed although their status is below 500, as in `gRPC 14` or an exception's name. */
+  failure: z.string().optional(),
   count,
 });
 
@@ -92,6 +94,8 @@ const requests = z.object({
   through: time,
   /** The source could tell the verifier's requests and health checks apart, and left them out. */
   filtered: z.boolean(),
+  /** The exporter or log format that was recognised. */
+  format: z.string().optional(),
 });
 
 const tag = z.object({ release: z.string().nullable(), environment: z.string().nullable(), lastAt: time });

@@ -80,7 +80,7 @@ export async function* entriesNewestFirst(
       for (let hit = block.lastIndexOf(hint); hit >= first; ) {
         const [from, to] = [block.lastIndexOf(NEWLINE, hit) + 1, block.indexOf(NEWLINE, hit)];
         const entry = jsonOf(block.toString('utf8', from, to < 0 ? undefined : to).trim());
-        if (isEntry(entry) && keep(entry)) yield entry;
+        if (isLedgerEntry(entry) && keep(entry)) yield entry;
         hit = from === 0 ? -1 : block.lastIndexOf(hint, from - 1);
       }
       end = start + first;
@@ -95,7 +95,7 @@ export async function newestEntry(out: string, search?: Search): Promise<LedgerE
   return undefined;
 }
 
-const isEntry = (value: unknown): value is LedgerEntry =>
+const isLedgerEntry = (value: unknown): value is LedgerEntry =>
   isTree(value) &&
   ['ran_at', 'service', 'env', 'release', 'outcome', 'run', 'document'].every((key) => typeof value[key] === 'string');
 

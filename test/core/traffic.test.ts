@@ -162,6 +162,12 @@ describe('our own requests', () => {
   });
 });
 
+test('a failure under status 200 is a failed request, and a status that is not known counts neither way', () => {
+  const run = expectRun(simulate(each([row(20), row(1, { failure: 'gRPC 14' })])), 'failed', 'errors:server_errors');
+  expect(run.of('errors').summary).toBe('1 failed request: gRPC 14 on /checkout');
+  expect(requests(expectRun(simulate(each([row(20), row(9, { status: 0 })])), 'verified'))).toBe(100);
+});
+
 test('traffic.paths must be reached too', () => {
   expectRun(simulate({}, { traffic: { paths: { '/refund': 1 } } }), 'unproven', 'traffic:path_not_reached');
   expectRun(

@@ -34,7 +34,7 @@ function titles(events: WindowErrors, ...ages: Issue['age'][]): string {
 }
 
 const failingRoutes = ({ failing }: Served): string[] => [
-  ...new Set(failing.map(({ status, path }) => `${status}${path ? ` on ${path}` : ''}`)),
+  ...new Set(failing.map(({ status, failure, path }) => `${failure ?? status}${path ? ` on ${path}` : ''}`)),
 ];
 
 /** Errors that are too many only with those from before this deploy's processes were started. */
@@ -82,7 +82,7 @@ function againstMax(trial: Case, served: Served, seen: WindowErrors): (Shortfall
   const allowed = max > 0 ? `, with ${max} allowed` : '';
   const summary = `${plural(events, 'error event')}${allowed}${titles(seen, 'new', 'unknown')}`;
   const routes = failingRoutes(served);
-  const answers = `${plural(served.serverErrors, 'answer')} with a 5xx status${allowed}${routes.length > 0 ? `: ${list(routes)}` : ''}`;
+  const answers = `${served.failing.some(({ failure }) => failure) ? plural(served.serverErrors, 'failed request') : `${plural(served.serverErrors, 'answer')} with a 5xx status`}${allowed}${routes.length > 0 ? `: ${list(routes)}` : ''}`;
   return [
     notKnown(errorsOfAttempt(trial)) > max && {
       status: 'fail',

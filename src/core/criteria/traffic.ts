@@ -80,6 +80,8 @@ export function judgeTraffic(trial: Case): Finding {
   const behind =
     lagging &&
     notFinished(trial, `${lagging.name} has no samples yet from after the counted requests`, 'newer samples');
+  const reads = counters.map(({ id }) => facts.reads.get(id)?.good);
+  const formats = [...new Set(reads.flatMap((seen) => (seen?.kind === 'requests' ? (seen.format ?? []) : [])))];
   const others = [...facts.requests.otherReleases].map(([release, count]) => `${release} (${number(count)})`);
   return conclude('traffic', [...shortfalls, tooLittle(trial, served, reproduce), behind], {
     summary: `${estimated ? 'about ' : ''}${plural(served.good, 'real request')}, of ${number(policy.traffic.minRequests)} needed`,
@@ -87,6 +89,7 @@ export function judgeTraffic(trial: Case): Finding {
       requests: served.good,
       min_requests: policy.traffic.minRequests,
       sources: sources.map(({ name }) => name),
+      ...(formats.length > 0 && { formats }),
       estimate: estimated,
       ...(!estimated && { attributed_by: served.rules, not_attributed: served.uncounted }),
       subtracted: served.subtracted,

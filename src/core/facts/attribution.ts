@@ -56,9 +56,10 @@ function ruleFor(policy: Policy, facts: Facts, server: ProcessFacts, slice: Slic
 }
 
 /** Rows that may hold probes and health checks which this run did not see, and so cannot subtract. */
-function mayHoldUnseenProbes(policy: Policy, period: Period, { path, status }: Entry): boolean {
+function mayHoldUnseenProbes(policy: Policy, period: Period, entry: Entry): boolean {
+  const { path, status } = entry;
   if (period === 'live' || !mightHoldOwn(policy, path)) return false;
-  return status === 503 || (period !== 'startUp' && (isGood(status) || status === 'fast'));
+  return status === 503 || (period !== 'startUp' && (isGood(entry) || status === 'fast'));
 }
 
 function isFiltered(policy: Policy, { requests: { filtered } }: Facts, source: string): boolean {
@@ -84,7 +85,7 @@ export function attribute(policy: Policy, facts: Facts): Attributed {
       const [ifLabelled, ifNot] = [true, false].map((labelled) => ruleFor(policy, facts, server, slice, labelled));
       const into = (filtered ? found.clean : found.mixed)[period === 'live' ? 'afterLive' : 'beforeLive'];
       for (const entry of slice.tally.values()) {
-        const counts = isGood(entry.status) || isServerError(entry.status) ? entry.count : 0;
+        const counts = isGood(entry) || isServerError(entry) ? entry.count : 0;
         const rule =
           !filtered && mayHoldUnseenProbes(policy, period, entry) ? null : entry.labelled ? ifLabelled : ifNot;
         found.pathsSeen ||= entry.path !== null;
@@ -94,7 +95,7 @@ export function attribute(policy: Policy, facts: Facts): Attributed {
         }
         found.rules[rule] += counts;
         add(into, { ...entry, labelled: false });
-        if (isServerError(entry.status) && (period === 'unknown' || period === 'beforeRun'))
+        if (isServerError(entry) && (period === 'unknown' || period === 'beforeRun'))
           found.earlyServerErrors += entry.count;
         found.from = Math.min(found.from, slice.from ?? server.startedAt ?? facts.window?.start ?? Infinity);
       }

@@ -19,7 +19,7 @@ export function overhead(policy: Policy, facts: Facts, from: number, until: numb
   const earlier = from >= (liveOf(facts) ?? Infinity) ? [] : ownEntries(facts, 'beforeLive');
   const totals = new Map<string | null, number>();
   for (const { path, status, count } of [...ownEntries(facts, 'afterLive'), ...earlier])
-    if (isGood(status) || sourcesOf(policy, 'traffic').length === 0) addTo(totals, path, count);
+    if (isGood({ status }) || sourcesOf(policy, 'traffic').length === 0) addTo(totals, path, count);
   for (const path of policy.traffic.ownPaths) addTo(totals, path, 1);
   for (const { healthChecksPerMs } of facts.containers.values()) {
     for (const [path, rate] of healthChecksPerMs) addTo(totals, path, Math.ceil(rate * Math.max(0, until - from)));
@@ -43,7 +43,7 @@ function subtract(policy: Policy, facts: Facts, entries: Entry[], path: string |
 /** Lowers the counts in `tallies`, which were served from `from` on. Returns how many good requests it took off. */
 export function subtractOwn(policy: Policy, facts: Facts, tallies: Tallies, from: number): number {
   const all = [...tallies.beforeLive.values(), ...tallies.afterLive.values()];
-  const [good, fast] = [all.filter(({ status }) => isGood(status)), all.filter(({ status }) => status === 'fast')];
+  const [good, fast] = [all.filter(isGood), all.filter(({ status }) => status === 'fast')];
   let subtracted = 0;
   for (const [path, count] of overhead(policy, facts, from, facts.requests.lastAt)) {
     subtracted += subtract(policy, facts, good, path, count);
@@ -51,7 +51,7 @@ export function subtractOwn(policy: Policy, facts: Facts, tallies: Tallies, from
   }
   // A 5xx of ours cancels only its own status in its own phase: a proxy's 502 at start-up must hide no later error.
   for (const stage of ['beforeLive', 'afterLive'] as const) {
-    for (const { path, status, count } of ownEntries(facts, stage).filter((one) => isServerError(one.status))) {
+    for (const { path, status, count } of ownEntries(facts, stage).filter((one) => isServerError(one))) {
       const same = [...tallies[stage].values()].filter((one) => one.status === status);
       subtract(policy, facts, same, path, count);
     }

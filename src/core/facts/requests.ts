@@ -66,11 +66,17 @@ export const noRequests = (): RequestFacts => ({
   summary: null,
 });
 
-export const isGood = (status: Row['status']): boolean => typeof status === 'number' && status >= 100 && status < 400;
-export const isServerError = (status: Row['status']): boolean => typeof status === 'number' && status >= 500;
+type Result = Pick<Row, 'status' | 'failure'>;
+
+export const isGood = ({ status, failure }: Result): boolean =>
+  typeof status === 'number' && status >= 100 && status < 400 && failure === undefined;
+
+/** A 5xx, or a failure under another status. */
+export const isServerError = ({ status, failure }: Result): boolean =>
+  typeof status === 'number' && (status >= 500 || failure !== undefined);
 
 export function add(tally: Tally, entry: Entry): void {
-  const key = `${entry.labelled} ${entry.status} ${entry.path}`;
+  const key = `${entry.labelled} ${entry.status} ${entry.failure} ${entry.path}`;
   getOrCreate(tally, key, () => ({ ...entry, count: 0 })).count += entry.count;
 }
 
@@ -100,12 +106,13 @@ export function absorbSent(policy: Policy, facts: Facts, { sent = [], at }: Obse
 function tallyOf(policy: Policy, requests: RequestFacts, rows: Row[]): Tally {
   const tally: Tally = new Map();
   const { otherReleases } = requests;
-  for (const { path, status, release, count } of rows) {
+  for (const { release, ...row } of rows) {
+    const { path, count } = row;
     const isOurs = release === undefined || namesRelease(policy.release, release);
     requests.sawLabel ||= isOurs && release !== undefined;
     if (path !== null && isIgnored(policy, path)) requests.ignoredLabels.add(path);
-    else if (isOurs) add(tally, { path, status, count, labelled: release !== undefined });
-    else if (isGood(status) && (otherReleases.has(release) || otherReleases.size < MOST_OTHER_RELEASES))
+    else if (isOurs) add(tally, { ...row, labelled: release !== undefined });
+    else if (isGood(row) && (otherReleases.has(release) || otherReleases.size < MOST_OTHER_RELEASES))
       addTo(otherReleases, release, count);
   }
   return tally;
@@ -130,7 +137,7 @@ export function absorbBatches(policy: Policy, facts: Facts, seen: Observed<'requ
     const tally = tallyOf(policy, requests, rows);
     if (tally.size === 0) continue;
     requests.lastAt = Math.max(requests.lastAt, Math.min(to, seen.at));
-    if ([...tally.values()].some(({ status }) => isServerError(status))) requests.lastFailureAt = seen.at;
+    if ([...tally.values()].some(isServerError)) requests.lastFailureAt = seen.at;
     addSlice(policy, facts, server.slices, { from, to, tally });
   }
 }

@@ -56,7 +56,7 @@ function doubtfulServerErrors(policy: Policy, facts: Facts, mixed: Entry[], earl
   const unreported = sourcesOf(policy, 'probe', 'check').filter(({ id, role }) =>
     role === 'probe' ? (facts.reads.get(id)?.last.began ?? 0) < facts.requests.lastFailureAt : !facts.checks.has(id),
   );
-  const maybeOurs = total(mixed.filter(({ path, status }) => isServerError(status) && mightHoldOwn(policy, path)));
+  const maybeOurs = total(mixed.filter((one) => isServerError(one) && mightHoldOwn(policy, one.path)));
   const windowCanMove = liveOf(facts) === null && policy.since === null && applies(policy, 'rollbackNeedsEvidence');
   return Math.min(maybeOurs, unreported.length * PROBES_IN_FLIGHT) + (windowCanMove ? early : 0);
 }
@@ -67,8 +67,8 @@ function fromCounts(policy: Policy, facts: Facts): Served {
   Object.assign(served, attributed, attributed.uncounted === 0 && { wholeFrom: attributed.from });
   served.subtracted = subtractOwn(policy, facts, mixed, served.from);
   const entries = [...entriesOf(clean), ...entriesOf(mixed)].filter(({ count }) => count > 0);
-  const good = entries.filter(({ status }) => isGood(status));
-  served.failing = entries.filter(({ status }) => isServerError(status));
+  const good = entries.filter(isGood);
+  served.failing = entries.filter(isServerError);
   served.serverErrors = total(served.failing);
   const doubtful = doubtfulServerErrors(policy, facts, entriesOf(mixed), earlyServerErrors);
   served.certainServerErrors = Math.max(0, served.serverErrors - doubtful);

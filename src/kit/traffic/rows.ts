@@ -51,7 +51,7 @@ export class PathNames {
   }
 
   /** The first few paths that fail keep their own names, for the report. */
-  nameOf(path: string | null, status: Row['status']): string | null {
+  nameOf(path: string | null, result: Pick<Row, 'status' | 'failure'>): string | null {
     if (path === null) return null;
     let name = this.#mayMatter.test(path) ? this.#byPath.get(path) : OTHER_PATHS;
     if (name === undefined) {
@@ -59,7 +59,7 @@ export class PathNames {
       name = getOrCreate(this.#byKind, this.#kindOf(path), () => path);
       this.#byPath.set(path, name);
     }
-    if (name !== OTHER_PATHS || !isServerError(status)) return name;
+    if (name !== OTHER_PATHS || !isServerError(result)) return name;
     if (this.#failing.size < MOST_FAILING_PATHS) this.#failing.add(path);
     return this.#failing.has(path) ? path : name;
   }
@@ -78,19 +78,26 @@ export class Rows {
   }
 
   /** A negative count takes away, as a histogram's fast bucket does from all of its answers. */
-  add({ path: given, status, release: tagged }: Omit<Row, 'count'>, count: number): void {
+  add(row: Omit<Row, 'count'>, count: number): void {
+    const { path: given, status, failure, release: tagged } = row;
     if (count === 0) return;
-    const path = this.#names.nameOf(given, status);
+    const path = this.#names.nameOf(given, row);
     // In a log, most lines add to the same row as the one before.
     const last = this.#last;
-    if (last?.path === path && last.status === status && last.release === tagged) {
+    if (last?.path === path && last.status === status && last.release === tagged && last.failure === failure) {
       last.count += count;
       return;
     }
     if (this.#releases.size < MOST_RELEASES) this.#releases.add(tagged);
     const release =
       tagged === undefined || this.#releases.has(tagged) || namesRelease(this.#release, tagged) ? tagged : 'others';
-    this.#last = getOrCreate(this.#rows, `${status} ${release} ${path}`, () => ({ path, status, release, count: 0 }));
+    this.#last = getOrCreate(this.#rows, `${status} ${failure} ${release} ${path}`, () => ({
+      path,
+      status,
+      release,
+      failure,
+      count: 0,
+    }));
     this.#last.count += count;
   }
 

@@ -23,8 +23,7 @@ export type Reader = (source: Source) => Promise<Report | null>;
 
 const rowsOf = (policy: Policy, batches: Batch[]): Row[] =>
   batches.flatMap(({ rows }) => rows).filter(({ path }) => !isIgnored(policy, path));
-const count = (rows: Row[], keep: (status: Row['status']) => boolean): number =>
-  sumOf(rows, (row) => (keep(row.status) ? row.count : 0));
+const count = (rows: Row[], keep: (row: Row) => boolean): number => sumOf(rows, (row) => (keep(row) ? row.count : 0));
 
 function checkLabels({ config }: RunSetup, policy: Policy, name: string, all: Row[]): Diagnosis[] {
   if (all.length === 0) return [{ level: 'warn', topic: TOPIC, text: `${name} can be read, but shows no request yet` }];

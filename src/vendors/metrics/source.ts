@@ -101,7 +101,7 @@ function replicaSource(config: MetricsConfig, url: string, id: string, setup: Se
     const rows = new Rows(names, policy);
     for (const [key, series] of followed) {
       for (const [row, sign] of series.rows)
-        if (!unsure || isServerError(row.status)) rows.add(row, (grown.get(key) ?? 0) * sign);
+        if (!unsure || isServerError(row)) rows.add(row, (grown.get(key) ?? 0) * sign);
     }
     const notes = [
       ...(unsure ? [`The counters of ${shown(url)} were reset, or another process answered`] : []),
