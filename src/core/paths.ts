@@ -49,3 +49,10 @@ export function mightHold(policy: Policy, label: string | null, path: string | n
 
 export const mightHoldOwn = (policy: Policy, label: string | null): boolean =>
   mightHold(policy, label, null) || policy.traffic.ownPaths.some((path) => mightHold(policy, label, path));
+
+/** A proxy's rule, such as `/` or `/api(/|$)(.*)`, under which a request to `path` would be counted. */
+export function isRuleAbove(label: string | null, path: string): boolean {
+  if (!label?.startsWith('/') || label === OTHER_PATHS) return false;
+  const start = label.replace(/[(.?*].*/, '').replace(/\/$/, '');
+  return path.startsWith(`${start}/`) || (start !== label && path.startsWith(start));
+}

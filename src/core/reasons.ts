@@ -28,6 +28,7 @@ export const REASONS = [
   'paused',
   'too_little_traffic',
   'path_not_reached',
+  'route_failing',
   'not_measurable',
   'canary_missing',
   'errors_lost',

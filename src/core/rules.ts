@@ -17,6 +17,10 @@ const INTRODUCED_IN = {
   onlyWatchedTimeCounts: 2,
   /** Probes that keep missing are no pass, even if never three times in a row. */
   steadyMisses: 2,
+  /** Probes that show nowhere under their own path are taken off the proxy's rule above it. */
+  probesAreTheControl: 2,
+  /** A route of `traffic.paths` that keeps failing fails the release, whatever the budget. */
+  requiredRoutesMustWork: 2,
   /** One bad read, paperwork, errors of an earlier attempt and a release that was never deployed are no reason to roll back. */
   rollbackNeedsEvidence: 2,
 } as const;

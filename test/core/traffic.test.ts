@@ -133,6 +133,28 @@ describe('our own requests', () => {
     },
   );
 
+  test.each(['/', '/shop', '/shop(/|$)(.*)'])(
+    "are subtracted from an ingress's rule %s, if nothing else shows them",
+    (path) => {
+      const settings = { traffic: { minRequests: 5, ownPaths: ['/shop/healthz'] } };
+      const world = (...rows) => ({ probe: probing('/shop/healthz'), ...each(rows) });
+      const { notes } = expectRun(simulate(world(row(1, { path })), settings), 'unproven').of('traffic');
+      expect(notes.join()).toContain(`taken off ${path}`);
+      expectRun(simulate(world(row(2, { path })), settings), 'verified');
+      expectRun(simulate(world(row(1, { path }), row(1, { path: '/healthz' })), settings), 'verified');
+    },
+  );
+
+  test('are not subtracted from a rule that has grown too little to hold them', () => {
+    const traffic = (second) => served(second, second % 4 === 1 ? [row(1, { path: '/' })] : []);
+    expectRun(simulate({ traffic }, few), 'verified');
+  });
+
+  test('take with them a handler that is named after their health path', () => {
+    expectRun(simulate(each([row(40, { path: 'core:healthz' })]), few), 'unproven');
+    expectRun(simulate(each([row(40, { path: 'core:healthz' }), row(1, { path: 'core:home' })]), few), 'verified');
+  });
+
   test('are not subtracted where they cannot be', () => {
     expect(simulate(each([row(1)])).of('traffic').evidence).toMatchObject({ requests: 59, subtracted: 0 });
   });
@@ -179,6 +201,26 @@ test('traffic.paths must be reached too', () => {
     'unproven',
     'traffic:not_measurable',
   );
+});
+
+describe('a route of traffic.paths', () => {
+  const settings = { errors: { budget: 0.05 }, traffic: { paths: { '/refund': 3 } } };
+  const refund = (...rows) => simulate(each([row(200), ...rows.map((one) => ({ ...one, path: '/refund' }))]), settings);
+
+  test('that keeps failing fails the release, within any budget', () => {
+    const { summary } = expectRun(refund(row(1, { status: 500 })), 'failed', 'traffic:route_failing').of('traffic');
+    expect(summary).toBe('/refund was reached 5 times, and answered 500 (5)');
+  });
+
+  test('that is only refused is unproven, with its statuses', () => {
+    expect(
+      expectRun(refund(row(1, { status: 404 })), 'unproven', 'traffic:route_failing').of('traffic').summary,
+    ).toContain('404 (59)');
+  });
+
+  test('that fails now and then is held to the budget', () => {
+    expectRun(refund(row(5), row(1, { status: 500 })), 'verified');
+  });
 });
 
 test('a source that goes dark after the traffic is in leaves the run unproven', () => {

@@ -1,7 +1,9 @@
 import { hasSettledRead } from '../facts/phases.js';
+import { keepsFailing, resultsOnRequired } from '../facts/routes.js';
 import { type Served, servedSoFar } from '../facts/served.js';
 import { liveOf, observationEndOf } from '../facts/state.js';
 import { sourcesOf } from '../policy.js';
+import { applies } from '../rules.js';
 import { duration, list, number, plural } from '../words.js';
 import { type Case, conclude, type Finding, notesOf, notFinished, type Shortfall, unread } from './finding.js';
 
@@ -49,6 +51,23 @@ function tooLittle(trial: Case, served: Served, reproduce: string): Shortfall | 
   return { ...base, reason: 'path_not_reached', summary, next, waiting: summary };
 }
 
+/** A route of `traffic.paths` that is reached, and mostly does not answer well. */
+function failingRoutes({ policy, facts }: Case, reproduce: string): Shortfall[] {
+  if (!applies(policy, 'requiredRoutesMustWork')) return [];
+  const served = servedSoFar(policy, facts);
+  return Object.keys(policy.traffic.paths).flatMap((key) => {
+    const { good, failed, refused, results } = resultsOnRequired(policy, served, key);
+    if (failed + refused <= good) return [];
+    const fails = keepsFailing(served, good, failed);
+    if (!fails && good >= (policy.traffic.paths[key] ?? 0) && failed <= good) return [];
+    const summary = `${key} was reached ${plural(good + failed + refused, 'time')}, and answered ${list(results, 5)}`;
+    const next = fails
+      ? "Roll back, then read the app's logs for this route."
+      : "Read the app's logs for this route. If these answers are right, it needs requests that succeed.";
+    return { status: fails ? 'fail' : 'unproven', reason: 'route_failing', summary, next, reproduce, waiting: summary };
+  });
+}
+
 export function judgeTraffic(trial: Case): Finding {
   const { policy, facts } = trial;
   const counters = sourcesOf(policy, 'traffic');
@@ -83,27 +102,36 @@ export function judgeTraffic(trial: Case): Finding {
   const reads = counters.map(({ id }) => facts.reads.get(id)?.good);
   const formats = [...new Set(reads.flatMap((seen) => (seen?.kind === 'requests' ? (seen.format ?? []) : [])))];
   const others = [...facts.requests.otherReleases].map(([release, count]) => `${release} (${number(count)})`);
-  return conclude('traffic', [...shortfalls, tooLittle(trial, served, reproduce), behind], {
-    summary: `${estimated ? 'about ' : ''}${plural(served.good, 'real request')}, of ${number(policy.traffic.minRequests)} needed`,
-    evidence: {
-      requests: served.good,
-      min_requests: policy.traffic.minRequests,
-      sources: sources.map(({ name }) => name),
-      ...(formats.length > 0 && { formats }),
-      estimate: estimated,
-      ...(!estimated && { attributed_by: served.rules, not_attributed: served.uncounted }),
-      subtracted: served.subtracted,
-      ...(Object.keys(served.paths).length > 0 && { paths: served.paths }),
+  return conclude(
+    'traffic',
+    [...failingRoutes(trial, reproduce), ...shortfalls, tooLittle(trial, served, reproduce), behind],
+    {
+      summary: `${estimated ? 'about ' : ''}${plural(served.good, 'real request')}, of ${number(policy.traffic.minRequests)} needed`,
+      evidence: {
+        requests: served.good,
+        min_requests: policy.traffic.minRequests,
+        sources: sources.map(({ name }) => name),
+        ...(formats.length > 0 && { formats }),
+        estimate: estimated,
+        ...(!estimated && { attributed_by: served.rules, not_attributed: served.uncounted }),
+        subtracted: served.subtracted,
+        ...(Object.keys(served.paths).length > 0 && { paths: served.paths }),
+      },
+      notes: [
+        ...(estimated ? [ESTIMATE] : []),
+        ...(!estimated && !served.pathsSeen && served.good > 0
+          ? [
+              "The source shows no paths: the verifier's requests and declared health checks were subtracted, other monitors were not",
+            ]
+          : []),
+        ...(served.probesUnder.length > 0
+          ? [
+              `No series is named after the probed path, so the probes were taken off ${list(served.probesUnder)}. Other monitors there count as users`,
+            ]
+          : []),
+        ...(others.length > 0 ? [`Requests labelled with another release were left out: ${list(others)}`] : []),
+        ...notesOf(trial, counters),
+      ],
     },
-    notes: [
-      ...(estimated ? [ESTIMATE] : []),
-      ...(!estimated && !served.pathsSeen && served.good > 0
-        ? [
-            "The source shows no paths: the verifier's requests and declared health checks were subtracted, other monitors were not",
-          ]
-        : []),
-      ...(others.length > 0 ? [`Requests labelled with another release were left out: ${list(others)}`] : []),
-      ...notesOf(trial, counters),
-    ],
-  });
+  );
 }

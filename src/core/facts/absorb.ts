@@ -80,7 +80,7 @@ export function absorb(policy: Policy, facts: Facts, seen: Observation): void {
   }
   const role = policy.sources.find(({ id }) => id === seen.source)?.role;
   if (!role || (seen.kind !== 'gap' && !KINDS[role].includes(seen.kind))) return;
-  absorbSent(policy, facts, seen);
+  absorbSent(policy, facts, seen, role);
   if (bearsOnTraffic(policy, role)) facts.requests.summary = null;
   if (isOwnTimeout(facts, seen)) return;
   const before = facts.reads.get(seen.source)?.last;

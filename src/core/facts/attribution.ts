@@ -1,8 +1,8 @@
 // Which requests are this release's. It is worked out afresh whenever `live` or the window has moved.
 import { SECOND_MS } from '../numbers.js';
-import { mightHoldOwn } from '../paths.js';
 import type { Policy } from '../policy.js';
 import { applies } from '../rules.js';
+import { holderOfOwn } from './own-requests.js';
 import { add, type Entry, isGood, isServerError, type ProcessFacts, type Slice, type Tally } from './requests.js';
 import { type Facts, liveOf } from './state.js';
 
@@ -56,9 +56,9 @@ function ruleFor(policy: Policy, facts: Facts, server: ProcessFacts, slice: Slic
 }
 
 /** Rows that may hold probes and health checks which this run did not see, and so cannot subtract. */
-function mayHoldUnseenProbes(policy: Policy, period: Period, entry: Entry): boolean {
+function mayHoldUnseenProbes(holdsOwn: (label: string | null) => boolean, period: Period, entry: Entry): boolean {
   const { path, status } = entry;
-  if (period === 'live' || !mightHoldOwn(policy, path)) return false;
+  if (period === 'live' || !holdsOwn(path)) return false;
   return status === 503 || (period !== 'startUp' && (isGood(entry) || status === 'fast'));
 }
 
@@ -78,6 +78,7 @@ export function attribute(policy: Policy, facts: Facts): Attributed {
     pathsSeen: false,
     from: liveOf(facts) ?? policy.startedAt,
   };
+  const holdsOwn = holderOfOwn(policy, facts);
   for (const server of facts.requests.processes.values()) {
     const filtered = isFiltered(policy, facts, server.source);
     for (const slice of server.slices) {
@@ -87,7 +88,7 @@ export function attribute(policy: Policy, facts: Facts): Attributed {
       for (const entry of slice.tally.values()) {
         const counts = isGood(entry) || isServerError(entry) ? entry.count : 0;
         const rule =
-          !filtered && mayHoldUnseenProbes(policy, period, entry) ? null : entry.labelled ? ifLabelled : ifNot;
+          !filtered && mayHoldUnseenProbes(holdsOwn, period, entry) ? null : entry.labelled ? ifLabelled : ifNot;
         found.pathsSeen ||= entry.path !== null;
         if (!rule) {
           found.uncounted += counts;

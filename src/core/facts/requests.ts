@@ -2,7 +2,7 @@
 import { addTo, getOrCreate } from '../numbers.js';
 import type { Observation, Observed, Row } from '../observations.js';
 import { isIgnored } from '../paths.js';
-import type { Policy } from '../policy.js';
+import type { Policy, Role } from '../policy.js';
 import { namesRelease } from '../releases.js';
 import type { Served } from './served.js';
 import type { Facts } from './state.js';
@@ -37,6 +37,8 @@ export interface RequestFacts {
   processes: Map<string, ProcessFacts>;
   /** The verifier's own requests. */
   own: Slice[];
+  /** The paths that probes and checks ask for. Unlike scrapes, those pass through the proxy. */
+  probedPaths: Set<string>;
   /** Ignored paths that the source has been seen to count apart. */
   ignoredLabels: Set<string>;
   otherReleases: Map<string, number>;
@@ -56,6 +58,7 @@ export interface RequestFacts {
 export const noRequests = (): RequestFacts => ({
   processes: new Map(),
   own: [],
+  probedPaths: new Set(),
   ignoredLabels: new Set(),
   otherReleases: new Map(),
   sawLabel: false,
@@ -74,6 +77,9 @@ export const isGood = ({ status, failure }: Result): boolean =>
 /** A 5xx, or a failure under another status. */
 export const isServerError = ({ status, failure }: Result): boolean =>
   typeof status === 'number' && (status >= 500 || failure !== undefined);
+
+export const isClientError = ({ status, failure }: Result): boolean =>
+  typeof status === 'number' && status >= 400 && status < 500 && failure === undefined;
 
 export function add(tally: Tally, entry: Entry): void {
   const key = `${entry.labelled} ${entry.status} ${entry.failure} ${entry.path}`;
@@ -96,7 +102,8 @@ function addSlice(policy: Policy, facts: Facts, slices: Slice[], added: Slice): 
   slices.splice(index, 1);
 }
 
-export function absorbSent(policy: Policy, facts: Facts, { sent = [], at }: Observation): void {
+export function absorbSent(policy: Policy, facts: Facts, { sent = [], at }: Observation, role: Role): void {
+  if (role !== 'traffic') for (const { path } of sent) facts.requests.probedPaths.add(path);
   const tally: Tally = new Map();
   // A request that got no answer in time may still have been served.
   for (const { path, status, count } of sent) add(tally, { path, status: status || 200, count, labelled: false });

@@ -1,10 +1,10 @@
 // The real requests that this release served.
 import { MINUTE_MS, sumOf } from '../numbers.js';
-import { mightHoldOwn, wantedKeys } from '../paths.js';
+import { wantedKeys } from '../paths.js';
 import { type Policy, sourcesOf } from '../policy.js';
 import { applies } from '../rules.js';
 import { attribute, type Rule, type Tallies } from './attribution.js';
-import { overhead, subtractOwn } from './own-requests.js';
+import { holderOfOwn, overhead, subtractOwn } from './own-requests.js';
 import { type Entry, isGood, isServerError } from './requests.js';
 import { countFor } from './series.js';
 import { type Facts, liveOf } from './state.js';
@@ -28,6 +28,10 @@ export interface Served {
   rules: Record<Rule, number>;
   /** Requests of the verifier and of health checks that were taken off `good`. */
   subtracted: number;
+  /** The proxy's rules whose series hold the probes. */
+  probesUnder: string[];
+  /** All that was counted, by route and result. */
+  entries: Entry[];
   /** Requests that cannot be shown to be this release's, or to be real. */
   uncounted: number;
   /** Counting starts at `from`, and leaves nothing out from `wholeFrom` on. */
@@ -44,6 +48,8 @@ function nothing(policy: Policy, facts: Facts): Served {
     ...{ good: 0, serverErrors: 0, certainServerErrors: 0, failing: [], fast: 0, slow: 0, subtracted: 0, uncounted: 0 },
     paths: Object.fromEntries(Object.keys(policy.traffic.paths).map((key) => [key, 0])),
     pathsSeen: false,
+    probesUnder: [],
+    entries: [],
     rules: { label: 0, process: 0, live: 0 },
     ...{ from, wholeFrom: from, lastAt: facts.requests.lastAt },
   };
@@ -56,7 +62,8 @@ function doubtfulServerErrors(policy: Policy, facts: Facts, mixed: Entry[], earl
   const unreported = sourcesOf(policy, 'probe', 'check').filter(({ id, role }) =>
     role === 'probe' ? (facts.reads.get(id)?.last.began ?? 0) < facts.requests.lastFailureAt : !facts.checks.has(id),
   );
-  const maybeOurs = total(mixed.filter((one) => isServerError(one) && mightHoldOwn(policy, one.path)));
+  const holdsOwn = holderOfOwn(policy, facts);
+  const maybeOurs = total(mixed.filter((one) => isServerError(one) && holdsOwn(one.path)));
   const windowCanMove = liveOf(facts) === null && policy.since === null && applies(policy, 'rollbackNeedsEvidence');
   return Math.min(maybeOurs, unreported.length * PROBES_IN_FLIGHT) + (windowCanMove ? early : 0);
 }
@@ -65,9 +72,12 @@ function fromCounts(policy: Policy, facts: Facts): Served {
   const served = nothing(policy, facts);
   const { clean, mixed, earlyServerErrors, ...attributed } = attribute(policy, facts);
   Object.assign(served, attributed, attributed.uncounted === 0 && { wholeFrom: attributed.from });
-  served.subtracted = subtractOwn(policy, facts, mixed, served.from);
+  const own = subtractOwn(policy, facts, mixed, served.from);
+  served.subtracted = own.count;
+  served.probesUnder = own.rules;
   const entries = [...entriesOf(clean), ...entriesOf(mixed)].filter(({ count }) => count > 0);
   const good = entries.filter(isGood);
+  served.entries = entries;
   served.failing = entries.filter(isServerError);
   served.serverErrors = total(served.failing);
   const doubtful = doubtfulServerErrors(policy, facts, entriesOf(mixed), earlyServerErrors);
