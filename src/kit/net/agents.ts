@@ -8,6 +8,9 @@ import type { Setup } from '../source.js';
 import { unreadable } from '../text-input.js';
 import { UsageError } from '../usage-error.js';
 
+/** As in Chrome. Node's default is 16 KB, which a long Content-Security-Policy exceeds. */
+export const HEADER_LIMIT_BYTES = 256 * 1024;
+
 export function readPem(file: string): string {
   let pem: string;
   try {
@@ -42,6 +45,7 @@ export function agentFor({ shared, dir, env }: Setup, ca: string | undefined, po
     () =>
       new EnvHttpProxyAgent({
         ...proxiesOf(env),
+        maxHeaderSize: HEADER_LIMIT_BYTES,
         ...(file && { connect: { ca: [...rootCertificates, readPem(file)] } }),
       }),
     (agent) => agent.destroy(),

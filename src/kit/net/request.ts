@@ -7,6 +7,7 @@ import { Gap } from '../source.js';
 import { MB } from '../text-input.js';
 import { codeOf, messageOf } from '../usage-error.js';
 import { VERSION } from '../version.js';
+import { type Body, textOf, unpack } from './body.js';
 
 const USER_AGENT = `prodproof/${VERSION}`;
 
@@ -30,7 +31,12 @@ export interface Answer {
   text: string;
   truncated: boolean;
   header(name: string): string | undefined;
+  /** Each `Set-Cookie` header by itself. */
+  cookies: string[];
 }
+
+type Head = Pick<Answer, 'status' | 'header' | 'cookies'>;
+type Received = Head & Body;
 
 const TLS_ADVICE =
   'If the server uses a private CA, name its certificate in `ca` or NODE_EXTRA_CA_CERTS. Otherwise mend the certificate.';
@@ -59,15 +65,18 @@ export class NoAnswer extends Gap {
 const lowerCased = (headers: Exchange['headers'] = {}): Exchange['headers'] =>
   Object.fromEntries(Object.entries(headers).map(([name, value]) => [name.toLowerCase(), value]));
 
-export function exchange(request: Exchange): Promise<Answer> {
+const tooLarge = (limitBytes: number): Gap =>
+  new Gap('too_large', `the answer is over the limit of ${limitBytes / MB} MB`);
+
+function receive(request: Exchange): Promise<Received> {
   const { url, signal, timeoutMs, limitBytes } = request;
   return new Promise((resolve, reject) => {
     const chunks: Buffer[] = [];
     let size = 0;
     let controller: Dispatcher.DispatchController | undefined;
-    let head: Pick<Answer, 'status' | 'header'> | undefined;
+    let head: Head | undefined;
     let over = false;
-    const end = (result: Answer | Gap, hangUp: boolean): void => {
+    const end = (result: Received | Gap, hangUp: boolean): void => {
       if (over) return;
       over = true;
       clearTimeout(timer);
@@ -76,9 +85,9 @@ export function exchange(request: Exchange): Promise<Answer> {
       else resolve(result);
       if (hangUp) controller?.abort(new Error('closed'));
     };
-    const answer = (truncated: boolean): Answer | Gap =>
+    const answer = (truncated: boolean): Received | Gap =>
       head
-        ? { ...head, truncated, text: new TextDecoder().decode(Buffer.concat(chunks, Math.min(size, limitBytes))) }
+        ? { ...head, truncated, bytes: Buffer.concat(chunks, Math.min(size, limitBytes)) }
         : new Gap('unreadable', 'no status');
     const fail = (error: unknown, hangUp = true): void => end(new NoAnswer(error, controller !== undefined), hangUp);
     const stop = (): void => fail(new Error('the run ended before it answered'));
@@ -103,22 +112,29 @@ export function exchange(request: Exchange): Promise<Answer> {
           if (over) started.abort(new Error('closed'));
         },
         onResponseStart(_, status, headers) {
-          head = { status, header: (name) => headers[name.toLowerCase()]?.toString() };
+          const cookies = [headers['set-cookie'] ?? []].flat();
+          head = { status, cookies, header: (name) => headers[name.toLowerCase()]?.toString() };
         },
         onResponseData(_, chunk) {
           size += chunk.length;
           chunks.push(chunk);
           if (size <= limitBytes) return;
-          end(
-            request.truncate
-              ? answer(true)
-              : new Gap('too_large', `the answer is over the limit of ${limitBytes / MB} MB`),
-            true,
-          );
+          end(request.truncate ? answer(true) : tooLarge(limitBytes), true);
         },
         onResponseEnd: () => end(answer(false), false),
         onResponseError: (_, error) => fail(error, false),
       },
     );
   });
+}
+
+export async function exchange(request: Exchange): Promise<Answer> {
+  const { status, header, cookies, ...packed } = await receive(request);
+  const { bytes, truncated } = await unpack(packed, header('content-encoding') ?? '', request.limitBytes).catch(
+    (error) =>
+      // The status of a redirect or an error speaks without its body.
+      status >= 300 ? { bytes: Buffer.alloc(0), truncated: false } : Promise.reject(error),
+  );
+  if (truncated && !request.truncate) throw tooLarge(request.limitBytes);
+  return { status, header, cookies, truncated, text: textOf(bytes, header('content-type') ?? '') };
 }
