@@ -7,7 +7,8 @@ import { runShell } from '../kit/shell.js';
 import { Gap, type Setup } from '../kit/source.js';
 import { MB, readText, requireRegularFile } from '../kit/text-input.js';
 import { codeOf, messageOf } from '../kit/usage-error.js';
-import { mismatch } from '../probes/answer.js';
+import { mismatch, saysDown } from '../probes/answer.js';
+import { isHealthPage } from '../probes/health.js';
 import { visitorFor } from '../probes/visit.js';
 import type { CheckConfig } from './config.js';
 
@@ -74,7 +75,7 @@ function sequence(steps: NonNullable<CheckConfig['http']>, check: CheckConfig, s
     const step = index === steps.length - 1 ? { ...given, status: check.status ?? given.status } : given;
     return Array<{ step: typeof step; visit: ReturnType<typeof visitorFor> }>(step.times).fill({
       step,
-      visit: visitorFor(step, setup),
+      visit: visitorFor(step, setup, { mayExpectWall: true }),
     });
   });
   return async (signal) => {
@@ -85,21 +86,33 @@ function sequence(steps: NonNullable<CheckConfig['http']>, check: CheckConfig, s
       sent,
       output: sent.map(({ path, status }) => `${status} ${path}`).join('\n'),
     });
-    let body = '';
+    let last = { text: '', truncated: false };
     for (const [index, { step, visit }] of requests.entries()) {
       const which = `request ${index + 1} of ${requests.length}`;
       try {
         const visited = await visit(new URL(step.url), signal, sent);
         if ('redirect' in visited) return ended('broken', `${which} was ${visited.redirect}`);
-        const problem = 'miss' in visited ? visited.miss : mismatch(step, visited.answer);
+        if ('miss' in visited) return ended('fail', `${which} ${visited.miss}`);
+        const { answer, otherPage } = visited;
+        const expectsText = Boolean(step.contains) || (index === requests.length - 1 && check.contains.length > 0);
+        // A check may expect a refusal such as {"ok":false}, by its status or by its text.
+        const asksForHealth = answer.status < 300 && (!expectsText || isHealthPage(new URL(step.url)));
+        const problem = mismatch(step, answer) ?? (asksForHealth && saysDown(step, answer));
         if (problem) return ended('fail', `${which} ${problem}`);
-        body = 'answer' in visited ? visited.answer.text : '';
+        if (otherPage && !expectsText)
+          return ended(
+            'broken',
+            `${which} was redirected to another page, ${otherPage}; set \`contains\` to accept it`,
+          );
+        last = answer;
       } catch (error) {
         if (!(error instanceof Gap)) throw error;
         return ended('broken', `${which}: ${error.message}`);
       }
     }
-    const missing = missingFrom(body, check.contains);
+    const missing = missingFrom(last.text, check.contains);
+    if (missing.length > 0 && last.truncated)
+      return ended('broken', lacks('the first 1 MB of the last answer', missing));
     return missing.length > 0
       ? ended('fail', lacks('the last answer', missing))
       : ended('pass', `${plural(requests.length, 'request')} answered as expected`);

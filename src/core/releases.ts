@@ -17,6 +17,19 @@ export function namesRelease(release: string, reported: string): boolean {
   return ours === theirs || (isSha(ours) && isSha(theirs) && (ours.startsWith(theirs) || theirs.startsWith(ours)));
 }
 
+/**
+ * Whether a probe's answer names the release. As in semver, `2.0.0+3f9c1ab` is `2.0.0`, and it also names that commit.
+ * Two different builds of one version are two releases, since the old one must not pass for the new.
+ */
+export function answersAs(release: string, reported: string): boolean {
+  if (namesRelease(release, reported)) return true;
+  const [ours = '', ourBuild] = release.split(/\+(.*)/);
+  const [theirs = '', theirBuild] = reported.split(/\+(.*)/);
+  if (ourBuild && theirBuild) return namesRelease(ours, theirs) && namesRelease(ourBuild, theirBuild);
+  const isOurCommit = (part: string): boolean => isSha(part) && namesRelease(ours, part);
+  return namesRelease(ours, theirs) || (theirBuild?.split('.').some(isOurCommit) ?? false);
+}
+
 type Labels = Pick<Tag, 'release' | 'environment'>;
 
 export const isOurs = (policy: Policy, tag: Labels): boolean =>

@@ -23,6 +23,8 @@ const INTRODUCED_IN = {
   requiredRoutesMustWork: 2,
   /** One bad read, paperwork, errors of an earlier attempt and a release that was never deployed are no reason to roll back. */
   rollbackNeedsEvidence: 2,
+  /** A probe that is redirected after `live` counts among the misses that can become steady. */
+  redirectsAreMisses: 2,
 } as const;
 
 export const applies = ({ rules }: Pick<Policy, 'rules'>, rule: keyof typeof INTRODUCED_IN): boolean =>

@@ -1,12 +1,13 @@
 // What an answer to a probe is: the expected one, a wrong one, another release's, or not the origin's at all.
 import { query } from 'jsonpath-rfc9535';
 import type { ReadingOf } from '../core/observations.js';
-import { namesRelease } from '../core/releases.js';
+import { answersAs } from '../core/releases.js';
 import { jsonOf } from '../kit/json.js';
 import { excerpt } from '../kit/net/answers.js';
 import type { Answer } from '../kit/net/request.js';
 import { Gap } from '../kit/source.js';
 import type { ProbeConfig, RequestConfig } from './config.js';
+import { downVerdictOf } from './health.js';
 
 type Seen = ReadingOf<'probe'>;
 
@@ -38,6 +39,15 @@ export function mismatch(request: RequestConfig, answer: Answer): string | null 
   return `answered without "${request.contains}": ${body || 'the body is empty'}`;
 }
 
+/** What is wrong with a body that says that the app is down, or null. */
+export function saysDown({ url, contains }: RequestConfig, { status, text }: Answer): string | null {
+  // The body of an expected 401 or 404 is about the request, not about the app.
+  const verdict = status >= 400 && status < 500 ? undefined : downVerdictOf(text, new URL(url));
+  const isAskedFor =
+    contains !== undefined && [contains, `{${contains}}`].some((one) => downVerdictOf(one, new URL(url)));
+  return verdict && !isAskedFor ? `answered ${status}, but says that it is down: ${excerpt(verdict)}` : null;
+}
+
 const tooLarge = (): Gap =>
   new Gap('too_large', 'the body is over the limit of 1 MB, and what the probe looks for is not in the first', {
     next: 'Probe a smaller page.',
@@ -52,20 +62,43 @@ function cacheOf({ header }: Answer): Seen['cache'] {
   return /(?<![a-z])hit\b/i.test(marks) ? { ageMs: ageSeconds === 0 ? 0 : null } : undefined;
 }
 
-function releaseIn(answer: Answer, { header, json = '$' }: NonNullable<ProbeConfig['release']>): string | undefined {
-  if (header !== undefined) return answer.header(header)?.trim() || undefined;
+const JSON_STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|(-?\d[\d.eE+-]*)/g;
+
+function firstAt(text: string, path: string): unknown {
+  const data = jsonOf(text) as Parameters<typeof query>[0] | undefined;
+  return data === undefined ? undefined : query(data, path)[0];
+}
+
+export function releaseIn(
+  answer: Answer,
+  { header, json = '$' }: NonNullable<ProbeConfig['release']>,
+): string | undefined {
+  // The app and its proxy may both set the header.
+  if (header !== undefined)
+    return (
+      [
+        ...new Set(
+          answer
+            .header(header)
+            ?.trim()
+            .split(/\s*,\s*/),
+        ),
+      ].join(',') || undefined
+    );
   if (answer.truncated) throw tooLarge();
-  const data = jsonOf(answer.text) as Parameters<typeof query>[0] | undefined;
-  const [found] = data === undefined ? [] : query(data, json);
-  return typeof found === 'number' || (typeof found === 'string' && found !== '') ? String(found) : undefined;
+  const found = firstAt(answer.text, json);
+  if (typeof found !== 'number') return typeof found === 'string' ? found.trim() || undefined : undefined;
+  // As a number, the version 1.10 would read 1.1.
+  const quoted = answer.text.replace(JSON_STRING_OR_NUMBER, (token, digits) => (digits ? `"${digits}"` : token));
+  return String(firstAt(quoted, json) ?? found);
 }
 
 export function readAnswer(probe: ProbeConfig, release: string, answer: Answer): Seen {
   const reported = probe.release && releaseIn(answer, probe.release);
   const base = { kind: 'probe', status: answer.status, release: reported, cache: cacheOf(answer) } as const;
   const wanted = probe.release?.equals;
-  const problem = mismatch(probe, answer);
-  if (reported !== undefined && !(wanted === undefined ? namesRelease(release, reported) : reported === wanted)) {
+  const problem = mismatch(probe, answer) ?? saysDown(probe, answer);
+  if (reported !== undefined && !(wanted === undefined ? answersAs(release, reported) : reported === wanted)) {
     return {
       ...base,
       answer: 'other_release',

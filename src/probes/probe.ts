@@ -21,7 +21,11 @@ export function probeSource(probe: ProbeConfig, id: string, setup: Setup): Sourc
     const result = await visit(url, signal, sent);
     if ('miss' in result) return { kind: 'probe', answer: 'wrong', detail: result.miss };
     if ('redirect' in result) return { kind: 'probe', answer: 'redirected', detail: result.redirect };
-    return readAnswer(probe, policy.release, result.answer);
+    const seen = readAnswer(probe, policy.release, result.answer);
+    // A maintenance page answers 200 too, so another page passes only by what it shows.
+    if (result.otherPage && seen.answer === 'expected' && !probe.contains && !probe.release)
+      return { ...seen, answer: 'redirected', detail: `redirected to another page, ${result.otherPage}` };
+    return seen;
   }
 
   async function observe(poll: Poll, sent: Sent[]): Promise<ReadingOf<'probe'>> {

@@ -1,6 +1,6 @@
 // One request to the app on a new connection, with the redirects that stay on its host.
 import type { Sent } from '../core/observations.js';
-import { agentFor, curl, proxiesOf, shown } from '../kit/net/agents.js';
+import { agentFor, curl, HEADER_LIMIT_BYTES, proxiesOf, shown } from '../kit/net/agents.js';
 import { retryAtOf } from '../kit/net/answers.js';
 import { type Answer, exchange, NoAnswer } from '../kit/net/request.js';
 import { pathOf } from '../kit/own-requests.js';
@@ -8,13 +8,17 @@ import { Gap, type Setup } from '../kit/source.js';
 import { MB } from '../kit/text-input.js';
 import { hasExpectedStatus, isLoginPage, isLoginUrl } from './answer.js';
 import type { RequestConfig } from './config.js';
+import { CookieJar } from './cookies.js';
+import { isPasswordPrompt, wallOf } from './walls.js';
 
 const BODY_LIMIT_BYTES = MB;
-const MOST_REDIRECTS = 5;
+/** As in browsers. */
+const MOST_REDIRECTS = 20;
 const LONGEST_WAIT_MS = 10_000;
 const REDIRECTS = [301, 302, 303, 307, 308];
 
-export type Visit = { answer: Answer } | { miss: string } | { redirect: string };
+/** `otherPage` is where redirects led, if that is not the page that was asked for. */
+export type Visit = { answer: Answer; otherPage?: string } | { miss: string } | { redirect: string };
 
 /** Adds each request that it makes to `sent`. Throws a gap when what stands in the way is not the origin. */
 export type Visitor = (url: URL, signal: AbortSignal, sent: Sent[]) => Promise<Visit>;
@@ -39,52 +43,100 @@ function isOrigins(failure: NoAnswer, url: URL, proxied: boolean): boolean {
 const staysHome = (from: URL, to: URL): boolean =>
   to.origin === from.origin || (to.hostname === from.hostname && from.protocol === 'http:' && to.protocol === 'https:');
 
-export function visitorFor(request: RequestConfig, setup: Setup): Visitor {
+const pageOf = ({ pathname }: URL): string => pathname.replace(/\/+$/, '').toLowerCase();
+
+/** A new query can choose another page, as in `?page=maintenance`, unless it is part of a test for cookies. */
+const isSamePage = (first: URL, last: URL, jar: CookieJar): boolean =>
+  pageOf(first) === pageOf(last) &&
+  (!jar.isEmpty || [...last.searchParams].every(([name, value]) => first.searchParams.getAll(name).includes(value)));
+
+/** The gap for an answer that came, but that this client is too strict or too small to read. */
+function ownLimitOf({ code, message }: NoAnswer): Gap | undefined {
+  if (code === 'UND_ERR_HEADERS_OVERFLOW')
+    return new Gap('too_large', `the headers are over the limit of ${HEADER_LIMIT_BYTES / 1024} KB`, {
+      next: 'Probe a page with smaller headers.',
+    });
+  if (!/does not match the HTTP\/1\.1 protocol|^bad (response|upgrade)/.test(message) || /EOF/.test(message))
+    return undefined;
+  return new Gap('unreadable', `the answer is not strict HTTP/1.1: ${message}`, {
+    next: "Check the URL's scheme and port, or probe the app through its proxy.",
+  });
+}
+
+function turnedAway(answer: Answer, by: string): Gap {
+  const next =
+    answer.status === 429
+      ? 'Let this machine through the rate limit, or raise `interval`.'
+      : 'Let this machine through, or send a bypass token or credentials in `headers`.';
+  return new Gap('unreachable', `turned away by ${by} with HTTP ${answer.status}`, {
+    next,
+    retryAt: retryAtOf(answer),
+  });
+}
+
+/** With `mayExpectWall`, a wall's answer with a status that the request lists is an answer: a check can test the wall. */
+export function visitorFor(request: RequestConfig, setup: Setup, { mayExpectWall = false } = {}): Visitor {
   const dispatcher = agentFor(setup, request.ca, 'app');
   const { httpProxy, httpsProxy } = proxiesOf(setup.env);
   const timeoutMs = request.timeout ?? Math.min(LONGEST_WAIT_MS, setup.config.timeout / 2);
   const headers = { accept: '*/*', 'cache-control': 'no-cache', ...request.headers };
+  const givenCookies = Object.entries(headers).find(([name]) => name.toLowerCase() === 'cookie')?.[1];
+  const limits = { timeoutMs, limitBytes: BODY_LIMIT_BYTES, truncate: true, fresh: true };
+
+  /** Throws the gap for an answer that is not the origin's. */
+  function requireOrigin(answer: Answer): void {
+    const { status } = answer;
+    const wall = wallOf(answer);
+    if (wall && !(mayExpectWall && status >= 300 && request.status?.includes(status))) throw turnedAway(answer, wall);
+    if (hasExpectedStatus(request, status)) return;
+    if (status === 429) throw turnedAway(answer, 'a rate limit');
+    if (status === 407 || status === 511) throw turnedAway(answer, 'a proxy');
+    if (isPasswordPrompt(answer)) throw turnedAway(answer, 'a password prompt');
+  }
+
+  function missOf(error: unknown, url: URL, sent: Sent[]): Visit {
+    if (error instanceof Gap && (!(error instanceof NoAnswer) || error.sent))
+      sent.push({ path: pathOf(url), status: 0, count: 1 });
+    if (!(error instanceof NoAnswer)) throw error;
+    const ownLimit = ownLimitOf(error);
+    if (ownLimit || !isOrigins(error, url, Boolean(httpProxy || httpsProxy))) throw ownLimit ?? error;
+    return { miss: `gave no answer: ${error.message}` };
+  }
 
   return async (first, signal, sent) => {
     let [url, method, body] = [first, request.method, request.body];
+    const jar = new CookieJar();
     for (let hop = 0; hop <= MOST_REDIRECTS; hop += 1) {
+      const cookie = jar.headerFor(url, givenCookies);
       let answer: Answer;
       try {
         answer = await exchange({
           url,
           method,
           body,
-          headers,
+          headers: { ...headers, ...(cookie && { cookie }) },
           dispatcher,
           signal,
-          timeoutMs,
-          limitBytes: BODY_LIMIT_BYTES,
-          truncate: true,
-          fresh: true,
+          ...limits,
         });
       } catch (error) {
-        if (!(error instanceof NoAnswer)) throw error;
-        if (error.sent) sent.push({ path: pathOf(url), status: 0, count: 1 });
-        if (isOrigins(error, url, Boolean(httpProxy || httpsProxy)))
-          return { miss: `gave no answer: ${error.message}` };
-        throw error;
+        return missOf(error, url, sent);
       }
       const { status } = answer;
       sent.push({ path: pathOf(url), status, count: 1 });
-      if (hop > 0 && isLoginPage(answer)) return { redirect: `redirected to a login page at ${url.pathname}` };
-      if (hasExpectedStatus(request, status)) return { answer };
-      if (status === 429 || status === 407 || answer.header('cf-mitigated')) {
-        const next =
-          'A rate limit, proxy or firewall turned the request away. Let this machine through, or raise `interval`.';
-        throw new Gap('unreachable', `turned away with HTTP ${status}`, { next, retryAt: retryAtOf(answer) });
-      }
+      requireOrigin(answer);
+      const otherPage = isSamePage(first, url, jar) ? undefined : url.pathname;
+      if (hop > 0 && isLoginPage(answer) && !isLoginUrl(first))
+        return { redirect: `redirected to a login page at ${url.pathname}` };
       const location = REDIRECTS.includes(status) ? answer.header('location') : undefined;
-      if (location === undefined || !URL.canParse(location, url.href)) return { answer };
+      if (hasExpectedStatus(request, status) || location === undefined || !URL.canParse(location, url.href))
+        return { answer, otherPage };
       const target = new URL(location, url);
       if (isLoginUrl(target) && !isLoginUrl(first))
         return { redirect: `redirected to a login page at ${target.origin}${target.pathname}` };
       if (!staysHome(url, target))
         return { redirect: `redirected to another site, ${target.origin}${target.pathname}` };
+      jar.keep(answer.cookies, url);
       if (status < 307 && method !== 'HEAD') [method, body] = ['GET', undefined];
       url = Object.assign(target, { username: first.username, password: first.password });
     }

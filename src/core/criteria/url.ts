@@ -23,7 +23,10 @@ const ADVICE = {
     'The deploy has not reached every instance behind this URL. Finish it, or roll back.',
   ],
   no_release: ['no_match', "Make the app report its release there, or correct the probe's `release`."],
-  redirected: ['redirected', 'Probe a URL that the app answers itself, or send credentials in `headers`.'],
+  redirected: [
+    'redirected',
+    'Probe a URL that the app answers itself, or send credentials in `headers`. If the page that it leads to is the right one, set `contains` or `release`.',
+  ],
   cached: ['cached', 'Probe a path that the cache passes through, or the origin itself.'],
 } as const;
 
@@ -64,6 +67,15 @@ function shortfall(trial: Case, source: SourceInfo): Shortfall | null | false {
       ...of('wrong', false, what),
       next: "Some instances seem to be unwell. Read the app's and the proxy's logs, then run again.",
     };
+  }
+  if (tally?.lastRedirect && applies(policy, 'redirectsAreMisses')) {
+    const misses = tally.misses + tally.redirects;
+    if (missesAreSteady({ ...tally, misses }))
+      return of(
+        'redirected',
+        false,
+        `missed ${misses} of ${misses + tally.passes} times after going live: ${tally.lastRedirect.detail}`,
+      );
   }
   const last = facts.reads.get(source.id)?.last;
   if (last?.kind !== 'probe') return unread(trial, source);

@@ -10,6 +10,9 @@ export interface SinceLive {
   passes: number;
   misses: number;
   streak: number;
+  /** Redirects to another page. They fail nothing, but steady ones are no pass. */
+  redirects: number;
+  lastRedirect?: Observed<'probe'>;
   lastMiss?: Observed<'probe'>;
   /** The miss that completed a streak. */
   fatalMiss?: Observed<'probe'>;
@@ -60,7 +63,7 @@ export function absorbProbe(facts: Facts, seen: Observed<'probe'>): boolean {
     return true;
   }
   if (live === null || seen.began < live) return false;
-  const tally = sinceLive(facts, seen.source) ?? { live, passes: 0, misses: 0, streak: 0 };
+  const tally = sinceLive(facts, seen.source) ?? { live, passes: 0, misses: 0, streak: 0, redirects: 0 };
   probe.afterLive = tally;
   if (answer === 'expected') {
     tally.passes += 1;
@@ -70,6 +73,9 @@ export function absorbProbe(facts: Facts, seen: Observed<'probe'>): boolean {
     tally.lastMiss = seen;
     if (inOrder) tally.streak += 1;
     if (tally.streak >= MISSES_TO_FAIL) tally.fatalMiss ??= seen;
+  } else if (answer === 'redirected') {
+    tally.redirects += 1;
+    tally.lastRedirect = seen;
   }
   return false;
 }
