@@ -47,14 +47,14 @@ describe.concurrent('log lines', () => {
     expect(await counts()).toEqual(expected);
   });
 
-  test('502, 504 and 499 carry no release, and are still seen', async () => {
+  test('502 and 504 carry no release and are still seen, and a 499 counts neither way', async () => {
     const { nginx, counts, rows } = await behindNginx('json');
     await Promise.all([
       nginx.get('/down'),
       nginx.get('/slow'),
       fetch(`${nginx.url}/slow`, { signal: AbortSignal.timeout(1000) }).catch(() => {}),
     ]);
-    expect(await counts()).toEqual({ 499: 1, 502: 1, 504: 1 });
+    expect(await counts()).toEqual({ 0: 1, 502: 1, 504: 1 });
     expect(rows.every(({ release }) => release === undefined)).toBe(true);
   });
 

@@ -2,10 +2,10 @@ import { appendFileSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { parseCombined } from '../../src/vendors/access-log/combined.js';
 import { accessLogSchema } from '../../src/vendors/access-log/config.js';
 import { LogFile } from '../../src/vendors/access-log/file.js';
-import { jsonParser } from '../../src/vendors/access-log/json.js';
+import { parseCombined } from '../../src/vendors/access-log/formats/combined.js';
+import { jsonParser } from '../../src/vendors/access-log/formats/json.js';
 import { criterion, expectOutcome, Production, RELEASE, totalOf } from '../support/production.js';
 import { scratch } from '../support/servers.js';
 
@@ -13,8 +13,7 @@ const NOON = Date.UTC(2026, 11, 25, 12);
 const stamp = (at) => new Date(at).toUTCString().replace(/^.*?(\d\d) (\w+) (\d+) (\S+) GMT/, '$1/$2/$3:$4 +0000');
 const combined = ({ at = Date.now(), path = '/checkout', status = 200, agent = 'Mozilla/5.0' } = {}) =>
   `203.0.113.7 - - [${stamp(at)}] "GET ${path} HTTP/1.1" ${status} 2 "-" "${agent}"\n`;
-const parseJson = (line, config = {}) =>
-  jsonParser(accessLogSchema.parse({ path: 'x', ...config }), {})(JSON.stringify(line));
+const parseJson = (line, config = {}) => jsonParser(accessLogSchema.parse({ path: 'x', ...config }))(line);
 
 async function following(content = '', config = {}) {
   const world = await Production.open();
@@ -33,12 +32,15 @@ test('a combined line is read back, whatever its path and agent hold', () => {
       escaped,
       escaped,
       (second, status, path, agent) => {
-        expect(parseCombined(combined({ at: second * 1000, path: `/${path}`, status, agent }).trimEnd())).toEqual({
-          at: second * 1000,
-          status,
-          target: `/${path}`,
-          agent,
-        });
+        expect(parseCombined(combined({ at: second * 1000, path: `/${path}`, status, agent }).trimEnd())).toMatchObject(
+          {
+            format: 'combined',
+            at: second * 1000,
+            status,
+            target: `/${path}`,
+            agent,
+          },
+        );
       },
     ),
   );
@@ -55,12 +57,12 @@ test.each([
   [
     'named extras',
     `${combined().trim()} rt=0.250 us="500, 200" cs=MISS`,
-    { durationMs: 250, upstream: '500, 200', cache: 'MISS' },
+    { durationMs: 250, upstreamStatus: '500, 200', cache: 'MISS' },
   ],
   [
     'ingress-nginx',
     `${combined().trim()} 81 0.012 [shop-web-80] [] 10.0.0.1:80, 10.0.0.2:80 0, 2 0.001, 0.011 502, 200 ${'a'.repeat(32)}`,
-    { durationMs: 12, upstream: '502, 200' },
+    { durationMs: 12, upstreamStatus: '502, 200' },
   ],
   ["Traefik's", `${combined().trim()} 7 "web@docker" "http://10.0.0.1" 31ms`, { durationMs: 31 }],
 ])('combined with %s', (_, line, expected) => {

@@ -8,7 +8,7 @@ export const accessLogSchema = z.strictObject({
       (paths) => paths.length > 0 && new Set(paths).size === paths.length,
       'needs at least one file, and each only once',
     )
-    .describe('The log, or a list of logs. Combined format and JSON lines are told apart by each line.'),
+    .describe('The log, or a list of logs. The format is recognised from each line.'),
   fields: z
     .strictObject({
       time: labelName,
@@ -19,14 +19,20 @@ export const accessLogSchema = z.strictObject({
       upstreamStatus: labelName,
       cache: labelName,
       release: labelName,
+      grpcStatus: labelName,
     })
     .prefault({})
-    .describe('The names of JSON fields that have no usual one. A dot goes into an object.'),
-  durationUnit: z.enum(['s', 'ms', 'us', 'ns']).optional().describe('The unit of fields.duration. The default is s.'),
+    .describe('The names of fields that have no usual one. A dot goes into an object.'),
+  durationUnit: z
+    .enum(['s', 'ms', 'us', 'ns'])
+    .optional()
+    .describe('The unit of a duration that the format does not fix. With fields.duration, the default is s.'),
   match: z
     .record(z.string(), text)
     .prefault({})
-    .describe("JSON fields and their values that pick this service's lines from a shared log."),
+    .describe(
+      "Fields and their values that pick this service's lines from a shared log: backend, upstream, host, or any JSON field. A * stands for any text.",
+    ),
   ignoreAgents: listOf(text).prefault([]).describe('Parts of the user agents of more monitors.'),
 });
 

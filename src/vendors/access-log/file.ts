@@ -7,8 +7,8 @@ const PIECE_BYTES = 64 * 1024;
 const FINGERPRINT_BYTES = 256;
 const NEWLINE = 0x0a;
 
-/** Gets each line, or null in place of one that is over the limit. */
-export type LineSink = (line: string | null) => void;
+/** Gets each line, or null and the start of one that is over the limit. */
+export type LineSink = (line: string | null, start?: string) => void;
 
 /** `bytes` ends with a newline. It is decoded in small pieces, which are much kinder to the garbage collector. */
 function splitLines(bytes: Buffer, sink: LineSink): void {
@@ -47,17 +47,19 @@ export class LogFile {
     return into.subarray(0, (await this.#handle.read(into, 0, length, position)).bytesRead);
   }
 
-  /** Bisects to shortly before the first line of time `from`. A stretch in which no line has a time counts as old. */
+  /**
+   * Bisects to shortly before the first line of time `from`. A stretch in which no line has a time might be inside the
+   * window, unless it is the hole of zeros that `copytruncate` can leave.
+   */
   async seek(from: number, timeOf: (line: string) => number | undefined): Promise<void> {
     let [low, high] = [0, (await this.#handle.stat()).size];
     while (high - low > PIECE_BYTES) {
       const middle = Math.floor((low + high) / 2);
-      const lines = String(await this.#read(middle, PIECE_BYTES))
-        .split('\n')
-        .slice(1, -1);
+      const piece = await this.#read(middle, PIECE_BYTES);
+      const lines = String(piece).split('\n').slice(1, -1);
       let at: number | undefined;
       for (const line of lines) at ??= timeOf(line);
-      if ((at ?? -Infinity) < from) low = middle;
+      if (at === undefined ? piece[0] === 0 : at < from) low = middle;
       else high = middle;
     }
     this.position = low;
@@ -84,7 +86,7 @@ export class LogFile {
       let end = chunk.lastIndexOf(NEWLINE) + 1;
       if (end === 0 && chunk.length <= LINE_LIMIT_BYTES) break;
       if (end === 0) {
-        if (!this.#skipping) sink(null);
+        if (!this.#skipping) sink(null, String(chunk));
         [end, this.#skipping] = [chunk.length, true];
       } else {
         const start = this.#skipping ? chunk.indexOf(NEWLINE) + 1 : 0;

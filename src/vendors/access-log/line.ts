@@ -1,14 +1,55 @@
+import type { Tree } from '../../kit/json.js';
+
 /** One request, whatever the log's format. A field that the format lacks is undefined. */
 export interface Line {
-  /** When it ended. Many logs have whole seconds. */
+  /** The name of the format, for the record. */
+  format: string;
+  /** When it ended or, in some formats, began. Many logs have whole seconds. */
   at: number;
+  /** The time names no zone, so `at` assumes this machine's. */
+  zoneless?: boolean;
+  /** 0 if there was no answer. */
   status: number;
   /** The path and query. Empty for a request that was no HTTP. */
   target: string;
   agent?: string;
+  /** Set only where the unit is known. */
   durationMs?: number;
   /** What the upstreams answered: "500, 200" after a retry, and empty or "-" if none was asked. */
-  upstream?: string;
+  upstreamStatus?: string;
   cache?: string;
   release?: string;
+  grpcStatus?: string;
+  /** Why the request failed although its status is below 500. */
+  failure?: string;
+  /** The proxy answered by itself. Its 502, 503 or 504 then means that the app was not there. */
+  byProxy?: boolean;
+  /** It says nothing about the app whatever its status, as with a health check or a rate limit. */
+  irrelevant?: boolean;
+  /** The client left before the answer was complete. */
+  hungUp?: boolean;
+  /** A state that is neither a success nor the app's failure, in words for a note. */
+  unclear?: string;
+  /** The proxy's name for the service: an upstream, cluster, backend or router. */
+  backend?: string;
+  /** The address of the upstream that was asked. */
+  address?: string;
+  host?: string;
+  /** The log is one service's own, however many hosts it answers for. */
+  ownLog?: boolean;
+  /** The fields of a JSON line, or the named values of a text line. */
+  values?: Tree;
+  /** The field that seems to hold the user agent, if that is not where the format has it. */
+  unreadAgent?: string;
+  /** The field that seems to hold a duration, if its unit is not known. */
+  unreadDuration?: string;
+}
+
+/** Logs write an empty value as "" or "-". */
+export const given = (value: string | undefined): string | undefined => (value && value !== '-' ? value : undefined);
+
+/** The target in a request line such as `GET /a HTTP/1.1`. */
+export function targetOf(request: string): string {
+  const [start, end] = [request.indexOf(' ') + 1, request.lastIndexOf(' ')];
+  return start > 0 ? request.slice(start, end >= start ? end : undefined) : '';
 }

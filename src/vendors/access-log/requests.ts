@@ -1,17 +1,16 @@
-// Which lines of a log are real requests to the release, and what became of them.
+// Adds the real requests of a log up into batches.
+import { isServerError } from '../../core/facts/requests.js';
 import { periodOf } from '../../core/facts/window.js';
 import { getOrCreate, SECOND_MS } from '../../core/numbers.js';
 import type { Batch } from '../../core/observations.js';
-import { normalPath } from '../../core/paths.js';
+import { isIgnored } from '../../core/paths.js';
 import type { Policy } from '../../core/policy.js';
-import { CACHE_BUSTER } from '../../kit/own-requests.js';
+import { namesRelease } from '../../core/releases.js';
 import { PathNames, Rows } from '../../kit/traffic/rows.js';
+import { monitorTest } from './agents.js';
 import type { Line } from './line.js';
-
-const MONITORS =
-  /prodproof\/|kube-probe|health-?check|GoogleHC|GoogleStackdriverMonitoring|Prometheus|vm_?promscrape|vmagent|Blackbox|Envoy\/HC|uptime|Pingdom|StatusCake|Site24x7|Datadog|NewRelicPinger|Checkly|Zabbix|check_http|nagios|Load Balancer Agent|Edge Health Probe|AlwaysOn|Gatus/i;
-const FROM_CACHE = /^(hit|stale|updating)/i;
-const MOST_CACHED_AGENTS = 2000;
+import { isProbe, type Outcome, outcomeOf } from './outcome.js';
+import { type Choice, Services, UNNAMED } from './services.js';
 
 export interface Moment {
   windowStart: number;
@@ -22,71 +21,85 @@ export interface Moment {
   readAt: number;
 }
 
+type Periods = Map<number, { from: number; to: number; rows: Rows }>;
+
 export class LoggedRequests {
   /** Whether the log has shown a user agent, by which monitors are told apart. */
   hasAgents = false;
   #policy: Policy;
   #names: PathNames;
-  #moreAgents: string[];
+  #isMonitor: (agent: string) => boolean;
   #underMs: number | undefined;
-  #monitors = new Map<string, boolean>();
-  #pending = new Map<number, { from: number; to: number; rows: Rows }>();
+  /** Undefined if `match` has picked the lines. */
+  #services: Services | undefined;
+  /** The requests of each service wait here until it is known to be the one to verify. */
+  #pending = new Map<string, Periods>();
 
-  constructor(policy: Policy, moreAgents: string[]) {
+  constructor(policy: Policy, moreAgents: string[], isMatched: boolean) {
     this.#policy = policy;
     this.#names = new PathNames(policy);
-    this.#moreAgents = moreAgents.map((part) => part.toLowerCase());
+    this.#isMonitor = monitorTest(moreAgents);
     this.#underMs = policy.latency?.underMs;
+    this.#services = isMatched ? undefined : new Services();
   }
 
-  #isMonitor(agent: string): boolean {
-    if (this.#monitors.size >= MOST_CACHED_AGENTS) this.#monitors.clear();
-    return getOrCreate(
-      this.#monitors,
-      agent,
-      () => MONITORS.test(agent) || this.#moreAgents.some((part) => agent.toLowerCase().includes(part)),
-    );
+  #serviceOf(line: Line, at: number, outcome: Outcome | undefined): string {
+    if (!this.#services) return UNNAMED;
+    const isNamed = line.backend !== undefined || line.host !== undefined;
+    const failed = outcome && isServerError(outcome) && !isIgnored(this.#policy, outcome.path);
+    const probe = isNamed && !line.byProxy && isProbe(line);
+    if (!probe && !failed && !(outcome && isNamed)) return UNNAMED;
+    const hasRelease = line.release !== undefined && namesRelease(this.#policy.release, line.release);
+    // A stamp in whole seconds can be up to a second early.
+    return this.#services.see(line, at + SECOND_MS, { probe, failed, hasRelease });
   }
 
-  add(line: Line, { windowStart, marks, writtenAfter, readAt }: Moment): void {
-    const { agent, upstream, target } = line;
+  /** Returns whether the line is a real request inside the window. */
+  add(line: Line, { windowStart, marks, writtenAfter, readAt }: Moment): boolean {
     // A stamp in the future comes from a wrong clock or zone. All that is known then is when the line appeared.
     const at = line.at > readAt + SECOND_MS ? writtenAfter : line.at;
-    this.hasAgents ||= agent !== undefined;
-    if (at < windowStart || (agent !== undefined && (this.#isMonitor(agent) || target.includes(CACHE_BUSTER)))) return;
-    // The proxy may have hidden a 5xx behind a retry or a stale copy. The release on that line is not the one that failed.
-    const hidden = line.status < 500 && upstream?.includes('5') ? /\b5\d\d\b/.exec(upstream)?.[0] : undefined;
-    const reachedApp = upstream !== '' && upstream !== '-' && !(line.cache && FROM_CACHE.test(line.cache));
-    // 499 is a user who gave up waiting for the app, which counts as a slow answer if it took long enough.
-    if (!hidden && !reachedApp && line.status < 499) return;
+    this.hasAgents ||= line.agent !== undefined;
+    if (at < windowStart) return false;
+    const isOwn = line.agent === undefined && this.hasAgents && isProbe(line);
+    const outcome = isOwn ? undefined : outcomeOf(line, this.#isMonitor);
+    const service = this.#serviceOf(line, at, outcome);
+    if (!outcome) return false;
 
     // A stamp in whole seconds can be up to a second early, which the time of the last read narrows down.
     const from = at + SECOND_MS > writtenAfter ? Math.max(at, writtenAfter) : at;
-    const batch = getOrCreate(this.#pending, periodOf(marks, from), () => ({
+    const periods = getOrCreate(this.#pending, service, (): Periods => new Map());
+    const batch = getOrCreate(periods, periodOf(marks, from), () => ({
       from,
       to: from,
       rows: new Rows(this.#names, this.#policy),
     }));
     batch.from = Math.min(batch.from, from);
     batch.to = Math.max(batch.to, from < this.#policy.startedAt ? from : at + SECOND_MS);
-    const path = normalPath(target.startsWith('/') ? target : target.replace(/^https?:\/\/[^/]*/, '') || '/');
-    const release = hidden ? undefined : line.release;
-    batch.rows.add({ path, status: hidden ? Number(hidden) : line.status, release }, 1);
-    // A websocket lasts as long as its user stays.
-    if (this.#underMs === undefined || !Number.isFinite(line.durationMs) || line.status === 101) return;
-    batch.rows.add({ path, status: (line.durationMs ?? 0) > this.#underMs ? 'slow' : 'fast', release }, 1);
+    batch.rows.add(outcome, 1);
+    const speed = this.#speedOf(line, outcome);
+    if (speed) batch.rows.add({ path: outcome.path, status: speed, release: outcome.release }, 1);
+    return true;
   }
 
-  /** What has been added since the last call. A log does not say which process served a request. */
-  take(): Batch[] {
-    const batches = [...this.#pending.values()].map(({ from, to, rows }) => ({
-      process: 'log',
-      processStartedAt: null,
-      from,
-      to,
-      rows: rows.list(),
-    }));
-    this.#pending.clear();
-    return batches;
+  #speedOf({ durationMs, status }: Line, outcome: Outcome): 'fast' | 'slow' | undefined {
+    // A websocket lasts as long as its user stays.
+    if (this.#underMs === undefined || durationMs === undefined || status === 101) return undefined;
+    const speed = durationMs > this.#underMs ? 'slow' : 'fast';
+    if (outcome.status !== 0) return speed;
+    // A user who gave up before any answer had a slow one, if the wait was long enough.
+    return speed === 'slow' && (status < 100 || status >= 400) ? speed : undefined;
+  }
+
+  /** The service's requests since the last call. A log does not say which process served a request. */
+  take(since: number): Omit<Choice, 'counts'> & { batches: Batch[] } {
+    const { counts, ...rest }: Choice = this.#services?.choose(since) ?? { counts: () => true };
+    const batches: Batch[] = [];
+    for (const [service, periods] of this.#pending) {
+      if (!counts(service)) continue;
+      for (const { from, to, rows } of periods.values())
+        batches.push({ process: 'log', processStartedAt: null, from, to, rows: rows.list() });
+      this.#pending.delete(service);
+    }
+    return { batches, ...rest };
   }
 }

@@ -1,0 +1,32 @@
+// Tells monitors from users by their user agents.
+import { getOrCreate } from '../../core/numbers.js';
+
+const LOAD_BALANCERS =
+  /kube-probe|health[ _-]?(?:check|probe)|GoogleHC|Envoy\/HC|Load Balancer Agent|Traffic[ -]Manager|AlwaysOn|ReadyForRequest|KeepAliveClient|^HAProxy|^kamal-proxy|^Render\/|internal dummy connection/;
+const SCRAPERS = /Prometheus|vm_?promscrape|vmagent|Blackbox|GrafanaAgent|^Alloy\/|OpenTelemetry Collector|Telegraf/;
+const UPTIME_MONITORS =
+  /GoogleStackdriverMonitoring|uptime|Pingdom|StatusCake|Site24x7|Datadog|NewRelicPinger|Checkly|Zabbix|check_http|nagios|Icinga|Gatus|^Monit\/|updown\.io|Better Stack|Elastic-Heartbeat|Synthetic/;
+const MONITORS = new RegExp(
+  [/prodproof\//, LOAD_BALANCERS, SCRAPERS, UPTIME_MONITORS].map(({ source }) => source).join('|'),
+  'i',
+);
+const MOST_CACHED_AGENTS = 2000;
+
+/** Whether a value of unknown meaning is a user agent. A host name, a path or a URL never is. */
+export const looksLikeAgent = (value: string): boolean =>
+  /^(?:Mozilla|curl|Wget|okhttp|axios|python-\w+|Go-http-client|grpc-[\w-]+)\/\d/.test(value) ||
+  (MONITORS.test(value) && /^[A-Za-z][\w .-]*\/(?:v?\d|HC)|^[A-Z][\w-]+ [A-Z]/.test(value));
+
+/** `more` are parts of the user agents of other monitors. */
+export function monitorTest(more: string[]): (agent: string) => boolean {
+  const parts = more.map((part) => part.toLowerCase());
+  const known = new Map<string, boolean>();
+  return (agent) => {
+    if (known.size >= MOST_CACHED_AGENTS) known.clear();
+    return getOrCreate(
+      known,
+      agent,
+      () => MONITORS.test(agent) || parts.some((part) => agent.toLowerCase().includes(part)),
+    );
+  };
+}

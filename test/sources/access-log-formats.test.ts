@@ -1,0 +1,155 @@
+import { readFileSync } from 'node:fs';
+import fc from 'fast-check';
+import { describe, expect, test } from 'vitest';
+import { monitorTest } from '../../src/vendors/access-log/agents.js';
+import { accessLogSchema } from '../../src/vendors/access-log/config.js';
+import { outcomeOf } from '../../src/vendors/access-log/outcome.js';
+import { logParser } from '../../src/vendors/access-log/parse.js';
+import { BROWSER, combined, FORMATS, stamp, WRAPPERS } from '../support/logs.js';
+
+const parser = (config = {}) => logParser(accessLogSchema.parse({ path: 'x', ...config }), { labels: {} });
+const { Envoy, HAProxy, Istio } = FORMATS;
+const seeded = { seed: 11 };
+
+/** A failure, a status, or "-" for a line that is no real request. */
+function resultOf(text, config) {
+  const line = parser(config).parse(text);
+  expect(line).toHaveProperty('format');
+  const outcome = outcomeOf(line, monitorTest([]));
+  return outcome ? (outcome.failure ?? outcome.status) : '-';
+}
+
+// Each program got these in order: a page, a 500, a redirect, a direct answer, a rate limit, a dead server, no server,
+// no route, an answer that breaks off, a client that leaves, and a load balancer's check. Not each has a rule for each.
+test.each([
+  ['nginx', 'combined', '200, 500, -, 200, 200, 502, 200, 200, 200, 0, -'],
+  ['apache', 'combined', '200, 500, 200, 200, 200, 503, 200, 200, 200, 502'],
+  ['gunicorn', 'combined', '200, 500, 200, 200, 200, 200, 200, 200, 200, 200, -'],
+  ['caddy', 'Caddy', '200, 500, -, -, -, 502, 200, 200, 200, 0, -'],
+  ['haproxy', 'HAProxy', '200, 500, -, -, -, 503, 503, -, HAProxy state SD, 0, -'],
+  ['traefik-common', 'Traefik', '200, 500, -, 200, 200, 502, 503, -, 200, 0, 200'],
+  ['traefik-json', 'Traefik JSON', '200, 500, -, 200, 200, 502, 503, -, 0, 0, 200'],
+])('what %s wrote', (name, format, results) => {
+  const lines = readFileSync(`test/fixtures/access-logs/${name}.txt`, 'utf8').trimEnd().split('\n');
+  expect(lines.map((line) => resultOf(line)).join(', ')).toBe(results);
+  expect(parser().parse(lines[0])).toMatchObject({ format, target: '/a?x=1' });
+});
+
+const requests = fc.record({
+  at: fc.integer({ min: 1e9, max: 4e9 }).map((second) => second * 1000),
+  status: fc.integer({ min: 100, max: 599 }),
+  path: fc.stringMatching(/^\/[\w/?=&%[\]{}-]{0,30}$/),
+  agent: fc.stringMatching(/^Mozilla\/5[\w ;(),=/.[\]-]{0,30}$/),
+  ms: fc.integer({ min: 0, max: 60_000 }),
+});
+
+describe.each(Object.entries(FORMATS))('%s', (format, write) => {
+  test('a request is read back', () => {
+    fc.assert(
+      fc.property(requests, ({ path, ms, ...request }) => {
+        const line = parser().parse(write({ path, ms, ...request }));
+        expect(line).toMatchObject({ ...request, format, target: path, durationMs: expect.closeTo(ms) });
+      }),
+      seeded,
+    );
+  });
+
+  test.each(Object.entries(WRAPPERS))("and from two pieces in %s's log, with other output between", (runtime, wrap) => {
+    fc.assert(
+      fc.property(requests, fc.nat(), (request, cut) => {
+        const [text, { parse }] = [write(request), parser()];
+        expect(parse(wrap(text.slice(0, cut % text.length), true))).toBeNull();
+        expect(parse(wrap('listening', false, 'stderr'))).toMatchObject({ unparsed: 'listening', failed: false });
+        const whole = { format: `${format} in ${runtime}'s log`, status: request.status, target: request.path };
+        expect(parse(wrap(text.slice(cut % text.length)))).toMatchObject(whole);
+      }),
+      seeded,
+    );
+  });
+
+  test('a 500 that is cut off anywhere after its status is not lost', () => {
+    const text = write({ status: 500, at: 1.8e12 });
+    for (let end = /[ :]500\b/.exec(text).index + 4; end < text.length; end += 1) {
+      const line = parser().parse(text.slice(0, end));
+      expect(line.failed || line.status === 500, text.slice(0, end)).toBe(true);
+    }
+  });
+
+  test('no damage makes the parser throw', () => {
+    fc.assert(
+      fc.property(requests, fc.nat(300), fc.nat(20), fc.string(), (request, start, length, noise) => {
+        const text = write(request);
+        const line = parser().parse(text.slice(0, start) + noise + text.slice(start + length));
+        return line === null || 'unparsed' in line || Number.isFinite(line.at);
+      }),
+      seeded,
+    );
+  });
+});
+
+test.each(['ingress-nginx', 'Traefik', 'Envoy', 'Istio', 'HAProxy', 'Envoy JSON', 'kamal-proxy', 'nginx JSON'])(
+  "%s: the proxy's own answers count only when the app is gone",
+  (format) => {
+    const results = [200, 308, 404, 429, 502, 503, 504].map((status) =>
+      resultOf(FORMATS[format]({ status, address: '-' })),
+    );
+    expect(results).toEqual(['-', '-', '-', '-', 502, 503, 504]);
+  },
+);
+
+const grpc = (grpc_status) => FORMATS['Envoy JSON']({ more: { grpc_status } });
+const bare = (request) => `10.0.0.1 - - [${stamp(Date.now())}] "${request}" 200 0 "-" "-"`;
+
+test.each([
+  ['gRPC OK', grpc('OK'), 200],
+  ['gRPC 0', grpc(0), 200],
+  ['gRPC Unavailable', grpc('Unavailable'), 'gRPC 14'],
+  ['gRPC DEADLINE_EXCEEDED', grpc('DEADLINE_EXCEEDED'), 'gRPC 4'],
+  ['gRPC NotFound', grpc(5), 404],
+  ['gRPC Canceled', grpc('Canceled'), 0],
+  ["a gRPC status after nginx's line", `${combined()} grpc_status=13`, 'gRPC 13'],
+  ["a gRPC status after Envoy's line", `${Envoy()} Internal`, 'gRPC 13'],
+  ["a gRPC status after Istio's line", `${Istio()} grpc_status=2`, 'gRPC 2'],
+  [
+    "nginx's gRPC trailer",
+    FORMATS['nginx JSON']({ more: { upstream_http_grpc_status: '', upstream_trailer_grpc_status: '13' } }),
+    'gRPC 13',
+  ],
+  ['a gRPC health check', Envoy({ path: '/grpc.health.v1.Health/Check' }), '-'],
+  ['a reset under 200', Envoy({ flags: 'UC' }), 'Envoy flag UC'],
+  ['no healthy gRPC upstream', Istio({ flags: 'UH', address: '-' }), 'Envoy flag UH'],
+  ['a websocket that closed', Envoy({ status: 101, flags: 'UC' }), 101],
+  ['a client that left Envoy', Envoy({ status: 0, flags: 'DC' }), 0],
+  ['a client that left after a 500', Envoy({ status: 500, flags: 'DC' }), 500],
+  ['an injected fault', Istio({ status: 503, flags: 'FI', address: '-' }), 0],
+  ['a flag of a later Envoy', Envoy({ flags: 'XYZ' }), 0],
+  ['a client that left while HAProxy connected', HAProxy({ status: 503, state: 'CC--' }), 0],
+  ["HAProxy's -1", HAProxy({ status: -1, state: 'CD--' }), 0],
+  ["HAProxy's denial with a 503", HAProxy({ status: 503, state: 'PR--', address: '-' }), '-'],
+  ["HAProxy's timeout", HAProxy({ status: 504, state: 'sH--' }), 504],
+  [
+    "nginx's rate limit with a 503",
+    FORMATS['nginx JSON']({ status: 503, more: { limit_req_status: 'REJECTED' } }),
+    '-',
+  ],
+  ["HAProxy's health check", bare('OPTIONS / HTTP/1.0'), '-'],
+  ['a user without an agent', bare('GET /a HTTP/1.1'), 200],
+  ["Consul's health check", combined({ agent: 'Consul Health Check' }), '-'],
+  ["Linkerd's text", '10.42.0.63:51160 - - [2026-12-25T12:00:00.071809491Z] "GET http://shop:7000/ HTTP/2.0" 500', 500],
+  ['a syslog prefix', `Dec 25 12:00:00 web1 nginx[7]: ${combined()}`, 200],
+  ['a syslog prefix before JSON', `Dec 25 12:00:00 web1 nginx: ${FORMATS['nginx JSON']()}`, 200],
+])('%s', (_, text, result) => {
+  expect(resultOf(text)).toBe(result);
+});
+
+test("HAProxy's zone comes from the syslog prefix", () => {
+  const text = HAProxy({ at: Date.UTC(2026, 11, 25, 12) }).replace(/^\S+/, '2026-12-25T12:00:00+05:30');
+  expect(parser().parse(text).at).toBe(Date.UTC(2026, 11, 25, 6, 30));
+});
+
+test('the config names the values after a text line', () => {
+  const text = `${combined().replace(/ "-".*/, '')} 250000 "${BROWSER}" 14`;
+  const fields = { duration: 'extra1', agent: 'extra2', grpcStatus: 'extra3' };
+  const line = parser({ fields, durationUnit: 'us' }).parse(text);
+  expect(line).toMatchObject({ durationMs: 250, agent: BROWSER, grpcStatus: '14' });
+});
