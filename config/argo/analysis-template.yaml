@@ -1,6 +1,6 @@
 # For postPromotionAnalysis, or an inline step once the new version takes all traffic that the probes see.
-# It needs the ServiceAccount, ConfigMap and Secret that ../kubernetes/job.yaml names. prodproof does not read a
-# Rollout, so leave `containers` out of that config; Argo watches the Pods.
+# It needs the ServiceAccount, ConfigMap and Secret that ../kubernetes/job.yaml names. To see restarts and
+# OOM kills, which Argo does not, name the Rollout in that config: containers: [{ kubernetes: { rollout: web } }].
 #
 # Argo reads only whether the Job passed, and aborts the rollout if not. So --fail-on lets only "failed" do that:
 # an unproven or blocked release goes on. Set after.webhook in the config to hear of it, or add a pause step after

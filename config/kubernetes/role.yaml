@@ -9,8 +9,10 @@ kind: Role
 metadata:
   name: prodproof
 rules:
-  # Keep only the kinds that your config names. ReplicaSets are for Deployments.
+  # Keep only the kinds that your config names. ReplicaSets are for Deployments and Rollouts.
   - { apiGroups: [apps], resources: [deployments, statefulsets, daemonsets], verbs: [get] }
+  # A Rollout with a workloadRef also needs its Deployment.
+  - { apiGroups: [argoproj.io], resources: [rollouts], verbs: [get] }
   - { apiGroups: [apps], resources: [replicasets], verbs: [list] }
   - { apiGroups: [""], resources: [pods], verbs: [list] }
   # Optional. With it, a StatefulSet or DaemonSet that cannot create its Pods fails at once, not at the timeout.

@@ -56,8 +56,18 @@ const container = z.object({
   image: z.string(),
   /** `release`: part of this deploy. `other`: runs another release. `leftover`: stopped by an earlier deploy. */
   belongs: z.enum(['release', 'other', 'leftover']),
-  /** `running` has no health check. `leaving` is being scaled in or evicted. */
-  state: z.enum(['healthy', 'running', 'starting', 'unhealthy', 'restarting', 'exited', 'leaving', 'unpullable']),
+  /** `running` has no health check. `leaving` is being scaled in or evicted. `unknown` says nothing about the release: its node is lost, say. */
+  state: z.enum([
+    'healthy',
+    'running',
+    'starting',
+    'unhealthy',
+    'restarting',
+    'exited',
+    'leaving',
+    'unpullable',
+    'unknown',
+  ]),
   createdAt: time,
   startedAt: time.nullable(),
   restarts: count,
@@ -74,6 +84,8 @@ const rollout = z.object({
   revision: z.string().nullable(),
   desired: count,
   paused: z.boolean(),
+  /** A controller is shifting traffic in steps, so two releases and a pause are as planned. */
+  inSteps: z.boolean().optional(),
   /** Why the revision to judge is not there yet. */
   awaited: z.string().optional(),
   /** The revision that took the place of the pinned one. */

@@ -25,6 +25,10 @@ const INTRODUCED_IN = {
   rollbackNeedsEvidence: 2,
   /** A probe that is redirected after `live` counts among the misses that can become steady. */
   redirectsAreMisses: 2,
+  /** Zero replicas are no reason to roll back: controllers and autoscalers do that to healthy releases. */
+  zeroReplicasAreNoFailure: 2,
+  /** An OOM kill after `live` fails the release, even if the container lives on. */
+  oomKillInside: 2,
 } as const;
 
 export const applies = ({ rules }: Pick<Policy, 'rules'>, rule: keyof typeof INTRODUCED_IN): boolean =>

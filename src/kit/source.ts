@@ -67,6 +67,8 @@ export interface Source extends SourceInfo {
   pace?: number;
   /** Null: there is nothing to look at now. What cannot be observed is thrown as a `Gap`. */
   read(poll: Poll): Promise<Report | null>;
+  /** For `doctor`, when the config names nothing that exists: what it could name instead. */
+  candidates?(): Promise<string[]>;
   close?(): void | Promise<void>;
 }
 

@@ -75,3 +75,22 @@ test('a container that stays unhealthy for stableFor after live fails', () => {
 test('a newcomer with another tag of the image withdraws live', () => {
   expect(simulate(from(3, [second({ image: 'shop:2.0.1', createdAt: at(3) })])).window.start).toBe(at(3));
 });
+
+test('an OOM kill inside a living container fails after live, and is noted before', () => {
+  const hit = [unit({ exit: { code: 0, oomKilled: true } })];
+  expectRun(simulate(from(3, hit)), 'failed', 'containers:oom_killed');
+  expect(
+    expectRun(simulate(from(0, hit)), 'verified')
+      .of('containers')
+      .notes.join(),
+  ).toContain('OOM killed');
+});
+
+test('a container in an unknown state is a note beside a healthy one after live, and else a gap', () => {
+  const lost = second({ state: 'unknown', detail: 'its node has stopped reporting', restarts: 3 });
+  const after = simulate(from(3, [unit(), lost], [unit(), second({ restarts: 3 })]));
+  expect(expectRun(after, 'verified').of('containers').notes.join()).toContain('its node');
+  expectRun(simulate(from(0, [unit(), lost])), 'unproven', 'containers:not_running');
+  expectRun(simulate(from(3, [unit({ state: 'unknown' })])), 'unproven', 'containers:not_running');
+  expectRun(simulate(from(0, [unit({ state: 'unhealthy' }), lost])), 'failed', 'containers:unhealthy');
+});

@@ -12,6 +12,7 @@ import { scratch, until } from '../support/servers.js';
 import { CERT_FILE, TLS } from '../support/tls.js';
 
 const [V1, V2] = ['shop:1.9.0', 'shop:2.0.0'];
+const DIGEST = `shop@sha256:${'a'.repeat(64)}`;
 const OOM = { exitCode: 137, reason: 'OOMKilled' };
 
 let cluster;
@@ -62,11 +63,11 @@ describe.concurrent('what kubectl rollout status lets through', () => {
     );
   });
 
-  test('zero replicas, after live and from the start', async () => {
+  test('zero replicas, after live and from the start, are no pass and no rollback', async () => {
     const { space, world } = await deployed(V2);
-    expectOutcome(await afterLive(world, () => space.patch({ replicas: 0 }), true), 'failed', 'zero replicas');
     world.config.timeout = '6s';
-    expectOutcome(await world.verify(), 'failed', 'zero replicas');
+    expectOutcome(await afterLive(world, () => space.patch({ replicas: 0 }), true), 'unproven', 'zero replicas');
+    expectOutcome(await world.verify(), 'unproven', 'zero replicas');
   });
 
   test('a rollback while it waits, which reuses the older ReplicaSet', async () => {
@@ -142,6 +143,21 @@ describe.concurrent('what is no failure', () => {
     expectOutcome(await verifying, 'verified');
   });
 
+  test.each([
+    ['a template with a tag, and a Pod with its digest', V2, DIGEST, V2, 'containers'],
+    ['a template with a digest, whose tag the node knows', DIGEST, DIGEST, V2, 'containers'],
+    ['a template with a digest, and no tag anywhere', DIGEST, DIGEST, DIGEST, 'gap'],
+  ])('%s', async (_, inTemplate, inPod, onNode, kind) => {
+    const { space, world, pods } = await deployed(inTemplate, { entry: { image: V2 } });
+    await cluster.kubectl(['-n', space.name, 'set', 'image', `pod/${pods[0].metadata.name}`, `app=${inPod}`]);
+    await space.report({ ...pods[0], spec: space.template(onNode).spec });
+    const read = await world.source('kubernetes:0');
+    const seen = await until(async () => read().then((one) => !one.rollout?.awaited && one));
+    expect(seen).toMatchObject(
+      kind === 'gap' ? { kind, next: expect.stringContaining('digest') } : { containers: [{ belongs: 'release' }] },
+    );
+  });
+
   test('an autoscaler, and a drained node', async () => {
     const { space, world, pods } = await deployed(V2, { replicas: 2 });
     await space.bind(pods[0]);
@@ -163,6 +179,105 @@ describe.concurrent('what is no failure', () => {
     const document = await verifying;
     expectOutcome(document, 'verified');
     expect(criterion(document, 'containers').evidence.containers).toMatchObject([{ image: V2, health_check: true }]);
+  });
+});
+
+describe.concurrent('rollout controllers', () => {
+  const HASH = 'rollouts-pod-template-hash';
+
+  beforeAll(async () => {
+    const schema = { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } };
+    await cluster.api('POST', '/apis/apiextensions.k8s.io/v1/customresourcedefinitions', {
+      metadata: { name: 'rollouts.argoproj.io' },
+      spec: {
+        group: 'argoproj.io',
+        scope: 'Namespaced',
+        names: { kind: 'Rollout', plural: 'rollouts' },
+        versions: [{ name: 'v1alpha1', served: true, storage: true, schema, subresources: { status: {} } }],
+      },
+    });
+    await until(() => cluster.api('GET', '/apis/argoproj.io/v1alpha1/rollouts').catch(() => false));
+  });
+
+  /** A Rollout from V1 to V2 with a ready Pod of each, written as Argo's controller would. */
+  async function rollingOut(strategy, status, { byReference = false } = {}) {
+    const [space, world] = await Promise.all([cluster.namespace(), Production.open()]);
+    const path = `/apis/argoproj.io/v1alpha1/namespaces/${space.name}/rollouts`;
+    if (byReference) await space.create('deployment', V2, { replicas: 0 });
+    const source = byReference
+      ? { workloadRef: { apiVersion: 'apps/v1', kind: 'Deployment', name: 'web' } }
+      : { selector: { matchLabels: { app: 'web' } }, template: space.template(V2) };
+    const type = { apiVersion: 'argoproj.io/v1alpha1', kind: 'Rollout' };
+    const { metadata } = await cluster.api('POST', path, {
+      ...type,
+      metadata: { name: 'web' },
+      spec: { ...source, strategy },
+    });
+    for (const [hash, image, revision] of [
+      ['old', V1, '1'],
+      ['new', V2, '2'],
+    ]) {
+      const labels = { app: 'web', [HASH]: hash };
+      await cluster.api('POST', `${space.apps}/replicasets`, {
+        metadata: {
+          name: `web-${hash}`,
+          labels,
+          annotations: { 'rollout.argoproj.io/revision': revision },
+          ownerReferences: [{ ...type, name: 'web', uid: metadata.uid, controller: true }],
+        },
+        spec: { selector: { matchLabels: labels }, template: { ...space.template(image), metadata: { labels } } },
+      });
+      await space.ready(image);
+    }
+    await cluster.api('PATCH', `${path}/web/status`, {
+      status: { observedGeneration: '1', currentPodHash: 'new', stableRS: 'old', selector: 'app=web', ...status },
+    });
+    world.env.KUBECONFIG = space.kubeconfig;
+    Object.assign(world.config, {
+      timeout: '8s',
+      containers: [{ kubernetes: { namespace: space.name, rollout: 'web' }, image: V2 }],
+    });
+    return { space, world };
+  }
+
+  const SWITCHED = [{ blueGreen: { activeService: 'web' } }, { blueGreen: { activeSelector: 'new' } }];
+  const ROUTED = { canary: { trafficRouting: { nginx: {} } } };
+
+  test.each([
+    ['blue-green, switched', ...SWITCHED, {}, 'verified'],
+    ['a workloadRef', ...SWITCHED, { byReference: true }, 'verified'],
+    ['a routed canary, promoted', ROUTED, { stableRS: 'new' }, {}, 'verified'],
+    ['blue-green, in preview', SWITCHED[0], { blueGreen: { activeSelector: 'old' } }, {}, 'unproven'],
+    ['a canary at a pause', ROUTED, { pauseConditions: [{ reason: 'CanaryPauseStep' }] }, {}, 'unproven'],
+    ['an abort', ROUTED, { abort: true, message: 'RolloutAborted' }, {}, 'failed'],
+  ])('a Rollout: %s', async (_, strategy, status, options, outcome) => {
+    const { world } = await rollingOut(strategy, status, options);
+    expectOutcome(await world.verify(), outcome, outcome === 'verified' ? undefined : 'containers:');
+  });
+
+  test("a restart of a Rollout's Pod fails", async () => {
+    const { space, world } = await rollingOut(...SWITCHED);
+    const [pod] = await space.pods(V2);
+    const restart = () => space.report(pod, { restarts: 1, ended: OOM });
+    expectOutcome(await afterLive(world, restart, true), 'failed', 'containers:oom_killed');
+  });
+
+  test.each([
+    [V2, 'verified'],
+    [V1, 'unproven'],
+  ])("Flagger's target at zero, with %s in its primary, is %s", async (image, outcome) => {
+    const { space, world } = await deployed(V2, { replicas: 0, ready: false, entry: { image: V2 } });
+    const labels = { app: 'web-primary' };
+    await cluster.api('POST', `${space.apps}/deployments`, {
+      metadata: {
+        name: 'web-primary',
+        ownerReferences: [{ apiVersion: 'flagger.app/v1beta1', kind: 'Canary', name: 'web', uid: 'canary' }],
+      },
+      spec: { selector: { matchLabels: labels }, template: { ...space.template(image), metadata: { labels } } },
+    });
+    await space.ready(image);
+    world.config.timeout = '8s';
+    expectOutcome(await world.verify(), outcome);
   });
 });
 

@@ -3,7 +3,7 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { answerDocker, container, expectOutcome, Production } from '../support/production.js';
-import { listen } from '../support/servers.js';
+import { json, listen } from '../support/servers.js';
 import { TLS } from '../support/tls.js';
 
 const compose = (service, more) =>
@@ -113,4 +113,66 @@ test("a restart between two polls fails, and the container's environment is neve
     'containers:restarted',
   );
   expect(world.written()).not.toContain('container-secret');
+});
+
+test.each([
+  [{ health: '' }, 'running'],
+  [{ health: 'unhealthy' }, 'unhealthy'],
+  [{ health: 'reset' }, 'unknown'],
+  [{ status: 'stopping' }, 'leaving'],
+  [{ status: 'stopped' }, 'exited'],
+  [{ status: 'hibernating' }, 'unknown'],
+])('a container with %j is %s', async (more, state) => {
+  expect((await read([container(more)]))[0].state).toBe(state);
+});
+
+const task = (id, more) =>
+  container({ name: `shop_web.1.${id}`, labels: { 'com.docker.swarm.service.name': 'shop_web' }, ...more });
+
+test.concurrent.each([
+  ['that crashed before live', 'verified', { exitCode: 1 }, false],
+  ['that Swarm stopped after live', 'verified', { exitCode: 137 }, true],
+  ['that crashed after live', 'failed', { exitCode: 1 }, true],
+  ['that was OOM killed after live', 'failed', { exitCode: 137, oomKilled: true }, true],
+  ['that failed its health check after live', 'failed', { exitCode: 143, failingStreak: 3 }, true],
+])('a replaced Swarm task %s is %s', async (_, outcome, ending, afterLive) => {
+  const world = await Production.open();
+  Object.assign(world, { containers: [task('a')] }).config.containers = [{ docker: { name: 'shop_web' } }];
+  const replace = () => {
+    Object.assign(world.containers[0], { status: 'exited', finishedAt: Date.now(), ...ending });
+    world.containers.push(task('b', { createdAt: Date.now() }));
+    world.users.perTick = 5;
+  };
+  world.users.perTick = 0;
+  if (!afterLive) replace();
+  expectOutcome(await world.verify({ onLive: afterLive ? replace : undefined }), outcome);
+});
+
+const DIGEST = `sha256:${'a'.repeat(64)}`;
+
+test.each([
+  ['shop:2.0.0', `shop:2.0.0@${DIGEST}`, {}, 'release'],
+  [`shop@${DIGEST}`, `shop:2.0.0@${DIGEST}`, {}, 'release'],
+  ['shop:2.0.0', `shop@${DIGEST}`, { RepoTags: ['shop:2.0.0'] }, 'release'],
+  [`shop@${DIGEST}`, 'shop:2.0.0', { RepoDigests: [`shop@${DIGEST}`] }, 'release'],
+  [`shop@${DIGEST}`, 'shop:2.0.0', { RepoDigests: ['shop@sha256:bbbb'] }, 'other'],
+  ['shop:2.0.0', `shop:1.9.0@${DIGEST}`, {}, 'other'],
+  ['shop:2.0.0', `shop@${DIGEST}`, { RepoTags: [] }, 'unreadable'],
+])('the image %s against %s with %j is %s', async (image, running, names, expected) => {
+  const world = await Production.open();
+  const all = [container({ image: running, imageId: 'id' })];
+  world.docker = (request, response) =>
+    request.url === '/images/id/json' ? json(response, names) : answerDocker(all, request, response);
+  world.config.containers[0].image = image;
+  const seen = await (await world.source('docker:0'))();
+  expect(seen.reason ?? seen.containers[0].belongs).toBe(expected);
+});
+
+test('ssh:// keeps the path of the socket', async () => {
+  const world = await Production.open();
+  writeFileSync(join(world.dir, 'ssh'), '#!/bin/sh\necho "$@" >&2; read -r line; exit 1', { mode: 0o755 });
+  Object.assign(world.env, { PATH: world.dir, DOCKER_HOST: 'ssh://deploy@127.0.0.1/run/user/1000/docker.sock' });
+  expect((await (await world.source('docker:0'))()).detail).toContain(
+    'docker --host unix:///run/user/1000/docker.sock system dial-stdio',
+  );
 });

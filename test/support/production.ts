@@ -51,6 +51,7 @@ export function answerDocker(containers, request, response) {
   return json(response, {
     Id: one.id,
     Name: `/${one.name}`,
+    Image: one.imageId,
     Created: time(one.createdAt),
     RestartCount: one.restarts,
     State: {
@@ -59,7 +60,7 @@ export function answerDocker(containers, request, response) {
       ExitCode: one.exitCode,
       StartedAt: time(one.startedAt ?? one.createdAt),
       FinishedAt: time(one.finishedAt),
-      Health: one.health && { Status: one.health },
+      Health: typeof one.health !== 'string' ? undefined : { Status: one.health, FailingStreak: one.failingStreak },
     },
     Config: {
       Image: one.image,

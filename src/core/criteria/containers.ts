@@ -27,6 +27,9 @@ const ADVICE: Partial<Record<Reason, string>> = {
   not_running: 'Find out why the replicas are not running, or roll back.',
 };
 
+const SCALED_TO_ZERO =
+  'If a controller serves the release from another workload, name that one in `containers`. If it scales on demand, run again under traffic.';
+
 function shortfall(trial: Case, source: SourceInfo): Shortfall | null | false {
   const { policy, facts } = trial;
   const of = ({ reason, detail }: Problem, condemns: boolean): Shortfall => ({
@@ -44,6 +47,9 @@ function shortfall(trial: Case, source: SourceInfo): Shortfall | null | false {
   if (last?.kind !== 'containers') return unread(trial, source);
   const problem = obstacle(last, live);
   if (!problem) return awaitsLastLook(trial, source);
+  const isAtZero = last.rollout?.desired === 0 && applies(policy, 'zeroReplicasAreNoFailure');
+  const excuse = isAtZero ? SCALED_TO_ZERO : problem.excuse;
+  if (excuse) return { ...of(problem, false), next: excuse };
   // A selector that never matched is more likely a typo than a release to roll back.
   const isTypo = problem.reason === 'no_match' && !live;
   // After `live`, an unhealthy container fails the release only once it has stayed so for `stableFor`.

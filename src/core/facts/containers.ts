@@ -15,6 +15,8 @@ const ORDERLY_EXITS = [0, 143];
 export interface Problem {
   reason: Reason;
   detail: string;
+  /** Set when it is the platform's doing, and no evidence against the release: what to do in place of a rollback. */
+  excuse?: string;
 }
 
 /** What the containers of one source have done. */
@@ -50,6 +52,13 @@ function describe({ name, detail, exit }: Container, what: string): string {
   return `${name} ${what}${why && ` (${why})`}`;
 }
 
+const STILL_IN_STEPS = 'The rollout has not moved all traffic yet. Run again once it has, or with a longer --timeout.';
+
+function unknownState(one: Container): Problem {
+  const excuse = "That is the platform's trouble, not the release's. Mend it, and run again.";
+  return { reason: 'not_running', detail: describe(one, 'cannot be judged'), excuse };
+}
+
 /** What keeps these containers from being as they should, or null. After `live`, newcomers may still be starting. */
 export function obstacle(seen: Observed<'containers'>, live: boolean): Problem | null {
   const { rollout } = seen;
@@ -57,21 +66,25 @@ export function obstacle(seen: Observed<'containers'>, live: boolean): Problem |
   const [other] = otherReleasesOf(seen);
   const up = members.filter(isUp).length;
   const behind = other !== undefined || up < (rollout?.desired ?? 1);
+  const unknown = members.find(({ state }) => state === 'unknown');
+  const down = members.find((one) => !isUp(one) && one.state !== 'unknown' && !(live && one.state === 'starting'));
+  const inSteps = rollout?.inSteps && (!down || (down.state === 'starting' && up > 0));
+  const planned = inSteps ? { excuse: STILL_IN_STEPS } : {};
   if (rollout?.desired === 0) return { reason: 'not_running', detail: 'it is scaled to zero replicas' };
   if (rollout?.paused && !live && (behind || rollout.awaited)) {
-    return {
-      reason: 'paused',
-      detail: `the rollout is paused with ${up} of ${rollout.desired} replicas on this release`,
-    };
+    const detail = `the rollout is paused with ${up} of ${rollout.desired} replicas on this release`;
+    return { reason: 'paused', detail, ...planned };
   }
   if (rollout?.awaited) return { reason: 'wrong_release', detail: rollout.awaited };
-  const down = members.find((one) => !isUp(one) && !(live && one.state === 'starting'));
+  // A rollout waits for such a container, so what else is still starting or old follows from it.
+  if (unknown && (!live || up === 0) && (!down || down.state === 'starting')) return unknownState(unknown);
   if (down?.state === 'exited') return { reason: 'exited', detail: describe(down, 'has exited') };
-  if (down) return { reason: 'unhealthy', detail: describe(down, `is ${down.state}`) };
-  if (other) return { reason: 'wrong_release', detail: `${other.name} still runs ${other.image}` };
+  if (down) return { reason: 'unhealthy', detail: describe(down, `is ${down.state}`), ...planned };
+  if (other) return { reason: 'wrong_release', detail: `${other.name} still runs ${other.image}`, ...planned };
   if (!rollout && seen.containers.length === 0) return { reason: 'no_match', detail: 'no container matches' };
-  if (up === 0) return { reason: 'not_running', detail: 'no container of this release is running' };
-  if (behind && !live) return { reason: 'not_running', detail: `${up} of ${rollout?.desired} replicas are ready` };
+  if (up === 0) return { reason: 'not_running', detail: 'no container of this release is running', ...planned };
+  if (behind && !live)
+    return { reason: 'not_running', detail: `${up} of ${rollout?.desired} replicas are ready`, ...planned };
   return null;
 }
 
@@ -92,8 +105,10 @@ function immediateFailure(
     if (one.state === 'unpullable') return { reason: 'image_pull', detail: describe(one, `cannot pull ${one.image}`) };
     // One that has been up since its last restart has left its crash loop.
     const recovered = history.restartsWhenUp.get(one.id) === one.restarts && applies(policy, 'rollbackNeedsEvidence');
-    if ((one.mostRestarts ?? one.restarts) >= CRASH_LOOP_RESTARTS && !isUp(one) && !recovered) {
-      return { reason: 'crash_loop', detail: describe(one, `is in a crash loop after ${one.restarts} restarts`) };
+    const worst = one.mostRestarts ?? one.restarts;
+    if (worst >= CRASH_LOOP_RESTARTS && !isUp(one) && one.state !== 'unknown' && !recovered) {
+      const restarts = Math.max(worst, one.restarts);
+      return { reason: 'crash_loop', detail: describe(one, `is in a crash loop after ${restarts} restarts`) };
     }
   }
   return undefined;
@@ -109,16 +124,28 @@ function faultAfterLive(before: Container | undefined, now: Container): Problem 
   return { reason: now.exit?.oomKilled ? 'oom_killed' : died ? 'exited' : 'restarted', detail };
 }
 
+/** The kernel killed one of its processes, such as a worker, and the container went on. */
+function oomKillInside(before: Container | undefined, now: Container): Problem | undefined {
+  if (!now.exit?.oomKilled || before?.exit?.oomKilled) return undefined;
+  if (!isUp(now) && now.state !== 'unhealthy' && now.state !== 'starting') return undefined;
+  return { reason: 'oom_killed', detail: `a process in ${now.name} was OOM killed after the release went live` };
+}
+
 function watchAfterLive(policy: Policy, history: ContainerFacts, seen: Observed<'containers'>): void {
   const note = (text: string): unknown => history.notes.size < MOST_NOTES && history.notes.add(text);
-  if (seen.rollout?.desired === 0)
-    history.failure ??= { reason: 'not_running', detail: 'it was scaled to zero replicas' };
+  if (seen.rollout?.desired === 0) {
+    const detail = 'it was scaled to zero replicas';
+    if (applies(policy, 'zeroReplicasAreNoFailure')) note(detail);
+    else history.failure ??= { reason: 'not_running', detail };
+  }
   if (seen.rollout?.cannotCreate) note(seen.rollout.cannotCreate);
   for (const one of seen.containers) {
     const before = history.known.get(one.id);
     if (one.belongs !== 'release' && before?.belongs !== 'release') continue;
     // A cron-like job that starts again after a clean end has not crashed.
     if (!before || !isDone(before) || !(isUp(one) || isDone(one))) history.failure ??= faultAfterLive(before, one);
+    if (applies(policy, 'oomKillInside')) history.failure ??= oomKillInside(before, one);
+    if (one.state === 'unknown') note(unknownState(one).detail);
     if (!before && one.state !== 'exited') note(`${one.name} was added`);
     if (before && isUp(before) && (one.state === 'leaving' || isDone(one))) note(`${one.name} was stopped or evicted`);
     if (one.state !== 'unhealthy') {
@@ -195,6 +222,9 @@ export function remarks(seen: Observed<'containers'>): string[] {
     return [
       ...(one.state === 'running' ? [`${one.name} has no health check: only that it runs was seen`] : []),
       ...(one.state === 'starting' ? [`${one.name} is still starting`] : []),
+      ...(isUp(one) && one.restarts === 0 && one.exit?.oomKilled
+        ? [`a process in ${one.name} has been OOM killed`]
+        : []),
       ...(isUp(one) && one.restarts > 0 ? [describe(one, `has had ${plural(one.restarts, 'restart')}`)] : []),
     ];
   });

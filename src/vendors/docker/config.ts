@@ -3,7 +3,7 @@ import { listOf, text } from '../../kit/values.js';
 
 export const dockerSchema = z
   .strictObject({
-    name: text.optional().describe('A container, its numbered replicas, or a Compose service.'),
+    name: text.optional().describe('A container, its numbered replicas, or a Compose or Swarm service.'),
     label: listOf(text).optional().describe('key=value, or a list that must all match.'),
     compose: text.optional().describe('A Compose project.'),
     service: text.optional().describe('A service of that project.'),

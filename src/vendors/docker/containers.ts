@@ -3,6 +3,8 @@ import { z } from 'zod';
 import { repositoryOf } from '../../core/facts/containers.js';
 import type { Container } from '../../core/observations.js';
 import { normalPath } from '../../core/paths.js';
+import { incomparableImage, isImage, mayBeImage } from '../../kit/images.js';
+import { isReplacedTask, stateOfEndedTask } from './swarm.js';
 
 export const SERVICE_LABEL = 'com.docker.compose.service';
 const DEFAULT_HEALTH_INTERVAL_MS = 30_000;
@@ -17,6 +19,8 @@ export const labels = z.record(z.string(), z.string()).nullish();
 export const detailsShape = z.object({
   Id: z.string(),
   Name: z.string(),
+  /** The image's id. */
+  Image: z.string().optional(),
   Created: time,
   RestartCount: z.number(),
   State: z.object({
@@ -26,28 +30,56 @@ export const detailsShape = z.object({
     Error: z.string().nullish(),
     StartedAt: time,
     FinishedAt: time.optional(),
-    Health: z.object({ Status: z.string() }).nullish(),
+    Health: z.object({ Status: z.string().nullish(), FailingStreak: z.number().optional() }).nullish(),
   }),
   Config: z.object({
     Image: z.string(),
     Labels: labels,
-    Healthcheck: z.object({ Test: z.array(z.string()).nullish(), Interval: z.number().optional() }).nullish(),
+    Healthcheck: z
+      .object({ Test: z.array(z.string()).nullish(), Interval: z.number().optional(), Retries: z.number().optional() })
+      .nullish(),
   }),
 });
 
 export type Details = z.output<typeof detailsShape>;
 
-const isStopped = ({ State }: Details): boolean => ['exited', 'dead', 'created', 'removing'].includes(State.Status);
+const isStopped = ({ State }: Details): boolean =>
+  ['exited', 'stopped', 'dead', 'created', 'removing'].includes(State.Status);
 const serviceOf = ({ Config }: Details): string | undefined => Config.Labels?.[SERVICE_LABEL];
 
+/** For a container with no health check, Podman gives an empty status. */
+const HEALTH_STATES: Record<string, Container['state']> = {
+  '': 'running',
+  none: 'running',
+  healthy: 'healthy',
+  starting: 'starting',
+  unhealthy: 'unhealthy',
+};
+
+/** `configured`, `initialized`, `stopping` and `stopped` are Podman's. */
+const STATES: Record<string, Container['state']> = {
+  created: 'starting',
+  configured: 'starting',
+  initialized: 'starting',
+  restarting: 'restarting',
+  paused: 'unhealthy',
+  stopping: 'leaving',
+  removing: 'leaving',
+  stopped: 'exited',
+  exited: 'exited',
+  dead: 'exited',
+};
+
 function stateOf({ State: { Status, Health, ExitCode } }: Details): Container['state'] {
-  if (Status === 'running') {
-    if (!Health || Health.Status === 'none') return 'running';
-    return Health.Status === 'healthy' || Health.Status === 'starting' ? Health.Status : 'unhealthy';
-  }
-  if (Status === 'created') return ExitCode === 0 ? 'starting' : 'exited';
-  if (Status === 'exited' || Status === 'dead') return 'exited';
-  return Status === 'restarting' ? 'restarting' : Status === 'removing' ? 'leaving' : 'unhealthy';
+  if (Status === 'created' && ExitCode !== 0) return 'exited';
+  return (Status === 'running' ? HEALTH_STATES[Health?.Status ?? ''] : STATES[Status]) ?? 'unknown';
+}
+
+function detailOf({ State: { Status, Health } }: Details, state: Container['state']): string | undefined {
+  if (state === 'unknown')
+    return `prodproof does not know the state "${Status === 'running' ? Health?.Status : Status}"`;
+  if (state === 'restarting' && Status === 'exited') return 'Swarm ended it for failing its health check';
+  return Status === 'paused' ? 'paused' : undefined;
 }
 
 function healthChecksOf({ Config: { Healthcheck } }: Details): Container['healthChecks'] {
@@ -78,9 +110,17 @@ function isLeftover(one: Details, running: Details[]): boolean {
   );
 }
 
-/** With `image`, a container that lacks it is another release, unless it is another Compose service, such as a database. */
-export function containersOf(all: Details[], image: string | undefined): Container[] {
-  const wanted = all.filter(({ Config }) => image === undefined || Config.Image.includes(image));
+/**
+ * `otherNames` has the tags and digests of images, by their id.
+ * With `image`, a container that lacks it is another release, unless it is another Compose service, such as a database.
+ */
+export function containersOf(
+  all: Details[],
+  image: string | undefined,
+  otherNames: Map<string | undefined, string[]>,
+): Container[] {
+  const namesOf = (one: Details): string[] => otherNames.get(one.Image) ?? [];
+  const wanted = all.filter((one) => image === undefined || isImage(image, [one.Config.Image, ...namesOf(one)]));
   const isCompanion = (one: Details): boolean =>
     serviceOf(one) !== undefined &&
     wanted.length > 0 &&
@@ -89,21 +129,31 @@ export function containersOf(all: Details[], image: string | undefined): Contain
         serviceOf(other) !== serviceOf(one) && repositoryOf(other.Config.Image) !== repositoryOf(one.Config.Image),
     );
   const running = all.filter((one) => !isStopped(one));
+  if (image !== undefined && !wanted.some((one) => running.includes(one))) {
+    const unclear = running.find((one) => !isCompanion(one) && mayBeImage(image, one.Config.Image, namesOf(one)));
+    if (unclear) throw incomparableImage(image, unclear.Config.Image);
+  }
   return all.map((one) => {
+    const state = stateOfEndedTask(one) ?? stateOf(one);
     const { State } = one;
     const ours = wanted.includes(one) || isCompanion(one);
-    const ended = State.Status !== 'running' && (State.Status !== 'created' || State.ExitCode !== 0);
+    const ended = State.Status !== 'running' && state !== 'starting' && state !== 'unknown';
     return {
       id: one.Id.slice(0, 12),
       name: one.Name.replace(/^\//, ''),
       image: one.Config.Image,
-      belongs: isStopped(one) && (!ours || isLeftover(one, running)) ? 'leftover' : ours ? 'release' : 'other',
-      state: stateOf(one),
+      belongs:
+        isStopped(one) && (!ours || isLeftover(one, running) || isReplacedTask(one, all))
+          ? 'leftover'
+          : ours
+            ? 'release'
+            : 'other',
+      state,
       createdAt: one.Created,
       startedAt: State.StartedAt > 0 ? State.StartedAt : null,
       restarts: one.RestartCount,
       exit: ended || State.OOMKilled ? { code: State.ExitCode, oomKilled: State.OOMKilled } : undefined,
-      detail: State.Error || (State.Status === 'paused' ? 'paused' : undefined),
+      detail: State.Error || detailOf(one, state),
       healthChecks: healthChecksOf(one),
     };
   });

@@ -4,9 +4,11 @@ import { createHash } from 'node:crypto';
 import { existsSync, readFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
+import { unescape as unescapePath } from 'node:querystring';
 import { Duplex } from 'node:stream';
 import { Agent, type buildConnector, type Dispatcher } from 'undici';
 import { z } from 'zod';
+import { quote } from '../../core/words.js';
 import type { Environment } from '../../kit/environment.js';
 import { jsonOf } from '../../kit/json.js';
 import { readPem } from '../../kit/net/agents.js';
@@ -48,10 +50,14 @@ export function endpointOf(env: Environment, named: string | undefined): Endpoin
 }
 
 /** Each connection is one `ssh … docker system dial-stdio`. */
-function overSsh({ username, hostname, port }: URL, env: Environment): buildConnector.connector {
+function overSsh({ username, hostname, port, pathname }: URL, env: Environment): buildConnector.connector {
   const options = [...(username ? ['-l', decodeURIComponent(username)] : []), ...(port ? ['-p', port] : [])];
+  // The path is the engine's socket, as with rootless Docker. A shell on the host reads the command.
+  const socketOption = pathname.length > 1 ? ['--host', quote(`unix://${unescapePath(pathname)}`)] : [];
+  const command = ['docker', ...socketOption, 'system', 'dial-stdio'];
+  const host = hostname.replace(/^\[|\]$/g, '');
   return (_, connected) => {
-    const ssh = spawn('ssh', ['-o', 'BatchMode=yes', ...options, '--', hostname, 'docker', 'system', 'dial-stdio'], {
+    const ssh = spawn('ssh', ['-o', 'BatchMode=yes', ...options, '--', host, ...command], {
       env,
     });
     let complaint = '';

@@ -17,6 +17,9 @@ const PAGE_ITEMS = 500;
 const MOST_PAGES = 40;
 const APPS = ['deployments', 'replicasets', 'statefulsets', 'daemonsets'];
 
+const groupOf = (resource: string): string =>
+  resource === 'rollouts' ? 'apis/argoproj.io/v1alpha1' : APPS.includes(resource) ? 'apis/apps/v1' : 'api/v1';
+
 export class KubernetesApi {
   readonly namespace: string;
   #cluster: Context['cluster'];
@@ -80,9 +83,7 @@ export class KubernetesApi {
   async #send(verb: string, namespace: string, resource: string, rest: string, isRetry = false): Promise<Answer> {
     const { shared, requestTimeoutMs } = this.#setup;
     const server = this.#cluster.server.replace(/\/$/, '');
-    const url = URL.parse(
-      `${server}/${APPS.includes(resource) ? 'apis/apps' : 'api'}/v1/namespaces/${namespace}/${resource}${rest}`,
-    );
+    const url = URL.parse(`${server}/${groupOf(resource)}/namespaces/${namespace}/${resource}${rest}`);
     if (!url)
       throw new Gap('misconfigured', "the kubeconfig's server is no URL", {
         question: "What is the cluster's address?",

@@ -1,7 +1,15 @@
 import { z } from 'zod';
 import { parsed, refuse, text } from '../../kit/values.js';
 
-export const KINDS = ['deployment', 'statefulSet', 'daemonSet'] as const;
+export const KINDS = ['deployment', 'statefulSet', 'daemonSet', 'rollout'] as const;
+
+/** The config's key for each `kind` of the API. */
+export const KEY_OF_KIND: Record<string, Kind> = {
+  Deployment: 'deployment',
+  StatefulSet: 'statefulSet',
+  DaemonSet: 'daemonSet',
+  Rollout: 'rollout',
+};
 
 const name = parsed((value) =>
   /^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$/.test(value)
@@ -17,6 +25,7 @@ export const kubernetesSchema = z
     statefulset: name.optional().describe('As kubectl spells statefulSet.'),
     daemonSet: name.optional(),
     daemonset: name.optional().describe('As kubectl spells daemonSet.'),
+    rollout: name.optional().describe('A Rollout of Argo Rollouts.'),
     context: text.optional().describe("The default is the kubeconfig's current one."),
   })
   .refine(
@@ -29,6 +38,7 @@ export type Kind = (typeof KINDS)[number];
 
 export function workloadOf(config: KubernetesConfig): { kind: Kind; name: string } {
   if (config.deployment) return { kind: 'deployment', name: config.deployment };
+  if (config.rollout) return { kind: 'rollout', name: config.rollout };
   const set = config.statefulSet ?? config.statefulset;
   return set
     ? { kind: 'statefulSet', name: set }

@@ -3,9 +3,12 @@ import { z } from 'zod';
 import { sumOf } from '../../core/numbers.js';
 import type { Container } from '../../core/observations.js';
 import { normalPath } from '../../core/paths.js';
+import { isImage } from '../../kit/images.js';
 
 const DEFAULT_PROBE_PERIOD_SECONDS = 10;
 const PULL_FAILURES = ['ErrImagePull', 'ImagePullBackOff', 'InvalidImageName', 'ErrImageNeverPull'];
+/** How the kubelet reports a container that vanished with a restart of the node or its runtime. */
+const LOST_WITH_NODE = ['Unknown', 'ContainerStatusUnknown'];
 const USUAL_WAITS = ['ContainerCreating', 'PodInitializing'];
 
 export const time = z.string().transform(Date.parse).pipe(z.number());
@@ -19,7 +22,9 @@ export const metadata = z.object({
   deletionTimestamp: time.nullish(),
   labels: texts,
   annotations: texts,
-  ownerReferences: z.array(z.object({ uid: z.string() })).default([]),
+  ownerReferences: z
+    .array(z.object({ uid: z.string(), kind: z.string().optional(), name: z.string().optional() }))
+    .default([]),
 });
 
 export const conditions = z
@@ -31,18 +36,37 @@ export const conditions = z
 const probe = z
   .object({ httpGet: z.object({ path: z.string().default('/') }).optional(), periodSeconds: z.number().optional() })
   .optional();
-const container = z.object({ image: z.string(), readinessProbe: probe, livenessProbe: probe });
+const container = z.object({
+  name: z.string().optional(),
+  image: z.string(),
+  restartPolicy: z.string().optional(),
+  readinessProbe: probe,
+  livenessProbe: probe,
+});
 export const podSpec = z.object({ containers: z.array(container), initContainers: z.array(container).default([]) });
 
 const state = z
   .object({
+    running: z.object({}).optional(),
     waiting: z.object({ reason: z.string().default(''), message: z.string().optional() }).optional(),
     terminated: z
       .object({ exitCode: z.number(), reason: z.string().optional(), finishedAt: time.nullish() })
       .optional(),
   })
   .default({});
-const statuses = z.array(z.object({ name: z.string(), restartCount: z.number(), state, lastState: state })).default([]);
+const statuses = z
+  .array(
+    z.object({
+      name: z.string(),
+      image: z.string().default(''),
+      imageID: z.string().default(''),
+      ready: z.boolean().optional(),
+      restartCount: z.number(),
+      state,
+      lastState: state,
+    }),
+  )
+  .default([]);
 
 export const podShape = z.object({
   metadata,
@@ -56,6 +80,7 @@ export const podShape = z.object({
 });
 
 export type Pod = z.output<typeof podShape>;
+type Status = z.output<typeof statuses>[number];
 
 export const imagesOf = (spec: z.output<typeof podSpec>): string[] =>
   [...spec.containers, ...spec.initContainers].map(({ image }) => image);
@@ -76,14 +101,70 @@ export const isLeaving = (pod: Pod): boolean =>
   ['Failed', 'Succeeded'].includes(pod.status.phase ?? '') ||
   (holds(pod, 'DisruptionTarget') && !isReady(pod));
 
-function stateOf(pod: Pod, ours: boolean, wasReady: boolean): Container['state'] {
+const specOf = ({ spec }: Pod, { name }: Status): z.output<typeof container> | undefined =>
+  [...spec.containers, ...spec.initContainers].find((one) => one.name === name);
+
+/** The containers that are meant to keep running: the app's, and sidecars among the init containers. */
+const lastingStatusesOf = (pod: Pod): Status[] => [
+  ...pod.status.containerStatuses,
+  ...pod.status.initContainerStatuses.filter((one) => specOf(pod, one)?.restartPolicy === 'Always'),
+];
+
+export const restartsOf = (pod: Pod): number => sumOf(lastingStatusesOf(pod), ({ restartCount }) => restartCount);
+
+/** The images that this Pod has run, as its spec names them. */
+export const pulledImagesOf = (pod: Pod): string[] =>
+  statusesOf(pod).flatMap((one) =>
+    one.state.running || one.state.terminated || one.lastState.terminated ? (specOf(pod, one)?.image ?? []) : [],
+  );
+
+/** The tags and digests that the node knows this Pod's images by. */
+export const resolvedImagesOf = (pod: Pod): string[] =>
+  statusesOf(pod).flatMap(({ image, imageID }) => [image, imageID]);
+
+const endedWithNode = ({ state, lastState }: Status): boolean =>
+  LOST_WITH_NODE.includes((state.terminated ?? lastState.terminated)?.reason ?? '');
+
+/** When a node stops reporting, its Pods are marked not ready, while their containers' status stays as it was. */
+function isOnLostNode({ status }: Pod): boolean {
+  const ready = status.conditions.find(({ type }) => type === 'Ready');
+  if (status.phase === 'Unknown' || ready?.status === 'Unknown' || ready?.reason === 'NodeNotReady') return true;
+  if (ready?.status !== 'False' || ['ContainersNotReady', 'ReadinessGatesNotReady'].includes(ready.reason ?? ''))
+    return false;
+  return status.containerStatuses.length > 0 && status.containerStatuses.every((one) => one.ready);
+}
+
+const failedPullsOf = (pod: Pod): Status[] =>
+  statusesOf(pod).filter(({ state }) => PULL_FAILURES.includes(state.waiting?.reason ?? ''));
+
+/** What is known of a Pod from outside it. */
+export interface Circumstances {
+  /** It runs this release. */
+  ours: boolean;
+  /** It has been ready since its last restart. */
+  wasReady: boolean;
+  /** The images that Pods of the workload have been seen to run. */
+  pulled: Set<string>;
+}
+
+/** Why the Pod is not ready, if that is the platform's doing. */
+function platformTroubleOf(pod: Pod, { pulled }: Circumstances): string | undefined {
+  if (isReady(pod) || isLeaving(pod)) return undefined;
+  if (isOnLostNode(pod)) return 'its node has stopped reporting';
+  const failed = failedPullsOf(pod);
+  if (failed.length > 0 && failed.every((one) => pulled.has(specOf(pod, one)?.image ?? '')))
+    return `its node cannot pull an image that has already run: ${detailOf(pod)}`;
+  const stopped = lastingStatusesOf(pod).filter(({ state }) => !state.running);
+  return stopped.length > 0 && stopped.every(endedWithNode) ? 'its node or container runtime has restarted' : undefined;
+}
+
+function stateOf(pod: Pod, { ours, wasReady }: Circumstances): Container['state'] {
   // A Pod of the release before can go on serving while it terminates.
   if (isLeaving(pod) && (ours || !isReady(pod))) return 'leaving';
-  const waits = statusesOf(pod).flatMap((one) => one.state.waiting?.reason ?? []);
-  if (waits.some((reason) => PULL_FAILURES.includes(reason))) return 'unpullable';
+  if (failedPullsOf(pod).length > 0) return 'unpullable';
   if (isReady(pod))
     return pod.spec.containers.some((one) => one.readinessProbe ?? one.livenessProbe) ? 'healthy' : 'running';
-  if (waits.includes('CrashLoopBackOff') || pod.status.containerStatuses.some((one) => one.state.terminated))
+  if (lastingStatusesOf(pod).some(({ state }) => state.terminated || state.waiting?.reason === 'CrashLoopBackOff'))
     return 'restarting';
   return wasReady ? 'unhealthy' : 'starting';
 }
@@ -96,8 +177,13 @@ function detailOf(pod: Pod): string | undefined {
   return unscheduled && `${unscheduled.reason}: ${unscheduled.message}`;
 }
 
-export function containerOf(pod: Pod, ours: boolean, wasReady: boolean, image = ''): Container {
-  const all = statusesOf(pod);
+export function containerOf(pod: Pod, known: Circumstances, image = ''): Container {
+  const lasting = lastingStatusesOf(pod);
+  // An init container's retries can be a crash loop, but only until it finishes.
+  const all = statusesOf(pod).filter((one) => lasting.includes(one) || one.state.terminated?.exitCode !== 0);
+  const crashesOf = (one: Status): number =>
+    Math.max(0, one.restartCount - Number(LOST_WITH_NODE.includes(one.lastState.terminated?.reason ?? '')));
+  const trouble = platformTroubleOf(pod, known);
   const endings = all.flatMap(({ state, lastState }) =>
     state.terminated?.exitCode ? state.terminated : (lastState.terminated ?? []),
   );
@@ -107,16 +193,16 @@ export function containerOf(pod: Pod, ours: boolean, wasReady: boolean, image = 
   return {
     id: pod.metadata.uid,
     name: pod.metadata.name,
-    image: images.find((one) => one.includes(image)) ?? images[0] ?? '',
-    belongs: ours ? 'release' : 'other',
-    state: stateOf(pod, ours, wasReady),
+    image: images.find((one) => isImage(image, [one])) ?? images[0] ?? '',
+    belongs: known.ours ? 'release' : 'other',
+    state: trouble ? 'unknown' : stateOf(pod, known),
     createdAt: pod.metadata.creationTimestamp,
     // The kubelet counts every restart, so start times add nothing.
     startedAt: null,
-    restarts: sumOf(all, ({ restartCount }) => restartCount),
-    mostRestarts: Math.max(0, ...all.map(({ restartCount }) => restartCount)),
+    restarts: sumOf(lasting, crashesOf),
+    mostRestarts: Math.max(0, ...all.map(crashesOf)),
     exit: ending && { code: ending.exitCode, oomKilled: ending.reason === 'OOMKilled' },
-    detail: detailOf(pod),
+    detail: trouble ?? detailOf(pod),
     healthChecks: probes.flatMap((one) =>
       one?.httpGet
         ? { path: normalPath(one.httpGet.path), everyMs: (one.periodSeconds || DEFAULT_PROBE_PERIOD_SECONDS) * 1000 }

@@ -18,7 +18,14 @@ import {
 
 const REVISION = 'deployment.kubernetes.io/revision';
 
-const template = z.object({ spec: podSpec });
+export const template = z.object({ spec: podSpec });
+
+export const selector = z.object({
+  matchLabels: z.record(z.string(), z.string()).default({}),
+  matchExpressions: z
+    .array(z.object({ key: z.string(), operator: z.string(), values: z.array(z.string()).default([]) }))
+    .default([]),
+});
 
 const workloadShape = z.object({
   metadata,
@@ -28,12 +35,7 @@ const workloadShape = z.object({
     updateStrategy: z
       .object({ type: z.string().optional(), rollingUpdate: z.object({ partition: z.number().optional() }).optional() })
       .optional(),
-    selector: z.object({
-      matchLabels: z.record(z.string(), z.string()).default({}),
-      matchExpressions: z
-        .array(z.object({ key: z.string(), operator: z.string(), values: z.array(z.string()).default([]) }))
-        .default([]),
-    }),
+    selector,
     template,
   }),
   // The API leaves a count of zero out.
@@ -46,7 +48,7 @@ const workloadShape = z.object({
   }),
 });
 
-const replicaSetShape = z.object({ metadata, spec: z.object({ template }), status: z.object({ conditions }) });
+export const replicaSetShape = z.object({ metadata, spec: z.object({ template }), status: z.object({ conditions }) });
 const eventShape = z.object({ message: z.string().default(''), lastTimestamp: time.nullish() });
 
 type WorkloadObject = z.output<typeof workloadShape>;
@@ -58,16 +60,26 @@ export interface Workload {
   desired: number;
   paused: boolean;
   cannotCreate?: string;
+  /** Its controller is shifting traffic in steps. */
+  inSteps?: boolean;
+  /** Why its controller gave this revision up. */
+  aborted?: string;
+  ownerKind?: string;
   /** Each Pod with the revision that it runs. */
   pods: { pod: Pod; revision: string | undefined }[];
 }
 
-function selectorOf({ spec: { selector } }: WorkloadObject): string {
-  const expressions = selector.matchExpressions.map(({ key, operator, values }) => {
+export function selectorOf({ matchLabels, matchExpressions }: z.output<typeof selector>): string {
+  const expressions = matchExpressions.map(({ key, operator, values }) => {
     if (operator === 'In' || operator === 'NotIn') return `${key} ${operator.toLowerCase()} (${values.join(',')})`;
     return operator === 'Exists' ? key : `!${key}`;
   });
-  return [...Object.entries(selector.matchLabels).map(([key, value]) => `${key}=${value}`), ...expressions].join(',');
+  return [...Object.entries(matchLabels).map(([key, value]) => `${key}=${value}`), ...expressions].join(',');
+}
+
+export function creationFailureOf(set: z.output<typeof replicaSetShape> | undefined): string | undefined {
+  const failure = set?.status.conditions.find(({ type, status }) => type === 'ReplicaFailure' && status === 'True');
+  return failure && `Pods cannot be created (${failure.reason}): ${failure.message}`;
 }
 
 /** After a rollback the current ReplicaSet is not the newest, so it is found by the revision's annotation. */
@@ -81,10 +93,9 @@ function deployment(
   const current = sets.find((set) => set.metadata.annotations[REVISION] === object.metadata.annotations[REVISION]);
   const sameImages = current && imagesOf(current.spec.template.spec).join() === imagesOf(spec.template.spec).join();
   const held = spec.paused && status.updatedReplicas === 0 && spec.replicas > 0;
-  const failure = current?.status.conditions.find(({ type, status }) => type === 'ReplicaFailure' && status === 'True');
   return {
     revision: sameImages && !held ? current.metadata.annotations[REVISION] : undefined,
-    cannotCreate: failure && `Pods cannot be created (${failure.reason}): ${failure.message}`,
+    cannotCreate: creationFailureOf(current),
     pods: pods.flatMap((pod) => {
       const owner = sets.find((set) => isOwnedBy(pod, set.metadata.uid));
       return owner ? { pod, revision: owner.metadata.annotations[REVISION] } : [];
@@ -124,10 +135,15 @@ async function failedCreate(
   return event && `Pods cannot be created (FailedCreate): ${event.message}`;
 }
 
-export async function readWorkload(api: KubernetesApi, namespace: string, kind: Kind, name: string): Promise<Workload> {
+export async function readWorkload(
+  api: KubernetesApi,
+  namespace: string,
+  kind: Exclude<Kind, 'rollout'>,
+  name: string,
+): Promise<Workload> {
   const object = await api.get(namespace, `${kind.toLowerCase()}s`, name, workloadShape);
   const { spec, status } = object;
-  const selectors = { labelSelector: selectorOf(object) };
+  const selectors = { labelSelector: selectorOf(spec.selector) };
   const selected = await api.list(namespace, 'pods', selectors, podShape);
   const owned = selected.filter((pod) => isOwnedBy(pod, object.metadata.uid));
   const desired = kind === 'daemonSet' ? status.desiredNumberScheduled : spec.replicas;
@@ -146,6 +162,7 @@ export async function readWorkload(api: KubernetesApi, namespace: string, kind: 
     ...found,
     revision: observed ? found.revision : undefined,
     images: imagesOf(spec.template.spec),
+    ownerKind: object.metadata.ownerReferences[0]?.kind,
     // A DaemonSet that its controller has not seen wants no Pods yet, which is not being scaled to zero.
     desired: kind === 'daemonSet' && !observed ? Math.max(1, desired) : desired,
     paused:
