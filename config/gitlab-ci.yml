@@ -1,6 +1,11 @@
 # A job to run after the deploy. Set SENTRY_AUTH_TOKEN as a masked variable, and PRODPROOF_PACKAGE to prodproof's git URL or tarball.
 verify:
   stage: .post
+  # Name the job that deploys. This one waits for it, also if it is manual, and does not run if it fails.
+  needs: [{ job: deploy, artifacts: false }]
+  # Keep these the same as that job's rules: a pipeline that deploys nothing has no release to verify.
+  rules:
+    - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH && $CI_PIPELINE_SOURCE != "schedule"
   image: node:22
   timeout: 30m
   script:

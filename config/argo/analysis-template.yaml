@@ -28,7 +28,12 @@ spec:
               spec:
                 restartPolicy: Never
                 serviceAccountName: prodproof
-                securityContext: { runAsNonRoot: true, seccompProfile: { type: RuntimeDefault } }
+                securityContext:
+                  runAsNonRoot: true
+                  # A new persistent volume belongs to root. This lets the image's user write to it.
+                  fsGroup: 1000
+                  fsGroupChangePolicy: OnRootMismatch
+                  seccompProfile: { type: RuntimeDefault }
                 containers:
                   - name: prodproof
                     # Build it from the Dockerfile, and push it to your registry.
