@@ -4,6 +4,7 @@ import { isMap, isScalar, isSeq, LineCounter, type Node, parseDocument, visit } 
 import { isTree, type Tree } from '../kit/json.js';
 import { MB, readText } from '../kit/text-input.js';
 import { messageOf, UsageError } from '../kit/usage-error.js';
+import { slipInText, slipInValues } from './pasted.js';
 
 const CONFIG_LIMIT_BYTES = MB;
 
@@ -11,6 +12,8 @@ export type Path = readonly PropertyKey[];
 
 export interface RawConfig {
   tree: Tree;
+  /** Set for a file with no key. Flags and variables may still make a whole config, so it is said only if they do not. */
+  emptiness?: string;
   /** `file:line:column` of the key at `path`, or of the nearest one above it. */
   locate(path: Path): string;
 }
@@ -33,6 +36,8 @@ export function parseConfigText(source: string, name: string): RawConfig {
     return `${name}:${Math.max(1, line)}:${col}`;
   };
   const [problem] = [...document.errors, ...document.warnings];
+  const slip = (problem && slipInText(source)) ?? slipInValues(source, document);
+  if (slip) throw new UsageError(`${place(slip.offset)}: ${slip.message}`);
   if (problem) {
     const [offset] = problem.pos;
     const hint = source.startsWith('${', offset - 1) ? '. Inside { } or [ ], put ${NAME} in quotes' : '';
@@ -51,7 +56,12 @@ export function parseConfigText(source: string, name: string): RawConfig {
     throw new UsageError(`${name}: ${messageOf(error)}`);
   }
   if (!isTree(tree)) throw new UsageError(`${place(0)}: the config must be a map of keys, such as "probes:"`);
-  return { tree, locate: (path) => place(offsetOf(document.contents, path, 0)) };
+  const what = /^\s*#/m.test(source) ? 'has only comments' : 'is empty';
+  const emptiness =
+    Object.keys(tree).length === 0
+      ? `${name}: the file ${what}. Add "probes:", or remove the file and run \`prodproof init\``
+      : undefined;
+  return { tree, emptiness, locate: (path) => place(offsetOf(document.contents, path, 0)) };
 }
 
 export const readConfigFile = async (file: string): Promise<RawConfig> =>

@@ -128,6 +128,7 @@ function settle(
   const { data, error } = configSchema.safeParse(tree);
   if (!data) return fail(problemsOf(error, tree));
   const problems = crossCheck(data);
+  if (raw.emptiness && data.probes.length === 0) throw new UsageError(raw.emptiness);
   if (problems.length > 0) fail(problems);
   const { project, environment } = identityOf(data);
   const config = { ...data, service: data.service ?? project, env: data.env ?? 'prod' } as Config;

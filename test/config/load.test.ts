@@ -96,8 +96,50 @@ test('names what is missing, and where a bad value came from', async () => {
   await expect(load(BASE, { env: { SENTRY_RELEASE: 'a/b' } })).rejects.toThrow(
     'SENTRY_RELEASE: release contains a slash',
   );
-  await expect(load('')).rejects.toThrow('probes needs at least one URL');
+  await expect(load('env: prod')).rejects.toThrow('probes needs at least one URL');
   await expect(load(Buffer.from(`\ufeff${BASE}`, 'utf16le'))).rejects.toThrow('it is not UTF-8 text');
+});
+
+describe('a file that was pasted', () => {
+  const NBSP = '\u00a0';
+  const SPACED = `${BASE}    contains: ok # the body\ntraffic:\n  minRequests: 5\n  ignorePaths:\n    - /up\n`;
+
+  test.each([
+    [`\`\`\`yaml\n${BASE}\`\`\`\n`, ':1:1: this is a Markdown code fence'],
+    [`Here is the config:\n\n~~~\n${BASE}~~~\n`, ':3:1: this is a Markdown code fence'],
+    [`${BASE}\`\`\`\n`, ':3:1: this is a Markdown code fence'],
+    [BASE.replaceAll(' ', NBSP), ':2:1: this is a non-breaking space (U+00A0)'],
+    [`${BASE}    contains: ok${NBSP}# the body`, ':3:17: this is a non-breaking space'],
+    [`${BASE}timeout\u200b: 5m`, ':3:8: this is an unusual or invisible space (U+200B)'],
+    [`{\n${NBSP}"probes": []\n}`, ':2:1: this is a non-breaking space'],
+    ['', 'prodproof.yaml: the file is empty'],
+    ['\ufeff \r\n', 'the file is empty'],
+    ['# probes:\n---\n', 'the file has only comments'],
+  ])('%j is named', async (content, message) => {
+    await expect(load(content)).rejects.toThrow(message);
+  });
+
+  test('a non-breaking space in place of any spaces is named, or changes nothing', async () => {
+    const clean = await configOf(SPACED);
+    const spaces = [...SPACED.matchAll(/ /g)].map(({ index }) => index);
+    await fc.assert(
+      fc.asyncProperty(fc.subarray(spaces, { minLength: 1, maxLength: 3 }), async (chosen) => {
+        const text = [...SPACED].map((one, index) => (chosen.includes(index) ? NBSP : one)).join('');
+        const result = await configOf(text).catch(({ message }) => message);
+        expect(result).toEqual(typeof result === 'string' ? expect.stringContaining('non-breaking space') : clean);
+      }),
+    );
+  });
+
+  test('text and comments may have a non-breaking space, and a command a fence', async () => {
+    const more = `    contains: 5${NBSP}kg # a${NBSP}b\nchecks:\n  - id: a\n    cmd: |\n      \`\`\`\n`;
+    expect((await configOf(BASE + more)).probes[0].contains).toBe(`5${NBSP}kg`);
+  });
+
+  test('an empty file will do when flags say the rest', async () => {
+    const overrides = [{ origin: '--url', path: ['probes'], value: [{ url: 'https://shop.example.com' }] }];
+    expect((await configOf('', { overrides })).probes).toHaveLength(1);
+  });
 });
 
 test('any file gives a config or a usage error', async () => {
