@@ -15,7 +15,6 @@ const BLIND_SESSIONS = {
 const HEALTH_VIEW = {
   'only monitors': { verdict: 'verified', why: 'Health checks under the name of a Django view count as users.' },
 };
-const HAPROXY_LOG = { healthy: { verdict: 'unproven', why: "HAProxy's log format is not read." } };
 
 /**
  * - `advice`: all the changes that `doctor` must ask for. `refused`: the problem that it must end with, if any.
@@ -63,15 +62,7 @@ export const STACKS = [
   { app: 'Express', proxy: 'Caddy', traffic: 'metrics page', advice: ['counter', 'path label'] },
   { app: 'Go', proxy: 'HAProxy', traffic: 'Prometheus', advice: ['beacon', 'environment'] },
   { app: 'Go', proxy: 'Traefik', traffic: 'access log', advice: ['beacon', 'environment'] },
-  {
-    app: 'Go',
-    proxy: 'HAProxy',
-    traffic: 'access log',
-    advice: ['beacon', 'environment'],
-    refused: /no line can be parsed/,
-    faults: ['healthy'],
-    known: HAPROXY_LOG,
-  },
+  { app: 'Go', proxy: 'HAProxy', traffic: 'access log', advice: ['beacon', 'environment'] },
 ].map((stack) => ({
   name: [stack.app, stack.proxy, stack.traffic, stack.variant].filter(Boolean).join(', '),
   advice: [],
