@@ -6,6 +6,12 @@ export interface Diagnosis {
   topic: string;
   text: string;
   next?: string;
+  /** On a warning: a run is expected not to verify while this stays as it is. */
+  risk?: true;
+}
+
+export function risk(topic: string, text: string, next?: string): Diagnosis {
+  return { level: 'warn', risk: true, topic, text, next };
 }
 
 export const failure = (

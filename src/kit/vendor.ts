@@ -50,6 +50,8 @@ export interface TrackerState {
   lines: Diagnosis[];
   /** The running release's sessions and error events. */
   load?: Load;
+  /** The releases that are arriving steadily, so the running one is among them. */
+  releases?: string[];
 }
 
 /** Receives the app's errors: a key of `tracker`. Its sources have the role `errors`, and any of the optional ones. */

@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
-import { OLD, Production } from '../support/production.js';
+import { container, OLD, Production } from '../support/production.js';
 import { json } from '../support/servers.js';
 
 async function doctor(bend = () => {}) {
@@ -75,11 +75,75 @@ describe.concurrent('doctor', () => {
       (world) => Object.assign(world.config.traffic, { minRequests: 1e6 }),
       'more than the timeout',
     ],
-    ['what sessions cannot show', (world) => delete world.config.traffic.metrics, 'a 5xx answer with no exception'],
-    ['a plan without event search', (_, tracker) => Object.assign(tracker, { hasSearch: false }), 'no event search'],
+    ['no users', (world) => Object.assign(world.users, { perTick: 0 }), 'no real traffic is arriving'],
+    ['a wrong page', (world) => Object.assign(world.config.probes[0], { contains: 'absent' }), 'without "absent"'],
+    ['too short a timeout', (world) => Object.assign(world.config, { stableFor: '1h' }), 'leaves no room'],
+    [
+      'a probe that names releases in its own way',
+      (world) => Object.assign(world.app, { release: 'build-77' }),
+      'as build-77, but the tracker hears from shop@1.9.0',
+    ],
+    [
+      'an unhealthy container beside a healthy one',
+      (world) => world.containers.push(container({ name: 'shop-2', health: 'unhealthy' })),
+      'shop-2 is unhealthy',
+    ],
+    [
+      'a budget that takes more requests than will come',
+      (world) => {
+        world.serve('/checkout', 200, 1e7);
+        world.serve('/checkout', 500, 8);
+        world.config.errors = { budget: '0.001%' };
+      },
+      'will not arrive in time',
+    ],
     ['a noisy release', (world) => world.serve('/checkout', 500, 8), 'Set errors.budget: 2%'],
-  ])('warns of %s', async (_, bend, text) => {
-    expect(await doctor(bend)).toMatchObject({ code: 0, stdout: expect.stringContaining(text) });
+  ])('is not READY with %s', async (_, bend, text) => {
+    const { code, stdout } = await doctor(bend);
+    expect([code, stdout]).toEqual([0, expect.stringContaining(text)]);
+    expect(stdout).toMatch(/^RISK [\s\S]*^UNLIKELY TO VERIFY/m);
+    expect(stdout).not.toContain('READY');
+  });
+
+  test.each([
+    ['a plan without event search', (_, tracker) => Object.assign(tracker, { hasSearch: false }), 'no event search'],
+    [
+      'a loss that the config accepts',
+      (world, tracker) => {
+        tracker.add('outcomes', { category: 'error', outcome: 'rate_limited', reason: 'spike_protection' });
+        world.config.tracker.acceptLoss = ['spike_protection'];
+      },
+      '1 rate_limited/spike_protection',
+    ],
+    [
+      'errors well within errors.max',
+      (world) => {
+        world.serve('/checkout', 500, 8);
+        world.config.errors = { max: 1000 };
+      },
+      'within errors.max',
+    ],
+  ])('is READY with %s', async (_, bend, text) => {
+    const { code, stdout } = await doctor(bend);
+    expect([code, stdout]).toEqual([0, expect.stringContaining(text)]);
+    expect(stdout).toMatch(/^READY/m);
+  });
+
+  test('says what sessions cannot show', async () => {
+    const { code, stdout } = await doctor((world) => delete world.config.traffic.metrics);
+    expect([code, stdout]).toEqual([0, expect.stringContaining('a 5xx answer with no exception')]);
+  });
+
+  test('lists the containers that are there, the nearest first, when a selector finds none', async () => {
+    const { code, stdout } = await doctor((world) => {
+      const labels = { 'com.docker.compose.project': 'store', 'com.docker.compose.service': 'web' };
+      world.containers = [container({ name: 'db' }), ...['a', 'b'].map((name) => container({ name, labels }))];
+      world.config.containers = [{ docker: { compose: 'stores', service: 'web' } }];
+    });
+    expect([code, stdout]).toEqual([
+      1,
+      expect.stringContaining('These are there: { compose: store, service: web }, { name: db }.'),
+    ]);
   });
 });
 

@@ -303,6 +303,13 @@ describe.concurrent('access', () => {
     expect(await readWith((space) => space.kubeconfig, { deployment: 'wbe' })).toMatchObject({ reason: 'no_match' });
   });
 
+  test('doctor lists the workloads that are there, with the rights of the Role', async () => {
+    const { space, world } = await deployed(V2, { kind: 'statefulSet' });
+    world.config.containers = [{ kubernetes: { namespace: space.name, deployment: 'web' } }];
+    const { code, stdout } = await world.cli(['doctor', '--sample', '10ms']);
+    expect([code, stdout]).toEqual([1, expect.stringContaining('These are there: { statefulSet: web }.')]);
+  });
+
   test('a client certificate', async () => {
     const seen = await readWith(async (space) => {
       await cluster.kubectl([

@@ -4,18 +4,22 @@ import { MINUTE_MS } from '../../core/numbers.js';
 import type { Advice } from '../../core/policy.js';
 import { outlook, upperBound } from '../../core/statistics.js';
 import { duration, number, percent, plural } from '../../core/words.js';
-import type { Diagnosis, Load } from '../../kit/diagnosis.js';
+import { type Diagnosis, type Load, risk } from '../../kit/diagnosis.js';
 
 const BUDGETS = [0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5];
 
-/** `counted` is the traffic source's load, and `tracked` the tracker's. */
+/** Real requests a minute. `counted` is the traffic source's load, and `tracked` the tracker's. */
+const paceOf = ({ traffic }: Config, counted: Load | undefined, tracked: Load | undefined): number =>
+  counted ? (counted.perMinute ?? 0) : (tracked?.perMinute ?? 0) - traffic.backgroundPerMinute;
+
 export function forecastTraffic(
-  { traffic, timeout, tracker }: Config,
+  config: Config,
   { addTraffic }: Advice,
   counted: Load | undefined,
   tracked: Load | undefined,
 ): Diagnosis {
   const topic = 'traffic';
+  const { traffic, timeout, tracker } = config;
   if (!counted && tracked?.perMinute === undefined) {
     return {
       level: 'FAIL',
@@ -24,24 +28,28 @@ export function forecastTraffic(
       next: addTraffic,
     };
   }
-  const perMinute = counted ? (counted.perMinute ?? 0) : (tracked?.perMinute ?? 0) - traffic.backgroundPerMinute;
+  const perMinute = paceOf(config, counted, tracked);
   const basis = counted ? '' : ' (sessions, less traffic.backgroundPerMinute)';
   if (perMinute <= 0)
-    return { level: 'warn', topic, text: `no real traffic is arriving now${basis}, so a run would end unproven` };
+    return risk(
+      topic,
+      `no real traffic is arriving now${basis}, so a run would end unproven`,
+      'Deploy while there are users. If they are only few, look for longer with --sample.',
+    );
   const ms = (traffic.minRequests / perMinute) * MINUTE_MS;
   const text = `at ${perMinute < 10 ? perMinute.toFixed(1) : number(perMinute)} real requests a minute${basis}, minRequests (${number(traffic.minRequests)}) takes about ${duration(ms)}`;
   if (ms + tracker.settle < timeout) return { level: 'ok', topic, text };
-  return {
-    level: 'warn',
+  return risk(
     topic,
     text,
-    next: `With tracker.settle that is more than the timeout of ${duration(timeout)}. Raise it, or lower traffic.minRequests.`,
-  };
+    `With tracker.settle that is more than the timeout of ${duration(timeout)}. Raise it, or lower traffic.minRequests.`,
+  );
 }
 
 /** A budget of at least twice the present rate: a closer one takes very many requests to show. */
-export function suggestBudget({ errors }: Config, counted: Load | undefined, tracked: Load | undefined): Diagnosis[] {
+export function suggestBudget(config: Config, counted: Load | undefined, tracked: Load | undefined): Diagnosis[] {
   const topic = 'errors';
+  const { errors, traffic, timeout, stableFor, tracker } = config;
   // Without sessions, the last hour's events are set against an hour at the present rate.
   const events = tracked && { errors: tracked.errors, requests: tracked.requests || (counted?.perMinute ?? 0) * 60 };
   const loads = [counted, events].flatMap((load) =>
@@ -53,15 +61,21 @@ export function suggestBudget({ errors }: Config, counted: Load | undefined, tra
   const seen = `the running release has ${plural(worst.bad, 'error')} in ${plural(worst.requests, 'request')} (${percent(rate)})`;
   if (rate === 0) return [{ level: 'ok', topic, text: `${seen}, so it needs no error budget` }];
   const { confidence } = errors;
-  const needs = (budget: number): string =>
-    `about ${number(outlook({ requests: 1e-9, bad: rate * 1e-9 }, { budget, confidence })?.more ?? Infinity)} requests`;
-  if (errors.budget !== undefined && errors.budget >= 2 * rate)
-    return [
-      { level: 'ok', topic, text: `${seen}; the budget of ${percent(errors.budget)} takes ${needs(errors.budget)}` },
-    ];
+  const perMs = Math.max(0, paceOf(config, counted, tracked)) / MINUTE_MS;
+  const requestsFor = (budget: number): number =>
+    outlook({ requests: 1e-9, bad: rate * 1e-9 }, { budget, confidence })?.more ?? Infinity;
+  const needs = (budget: number): string => `about ${number(requestsFor(budget))} requests`;
+  if (errors.budget !== undefined && errors.budget >= 2 * rate) {
+    const text = `${seen}; the budget of ${percent(errors.budget)} takes ${needs(errors.budget)}`;
+    if (requestsFor(errors.budget) <= perMs * (timeout - tracker.settle)) return [{ level: 'ok', topic, text }];
+    return [risk(topic, text, 'That many will not arrive in time. Raise `timeout` or errors.budget.')];
+  }
+  const expected = rate * Math.max(traffic.minRequests, perMs * (stableFor + tracker.settle));
+  if (errors.budget === undefined && Math.max(1, 2 * expected) < (errors.max ?? 0))
+    return [{ level: 'ok', topic, text: `${seen}, so a run should stay within errors.max` }];
   const budget = BUDGETS.find((one) => one >= Math.max(2 * rate, upperBound(worst, confidence)));
   const next = budget
     ? `Set errors.budget: ${percent(budget)}. At this error rate, showing it takes ${needs(budget)}.`
     : 'No budget would mean much at this rate. Mend the errors, or list them in errors.ignoreIssues.';
-  return [{ level: 'warn', topic, text: `${seen}, so a release like it is unlikely to verify`, next }];
+  return [risk(topic, `${seen}, so a release like it is unlikely to verify`, next)];
 }

@@ -11,5 +11,5 @@ export async function workloadsIn(api: KubernetesApi, namespace: string): Promis
   return owned
     .flat()
     .flatMap((one) => one.metadata.ownerReferences)
-    .flatMap(({ kind = '', name }) => (KEY_OF_KIND[kind] ? `${KEY_OF_KIND[kind]}: ${name}` : []));
+    .flatMap(({ kind = '', name }) => (KEY_OF_KIND[kind] ? `{ ${KEY_OF_KIND[kind]}: ${name} }` : []));
 }

@@ -1,10 +1,12 @@
 // What the token may read, and what the project has received in the last hour.
+
 import { z } from 'zod';
+import { isAccepted } from '../../core/facts/losses.js';
 import { addTo, HOUR_MS, MINUTE_MS, sumOf } from '../../core/numbers.js';
 import type { Tag } from '../../core/observations.js';
 import type { Policy } from '../../core/policy.js';
 import { list, number } from '../../core/words.js';
-import { type Diagnosis, orFailure } from '../../kit/diagnosis.js';
+import { type Diagnosis, orFailure, risk } from '../../kit/diagnosis.js';
 import { nearest } from '../../kit/nearest.js';
 import { Gap, type Setup } from '../../kit/source.js';
 import type { TrackerState } from '../../kit/vendor.js';
@@ -83,15 +85,18 @@ async function checkEnvironment(api: SentryApi): Promise<Diagnosis[]> {
   ];
 }
 
-async function checkDrops(api: SentryApi, from: number): Promise<Diagnosis[]> {
+async function checkDrops(api: SentryApi, policy: Policy, from: number): Promise<Diagnosis[]> {
   const [table, { standing, notes }] = await Promise.all([
     readTable(api, OUTCOMES, from),
     settingsOf(api, api.setup.config.release),
   ]);
-  const warn = (text: string, next?: string): Diagnosis => ({ level: 'warn', topic: TOPIC, text, next });
+  /** A loss stands in a run's way, unless the config accepts each of its reasons. */
+  const warn = (reasons: string[], text: string, next?: string): Diagnosis =>
+    reasons.every((why) => isAccepted(policy, why)) ? { level: 'warn', topic: TOPIC, text } : risk(TOPIC, text, next);
   if ('refusal' in table)
     return [
       warn(
+        ['no_statistics'],
         `this Sentry has no statistics of dropped events (${table.refusal})`,
         'Runs stay unproven until tracker.acceptLoss has no_statistics.',
       ),
@@ -104,10 +109,13 @@ async function checkDrops(api: SentryApi, from: number): Promise<Diagnosis[]> {
         .filter(([key]) => key.startsWith(fate))
         .map(([key, count]) => `${number(count)} ${key.slice(fate.length)}`),
     );
+  const reasonsOf = (fate: string): string[] =>
+    [...fates.keys()].flatMap((key) => (key.startsWith(fate) ? key.slice(fate.length) : []));
   const [lost, deliberate, repeated] = [named('lost/'), named('deliberate/'), named('repeated/')];
   return [
     lost
       ? warn(
+          reasonsOf('lost/'),
           `errors were dropped in the last hour: ${lost}`,
           'A loss during a run leaves it unproven. Lift the cause, or name it in tracker.acceptLoss.',
         )
@@ -119,12 +127,14 @@ async function checkDrops(api: SentryApi, from: number): Promise<Diagnosis[]> {
     ...(repeated
       ? [
           warn(
+            reasonsOf('repeated/'),
             `the SDK dropped errors as duplicates or by its ignore list in the last hour: ${repeated}`,
             'Their requests count as failed. If the app ignores them on purpose, add event_processor to tracker.acceptLoss.',
           ),
         ]
       : []),
-    ...[...standing.map(({ detail }) => detail), ...notes].map((text) => warn(text)),
+    ...standing.map(({ why, detail }) => warn([why], detail)),
+    ...notes.map((text) => warn([], text)),
   ];
 }
 
@@ -191,6 +201,7 @@ async function checkArrivals(api: SentryApi, policy: Policy, from: number, state
       total(({ by }) => by.release === running && by['session.status'] !== 'healthy'),
     ),
   };
+  state.releases = [...new Set(steady.flatMap(({ release }) => release ?? []))];
   const releases = [...new Set(tags.map(({ release }) => release ?? 'no release'))];
   const text =
     releases.length > 0
@@ -220,7 +231,7 @@ export async function examineSentry(config: SentryConfig, setup: Setup, policy: 
     () => checkEnvironment(api),
     () => checkArrivals(api, policy, from, state),
     () => checkQueries(api, policy, from),
-    () => checkDrops(api, from),
+    () => checkDrops(api, policy, from),
     () => checkCanary(api),
   ];
   state.lines.push(...(await Promise.all(checks.map((check) => orFailure(TOPIC, 'Sentry', check)))).flat());
