@@ -1,19 +1,11 @@
 // The sequential test beside two fixed rules, on seeded simulated traffic. The budget is 1% at 95% confidence.
 import { shownOver, shownUnder } from '../dist/core/statistics.js';
 import { report } from './support.mjs';
+import { errorsAt, seeded } from './traffic.mjs';
 
 const TARGET = { budget: 0.01, confidence: 0.95 };
 const MIN_REQUESTS = 300;
 
-/** xorshift128, so that every run of the benchmark sees the same traffic. */
-function seeded(seed) {
-  let [x, y, z, w] = [seed, 362_436_069, 521_288_629, 88_675_123];
-  return () => {
-    const t = x ^ (x << 11);
-    [x, y, z, w] = [y, z, w, w ^ (w >>> 19) ^ t ^ (t >>> 8)];
-    return (w >>> 0) / 2 ** 32;
-  };
-}
 const random = seeded(20_261_225);
 
 /** For each count of errors, the test is a threshold on the requests. Bisecting for it once makes a look cheap. */
@@ -35,17 +27,14 @@ function thresholdsAt(bad) {
   return thresholds[bad];
 }
 
-/** Looks after every request. Errors come in bursts whose mean length is `burst`. */
+/** Looks after every request. */
 function ours(rate, most, burst = 1) {
-  const goOn = burst === 1 ? rate : 1 - 1 / burst;
-  const begin = (rate * (1 - goOn)) / (1 - rate);
-  let failing = random() < rate;
+  const fails = errorsAt(rate, burst, random);
   for (let requests = 1, bad = 0; requests <= most; requests += 1) {
-    if (failing) bad += 1;
+    if (fails()) bad += 1;
     const { verifiedFrom, failedBelow } = thresholdsAt(bad);
     if (requests < failedBelow) return { outcome: 'failed', requests };
     if (requests >= verifiedFrom && requests >= MIN_REQUESTS) return { outcome: 'verified', requests };
-    failing = random() < (failing ? goOn : begin);
   }
   return { outcome: 'unproven', requests: most };
 }

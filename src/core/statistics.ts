@@ -3,6 +3,12 @@
 // Each side is a mixture of likelihood ratios against the rate `budget`. Such a mixture is a non-negative
 // supermartingale while that side's claim is false, so by Ville's inequality it ever reaches 1 / (1 - confidence)
 // with probability at most 1 - confidence. Any prior keeps that guarantee; these are tuned for speed by `npm run bench`.
+//
+// Errors that come in bursts are taken as a two-state Markov chain. Each term of the mixture is then
+// odds^errors / growth^requests, where `growth` is the largest eigenvalue of the chain's transition matrix with its
+// errors weighted by `odds`. With bursts of length 1, that is the plain likelihood ratio.
+
+import { sumOf } from './numbers.js';
 
 export interface Sample {
   requests: number;
@@ -12,9 +18,11 @@ export interface Sample {
 export interface Target {
   budget: number;
   confidence: number;
+  /** The mean length of a run of errors. The default is 1: they are independent. */
+  burst?: number;
 }
 
-type Prior = readonly (readonly [point: number, weight: number])[];
+export type Prior = readonly (readonly [point: number, weight: number])[];
 
 /** Rates under the budget, as shares of it. Most healthy releases have no errors, so zero weighs most. */
 const UNDER: Prior = [
@@ -38,23 +46,39 @@ const OVER: Prior = [
   [50, 0.06],
 ];
 
-function reaches(prior: Prior, rateAt: (point: number) => number, sample: Sample, target: Target): boolean {
-  const bad = Math.min(sample.bad, sample.requests);
-  let evidence = 0;
-  for (const [point, weight] of prior) {
-    const rate = rateAt(point);
-    const fromBad = bad === 0 ? 0 : bad * Math.log(rate / target.budget);
-    evidence += weight * Math.exp(fromBad + (sample.requests - bad) * Math.log((1 - rate) / (1 - target.budget)));
-  }
-  return evidence * (1 - target.confidence) >= 1;
+/** The weight of an error under which bursts of this length come at `times` the odds. Any weight would be valid. */
+function errorWeight(times: number, burst: number): number {
+  if (burst <= 1 || times === 0) return times;
+  const goesOn = 1 - 1 / burst;
+  const middle = 2 * times * goesOn + 1 / burst ** 2;
+  return (middle - Math.sqrt(middle ** 2 - 4 * (times * goesOn) ** 2)) / (2 * times * goesOn ** 2);
 }
 
-export const shownUnder = (sample: Sample, target: Target): boolean =>
-  reaches(UNDER, (share) => share * target.budget, sample, target);
+/** How much better a rate with `times` the odds explains the sample than `rate` does. */
+function likelihoodRatio({ requests, bad }: Sample, rate: number, times: number, burst: number): number {
+  const weight = errorWeight(times, burst);
+  const [starts, ends] = [rate / burst, (1 - rate) / burst];
+  const trace = 1 - starts + (1 - ends) * weight;
+  const growth = (trace + Math.sqrt(Math.max(0, trace ** 2 - 4 * weight * (1 - starts - ends)))) / 2;
+  // The sample may begin in the middle of a burst.
+  const headStart = weight > 1 ? 1 - rate + (rate * (growth - 1 + starts)) / (starts * weight) : 1;
+  const errors = Math.min(bad, requests);
+  return Math.exp((errors === 0 ? 0 : errors * Math.log(weight)) - requests * Math.log(growth)) / headStart;
+}
 
-export function shownOver(sample: Sample, target: Target): boolean {
-  const odds = target.budget / (1 - target.budget);
-  return reaches(OVER, (times) => (times * odds) / (1 + times * odds), sample, target);
+const oddsOf = (rate: number): number => rate / (1 - rate);
+
+export function shownUnder(sample: Sample, { budget, confidence, burst = 1 }: Target): boolean {
+  const evidence = sumOf(
+    UNDER,
+    ([share, weight]) => weight * likelihoodRatio(sample, budget, oddsOf(share * budget) / oddsOf(budget), burst),
+  );
+  return evidence * (1 - confidence) >= 1;
+}
+
+export function shownOver(sample: Sample, { budget, confidence, burst = 1 }: Target, prior = OVER): boolean {
+  const evidence = sumOf(prior, ([times, weight]) => weight * likelihoodRatio(sample, budget, times, burst));
+  return evidence * (1 - confidence) >= 1;
 }
 
 /** Bisects for the point at which `holds` turns true. */
