@@ -22,6 +22,8 @@ export interface ConfigFlags {
   timeout?: string;
   env?: string;
   service?: string;
+  compare?: boolean;
+  alongside?: string;
 }
 
 function overridesOf(flags: ConfigFlags): Override[] {
@@ -33,6 +35,17 @@ function overridesOf(flags: ConfigFlags): Override[] {
     { origin: '--timeout', path: ['timeout'], value: flags.timeout },
     { origin: '--env', path: ['env'], value: flags.env },
     { origin: '--service', path: ['service'], value: flags.service },
+    {
+      origin: '--compare',
+      path: ['compare'],
+      value: flags.compare,
+      isSwitch: true,
+      replaces: [
+        ['errors', 'max'],
+        ['errors', 'budget'],
+      ],
+    },
+    { origin: '--alongside', path: ['alongside'], value: flags.alongside },
   ];
   return all.filter(({ value }) => value !== undefined);
 }

@@ -22,6 +22,10 @@ export interface Override {
   origin: string;
   path: string[];
   value: unknown;
+  /** It only turns a section on, so the file's settings for that section stand. */
+  isSwitch?: boolean;
+  /** Keys of the file that it takes the place of. */
+  replaces?: string[][];
 }
 
 export interface LoadOptions {
@@ -61,6 +65,19 @@ function crossCheck(config: ReturnType<typeof configSchema.parse>): Problem[] {
       message: `is required. Pass --release, or set ${vendor.release.variable}`,
     },
     config.probes.length === 0 && { path: ['probes'], message: 'needs at least one URL. Add one, or pass --url' },
+    ...(['max', 'budget'] as const).map(
+      (key) =>
+        config.compare !== undefined &&
+        config.errors[key] !== undefined && {
+          path: ['errors', key],
+          message: 'cannot be set together with compare, which takes its place',
+        },
+    ),
+    config.release !== undefined &&
+      config.alongside === config.release && {
+        path: ['alongside'],
+        message: 'must name another release than this one',
+      },
     ...vendor.required.map(
       (key) =>
         isTree(section) &&
@@ -109,7 +126,10 @@ function settle(
     withoutSecrets,
     onProblem: (path, message) => unset.push({ path, message }),
   }) as Tree;
-  for (const { origin, path, value } of overrides) if (put(tree, path, value, true)) origins.set(keyName(path), origin);
+  for (const { origin, path, value, isSwitch, replaces = [] } of overrides) {
+    if (put(tree, path, value, !isSwitch || !isTree(tree[path[0] ?? '']))) origins.set(keyName(path), origin);
+    for (const replaced of replaces) put(tree, replaced, undefined, true);
+  }
   const { vendor } = trackerOf({ tracker: isTree(tree.tracker) ? tree.tracker : {} });
   const inSection = (key: string): string[] => ['tracker', vendor.key, key];
   put(tree, ['tracker', vendor.key], {}, false);

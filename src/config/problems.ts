@@ -58,24 +58,35 @@ function valueAt(tree: unknown, path: Path): unknown {
   return path.reduce(step, tree);
 }
 
+/** Where a key takes a word or a map, and was given a map, what is wrong lies inside that map. */
+function innerIssues(issue: z.core.$ZodIssue, tree: unknown): z.core.$ZodIssue[] {
+  const inner =
+    issue.code === 'invalid_union' &&
+    isTree(valueAt(tree, issue.path)) &&
+    issue.errors.find((issues) => issues.some(({ code, path }) => path.length > 0 || code === 'unrecognized_keys'));
+  return inner ? inner.map((one) => ({ ...one, path: [...issue.path, ...one.path] })) : [issue];
+}
+
 export function problemsOf(error: z.ZodError, tree: unknown): Problem[] {
-  const problems = error.issues.flatMap((issue): Problem[] => {
-    const { path } = issue;
-    if (issue.code === 'unrecognized_keys') return issue.keys.slice(0, 10).map((key) => unknownKey(path, key));
-    if (issue.code === 'invalid_key') return [{ path, message: issue.issues[0]?.message ?? issue.message }];
-    const value = valueAt(tree, path);
-    if (issue.code !== 'custom' && value == null)
-      return [{ path, message: value === null ? 'has no value' : 'is required' }];
-    if (issue.code === 'invalid_type')
-      return [
-        {
-          path,
-          message: `must be ${['object', 'record'].includes(issue.expected) ? 'a map of keys' : `a ${issue.expected}`}`,
-        },
-      ];
-    if (issue.code === 'invalid_value') return [{ path, message: `must be one of ${issue.values.join(', ')}` }];
-    return [{ path, message: issue.message }];
-  });
+  const problems = error.issues
+    .flatMap((issue) => innerIssues(issue, tree))
+    .flatMap((issue): Problem[] => {
+      const { path } = issue;
+      if (issue.code === 'unrecognized_keys') return issue.keys.slice(0, 10).map((key) => unknownKey(path, key));
+      if (issue.code === 'invalid_key') return [{ path, message: issue.issues[0]?.message ?? issue.message }];
+      const value = valueAt(tree, path);
+      if (issue.code !== 'custom' && value == null)
+        return [{ path, message: value === null ? 'has no value' : 'is required' }];
+      if (issue.code === 'invalid_type')
+        return [
+          {
+            path,
+            message: `must be ${['object', 'record'].includes(issue.expected) ? 'a map of keys' : `a ${issue.expected}`}`,
+          },
+        ];
+      if (issue.code === 'invalid_value') return [{ path, message: `must be one of ${issue.values.join(', ')}` }];
+      return [{ path, message: issue.message }];
+    });
   // A misspelt key is the likeliest cause of whatever else is wrong.
   return problems.sort(
     (a, b) => Number(b.message.startsWith('is an unknown')) - Number(a.message.startsWith('is an unknown')),

@@ -6,6 +6,7 @@ import { labelsSchema } from '../kit/traffic/config.js';
 import { duration, flag, listOf, percent, text, urlPath, whole } from '../kit/values.js';
 import { probeSchema } from '../probes/config.js';
 import { afterSchema } from './after.js';
+import { alongsideSchema, compareSchema } from './compare.js';
 import { DEFAULT_TRACKER, schemasOf } from './vendors.js';
 
 export const DEFAULT_IGNORE_PATHS = ['/health', '/healthz', '/livez', '/readyz', '/ready', '/ping', '/metrics'];
@@ -34,6 +35,7 @@ const traffic = z
       .record(z.string().regex(/^\//, 'must be a path that starts with /'), whole(1))
       .prefault({})
       .describe('Real requests that must have reached each path.'),
+    accept4xx: listOf(whole(400, 499)).optional().describe('4xx statuses that are normal, however many there are.'),
     labels: labelsSchema.prefault({}),
     ...trafficSchemas,
   })
@@ -85,6 +87,8 @@ export const configSchema = z.strictObject({
   traffic: traffic.prefault({}),
   tracker: tracker.prefault({}),
   errors: errors.prefault({}),
+  compare: compareSchema.optional(),
+  alongside: alongsideSchema.optional(),
   latency: latency.optional(),
   checks: checksSchema.prefault([]),
   after: afterSchema.prefault({}),

@@ -49,9 +49,10 @@ function outcomeOf(required: Finding[]): Outcome {
 
 function isFinal({ policy, facts, now, timedOut }: Case, outcome: Outcome, required: Finding[]): boolean {
   if (timedOut || facts.interrupt || outcome === 'failed') return true;
-  // Checks wait for `live` and the test event for the traffic; every other source has had one read.
+  // Checks wait for `live`, the test event for the traffic, and a baseline is awaited by what needs it.
   const allHeard = policy.sources.every(
-    ({ id, role }) => facts.reads.has(id) || role === 'canary' || (role === 'check' && liveOf(facts) === null),
+    ({ id, role }) =>
+      facts.reads.has(id) || role === 'canary' || role === 'baseline' || (role === 'check' && liveOf(facts) === null),
   );
   // A wrong token must not hide an outage, so the other sources get their time to show one.
   if (outcome === 'blocked')

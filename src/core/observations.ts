@@ -4,13 +4,20 @@ import { z } from 'zod';
 const time = z.number();
 const count = z.number().min(0);
 
-/** Requests by status code, or by whether they beat the latency threshold. A null path is one that is not known, and status 0 counts neither way. */
+/** How many answers took over the first number of milliseconds, and up to the second. Null is no limit. */
+const durations = z.array(z.tuple([count, count.nullable(), count]));
+
+/**
+ * Requests by status code, by whether they beat the latency threshold, or with their `durations`. A null path is one
+ * that is not known, and status 0 counts neither way.
+ */
 const row = z.object({
   path: z.string().nullable(),
-  status: z.union([z.number(), z.enum(['fast', 'slow'])]),
+  status: z.union([z.number(), z.enum(['fast', 'slow', 'timed'])]),
   release: z.string().optional(),
   /** Why these requests failed although their status is below 500, as in `gRPC 14` or an exception's name. */
   failure: z.string().optional(),
+  durations: durations.optional(),
   count,
 });
 
@@ -110,6 +117,25 @@ const requests = z.object({
   format: z.string().optional(),
 });
 
+const range = z.object({ from: time, until: time });
+
+/** `failed` are 5xx answers, and `errors` are the tracker's. One that the source cannot see is left out. */
+const step = range.extend({ requests: count, failed: count.optional(), errors: count.optional() });
+
+/** What the service did before the window, without the requests and errors that are marked as this release's. */
+const baseline = z.object({
+  kind: z.literal('baseline'),
+  origin: z.enum(['traffic', 'tracker', 'run']),
+  /** In order, and in steps that are short enough to show bursts. */
+  series: z.array(step),
+  /** The same requests in a few long slices, by route and result. */
+  slices: z.array(range.extend({ rows: z.array(row) })),
+  /** The releases that it is marked with. If there is none, an earlier attempt at this release may be in it. */
+  releases: z.array(z.string()),
+  /** When this release was serving before the window. */
+  attempts: z.array(range),
+});
+
 const tag = z.object({ release: z.string().nullable(), environment: z.string().nullable(), lastAt: time });
 
 /** A kind of error, as the tracker groups them. */
@@ -205,6 +231,7 @@ const reading = z.discriminatedUnion('kind', [
   probe,
   containers,
   requests,
+  baseline,
   errors,
   sessions,
   drops,
@@ -232,6 +259,8 @@ export type Observed<Kind extends Reading['kind']> = Extract<Observation, { kind
 export type Container = z.infer<typeof container>;
 export type Rollout = z.infer<typeof rollout>;
 export type Row = z.infer<typeof row>;
+export type Durations = z.infer<typeof durations>;
+export type Step = z.infer<typeof step>;
 export type Batch = z.infer<typeof batch>;
 export type Tag = z.infer<typeof tag>;
 export type Issue = z.infer<typeof issue>;

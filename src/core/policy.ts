@@ -1,7 +1,18 @@
 import { z } from 'zod';
 
 /** What a source contributes. The core knows these roles, and no vendor. */
-const role = z.enum(['probe', 'containers', 'traffic', 'errors', 'sessions', 'drops', 'traces', 'canary', 'check']);
+const role = z.enum([
+  'probe',
+  'containers',
+  'traffic',
+  'baseline',
+  'errors',
+  'sessions',
+  'drops',
+  'traces',
+  'canary',
+  'check',
+]);
 
 const sourceInfo = z.object({
   id: z.string(),
@@ -61,11 +72,14 @@ export const policySchema = z.object({
     ownPaths: z.array(z.string()),
     paths: z.record(z.string(), z.number()),
     backgroundPerMinute: z.number(),
+    accept4xx: z.array(z.number()).optional(),
   }),
   tracker: z.object({ environment: z.string(), settleMs: z.number(), acceptLoss: z.array(z.string()) }),
   errors: z.object({
     max: z.number(),
     budget: z.number().nullable(),
+    /** The config has no `max`, `budget` or `compare`, so errors that the release before also had are no failure. */
+    byDefault: z.boolean().optional(),
     confidence: z.number(),
     failOnNew: z.boolean(),
     ignoreReleases: z.array(z.string()),
@@ -75,6 +89,16 @@ export const policySchema = z.object({
     siblings: z.array(z.string()).optional(),
   }),
   latency: z.object({ underMs: z.number(), budget: z.number() }).nullable(),
+  compare: z
+    .object({
+      lookbackMs: z.number(),
+      errors: z.union([z.object({ points: z.number() }), z.object({ times: z.number() })]),
+      /** How many times the baseline's 95th percentile is allowed. */
+      latency: z.number().nullable(),
+    })
+    .optional(),
+  /** The release that shares the traffic with this one on purpose, or true for any. */
+  alongside: z.union([z.string(), z.literal(true)]).optional(),
   checks: z.array(checkInfo),
   advice,
 });

@@ -1,4 +1,5 @@
 // What the run loop and the sources may know of the verdict's progress: where to look, and when a read is wanted.
+import { needsBaseline } from './facts/baseline.js';
 import { settledAt, stableAt } from './facts/phases.js';
 import { type Facts, liveOf, observationEndOf } from './facts/state.js';
 import { marksOf } from './facts/window.js';
@@ -13,6 +14,8 @@ export interface View {
   /** A test event is wanted that was sent at this time or later. */
   observationEnd: number | null;
   tagSeen: boolean;
+  /** The verdict depends on what the release before did. */
+  needsBaseline: boolean;
 }
 
 export const viewOf = (policy: Policy, facts: Facts): View => ({
@@ -21,6 +24,7 @@ export const viewOf = (policy: Policy, facts: Facts): View => ({
   marks: marksOf(policy, facts),
   observationEnd: observationEndOf(facts)?.at ?? null,
   tagSeen: facts.tracker.sightedAt !== null,
+  needsBaseline: needsBaseline(policy, facts),
 });
 
 /** Times at which a read of this role would move the verdict on, so that nobody idles until the next interval. */
@@ -32,6 +36,12 @@ export function wantedReads(policy: Policy, facts: Facts, role: Role): (number |
       return [closing, ...[...facts.checks.values()].map(({ result, at }) => (result === 'fail' ? at + 1 : null))];
     case 'containers':
       return [closing];
+    case 'baseline':
+      return [
+        facts.window && policy.startedAt + 1,
+        live,
+        needsBaseline(policy, facts) ? facts.requests.lastFailureAt : null,
+      ];
     case 'check':
       return [live];
     case 'canary':

@@ -37,6 +37,7 @@ export async function inspect<Result>(
       marks: [since, startedAt],
       observationEnd: null,
       tagSeen: false,
+      needsBaseline: true,
     };
     const read = async (source: Source): Promise<Observation | null> => {
       const began = Date.now();

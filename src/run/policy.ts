@@ -55,7 +55,7 @@ function ignorePathsOf({ traffic }: Config, ownPaths: string[]): string[] {
 }
 
 export function policyOf({ config, secrets }: Loaded, sources: Source[], occasion: Occasion): Policy {
-  const { release, env, traffic, tracker, errors, latency } = config;
+  const { release, env, traffic, tracker, errors, latency, compare } = config;
   const ownPaths = [...new Set(sources.flatMap((source) => source.ownPaths ?? []))];
   const answers = new Map(Object.entries(occasion.answers ?? {}));
   const urls = config.probes.map(({ url }) => new URL(url));
@@ -83,11 +83,13 @@ export function policyOf({ config, secrets }: Loaded, sources: Source[], occasio
       ownPaths,
       paths: traffic.paths,
       backgroundPerMinute: traffic.backgroundPerMinute,
+      accept4xx: traffic.accept4xx,
     },
     tracker: { environment: identityOf(config).environment, settleMs: tracker.settle, acceptLoss: tracker.acceptLoss },
     errors: {
       max: errors.max ?? 0,
-      budget: errors.budget ?? null,
+      budget: compare ? null : (errors.budget ?? null),
+      byDefault: !compare && errors.max === undefined && errors.budget === undefined,
       confidence: errors.confidence,
       failOnNew: errors.failOnNew,
       ignoreReleases: errors.ignoreReleases,
@@ -97,6 +99,8 @@ export function policyOf({ config, secrets }: Loaded, sources: Source[], occasio
     },
     advice: adviceOf(trackerOf(config).vendor),
     latency: latency ? { underMs: latency.under, budget: latency.budget } : null,
+    compare: compare && { lookbackMs: compare.lookback, errors: compare.errors, latency: compare.latency },
+    alongside: config.alongside,
     checks: config.checks.map((check) => ({ ...infoOf(check), answer: answers.get(check.id) })),
   });
 }

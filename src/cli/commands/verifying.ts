@@ -32,6 +32,8 @@ export function addVerifyingCommands({ program, finish }: Registry): void {
     .option('--url <url>', "probe this URL, in place of the config's probes; repeatable", collect)
     .option('--container <name>', "watch this Docker container, in place of the config's; repeatable", collect)
     .option('--min-requests <count>', 'real requests that the release must serve (default: 300)')
+    .option('--compare', 'compare with the release before, in place of errors.max and errors.budget')
+    .option('--alongside <release>', 'this release shares the traffic with that one on purpose; true for any')
     .option('--since <time>', 'where the window opens: a time with its zone, or a duration ago')
     .option('--timeout <duration>', 'give up after this long (default: 15m)')
     .option('--env <name>', 'what the record is evidence for (default: prod)')

@@ -17,6 +17,7 @@ const KINDS: Record<Role, Observation['kind'][]> = {
   probe: ['probe'],
   containers: ['containers'],
   traffic: ['requests'],
+  baseline: ['baseline', 'absent'],
   errors: ['errors'],
   sessions: ['sessions', 'absent'],
   drops: ['drops', 'absent'],

@@ -59,7 +59,7 @@ function ruleFor(policy: Policy, facts: Facts, server: ProcessFacts, slice: Slic
 function mayHoldUnseenProbes(holdsOwn: (label: string | null) => boolean, period: Period, entry: Entry): boolean {
   const { path, status } = entry;
   if (period === 'live' || !holdsOwn(path)) return false;
-  return status === 503 || (period !== 'startUp' && (isGood(entry) || status === 'fast'));
+  return status === 503 || (period !== 'startUp' && (isGood(entry) || status === 'fast' || status === 'timed'));
 }
 
 function isFiltered(policy: Policy, { requests: { filtered } }: Facts, source: string): boolean {

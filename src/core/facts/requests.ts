@@ -1,4 +1,5 @@
 // Keeps requests by source, process and time. served.ts says which of them are this release's.
+import { joinDurations } from '../durations.js';
 import { addTo, getOrCreate } from '../numbers.js';
 import type { Observation, Observed, Row } from '../observations.js';
 import { isIgnored } from '../paths.js';
@@ -83,7 +84,9 @@ export const isClientError = ({ status, failure }: Result): boolean =>
 
 export function add(tally: Tally, entry: Entry): void {
   const key = `${entry.labelled} ${entry.status} ${entry.failure} ${entry.path}`;
-  getOrCreate(tally, key, () => ({ ...entry, count: 0 })).count += entry.count;
+  const sum = getOrCreate(tally, key, () => ({ ...entry, count: 0 }));
+  if (entry.durations && sum.count > 0) sum.durations = joinDurations([sum.durations ?? [], entry.durations]);
+  sum.count += entry.count;
 }
 
 /** Adds a slice, and keeps the list short by joining an older one to another between the same marks. */

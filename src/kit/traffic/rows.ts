@@ -1,10 +1,12 @@
 // Adds requests up into few rows, however many different paths they have.
 
+import { timedIn } from '../../core/durations.js';
 import { getOrCreate } from '../../core/numbers.js';
 import type { Row } from '../../core/observations.js';
 import type { Policy } from '../../core/policy.js';
 import { namesRelease } from '../../core/releases.js';
 import type { PathNames } from './routes.js';
+import { Timings } from './timings.js';
 
 export { PathNames } from './routes.js';
 
@@ -13,6 +15,7 @@ const MOST_RELEASES = 50;
 export class Rows {
   #names: PathNames;
   #rows = new Map<string, Row>();
+  #timings = new Map<string | undefined, Map<string | null, Timings>>();
   #releases = new Set<string | undefined>();
   #release: string;
   #last: Row | undefined;
@@ -33,9 +36,7 @@ export class Rows {
       last.count += count;
       return;
     }
-    if (this.#releases.size < MOST_RELEASES) this.#releases.add(tagged);
-    const release =
-      tagged === undefined || this.#releases.has(tagged) || namesRelease(this.#release, tagged) ? tagged : 'others';
+    const release = this.#releaseName(tagged);
     this.#last = getOrCreate(this.#rows, `${status} ${failure} ${release} ${path}`, () => ({
       path,
       status,
@@ -46,7 +47,26 @@ export class Rows {
     this.#last.count += count;
   }
 
+  /** Where the response times of a route's good answers go. */
+  timingsOf({ path, release }: Pick<Row, 'path' | 'release'>): Timings {
+    const byPath = getOrCreate(this.#timings, this.#releaseName(release), () => new Map<string | null, Timings>());
+    return getOrCreate(byPath, this.#names.nameOf(path, 'timed'), () => new Timings());
+  }
+
   list(): Row[] {
-    return [...this.#rows.values()].filter(({ count }) => count > 0);
+    const timed = [...this.#timings].flatMap(([release, byPath]) =>
+      [...byPath].map(([path, timings]): Row => {
+        const durations = timings.list();
+        return { path, status: 'timed', release, durations, count: timedIn(durations) };
+      }),
+    );
+    return [...this.#rows.values(), ...timed].filter(({ count }) => count > 0);
+  }
+
+  #releaseName(tagged: string | undefined): string | undefined {
+    if (this.#releases.size < MOST_RELEASES) this.#releases.add(tagged);
+    return tagged === undefined || this.#releases.has(tagged) || namesRelease(this.#release, tagged)
+      ? tagged
+      : 'others';
   }
 }
