@@ -1,18 +1,19 @@
-// The access-log source over 2 million lines in each format, every one with a path of its own.
+// The access-log source over 3.6 million lines in each format, every one with a path of its own.
 import { appendFileSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { loadConfig } from '../dist/config/load.js';
 import { inspect } from '../dist/run/inspect.js';
 import { report, scratch } from './support.mjs';
 
-const LINES = 2_000_000;
-const AGENT = 'Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/140.0.0.0 Safari/537.36';
+const LINES = 3_600_000;
+const agent = (n) =>
+  `Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/140.0.${n % 500}.0 Safari/537.36`;
 const stamp = (at) => new Date(at).toUTCString().replace(/^.*?(\d\d) (\w+) (\d+) (\S+) GMT/, '$1/$2/$3:$4 +0000');
 const FORMATS = {
   combined: (n, _, time) =>
-    `203.0.113.7 - - [${time}] "GET /products/${n}?ref=mail HTTP/1.1" 200 5120 "https://shop.example.com/" "${AGENT}"\n`,
+    `203.0.113.7 - - [${time}] "GET /products/${n}?ref=mail HTTP/1.1" 200 5120 "https://shop.example.com/" "${agent(n)}"\n`,
   json: (n, at) =>
-    `{"msec":${at / 1000},"status":200,"uri":"/products/${n}?ref=mail","ua":"${AGENT}","request_time":0.012,"upstream_status":"200","cache":"","release":"shop@2.0.0"}\n`,
+    `{"msec":${at / 1000},"status":200,"uri":"/products/${n}?ref=mail","ua":"${agent(n)}","request_time":0.012,"upstream_status":"200","cache":"","release":"shop@2.0.0"}\n`,
 };
 const path = join(scratch(), 'access.log');
 
@@ -24,20 +25,21 @@ async function readAll() {
     tracker: { sentry: { url: 'http://127.0.0.1:1', org: 'a', project: 'b' } },
   };
   return inspect(await loadConfig(config, { env: {} }), async ({ sources, read }) => {
-    const began = performance.now();
+    const [began, before] = [performance.now(), process.cpuUsage()];
     let lines = 0;
     for (let caughtUp = false; !caughtUp; ) {
       const seen = await read(sources.find(({ role }) => role === 'traffic'));
       for (const { count } of seen.batches.flatMap(({ rows }) => rows)) lines += count;
       caughtUp = seen.through >= seen.began;
     }
-    return { lines, ms: performance.now() - began };
+    const { user, system } = process.cpuUsage(before);
+    return { lines, ms: performance.now() - began, cpuMs: (user + system) / 1000 };
   });
 }
 
 function write(line, lines) {
   for (let done = 0; done < lines; done += 5000) {
-    const at = Date.now() - 600_000 + (done / 5000) * 1000;
+    const at = Date.now() - 800_000 + (done / 5000) * 1000;
     const time = stamp(at);
     appendFileSync(path, Array.from({ length: 5000 }, (_, n) => line(done + n, at, time)).join(''));
   }
@@ -46,10 +48,10 @@ function write(line, lines) {
 for (const [name, line] of Object.entries(FORMATS)) {
   writeFileSync(path, '');
   write(line, LINES);
-  const { lines, ms } = await readAll();
-  const rate = Math.round(lines / ms) * 1000;
+  const { lines, cpuMs } = await readAll();
+  const rate = Math.round(lines / cpuMs) * 1000;
   report(
-    `Access log, ${name}: lines a second`,
+    `Access log, ${name}: lines a second of CPU`,
     rate.toLocaleString('en'),
     'at least 300,000',
     lines === LINES && rate >= 300_000,

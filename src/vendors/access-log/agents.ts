@@ -1,5 +1,4 @@
 // Tells monitors from users by their user agents.
-import { getOrCreate } from '../../core/numbers.js';
 
 const LOAD_BALANCERS =
   /kube-probe|health[ _-]?(?:check|probe)|GoogleHC|Envoy\/HC|Load Balancer Agent|Traffic[ -]Manager|AlwaysOn|ReadyForRequest|KeepAliveClient|^HAProxy|^kamal-proxy|^Render\/|internal dummy connection/;
@@ -22,11 +21,12 @@ export function monitorTest(more: string[]): (agent: string) => boolean {
   const parts = more.map((part) => part.toLowerCase());
   const known = new Map<string, boolean>();
   return (agent) => {
+    const cached = known.get(agent);
+    if (cached !== undefined) return cached;
     if (known.size >= MOST_CACHED_AGENTS) known.clear();
-    return getOrCreate(
-      known,
-      agent,
-      () => MONITORS.test(agent) || parts.some((part) => agent.toLowerCase().includes(part)),
-    );
+    const isMonitor = MONITORS.test(agent) || parts.some((part) => agent.toLowerCase().includes(part));
+    // A copy, since a slice of a string keeps the whole piece of the log in memory, and is slower to compare.
+    known.set(Buffer.from(agent).toString(), isMonitor);
+    return isMonitor;
   };
 }

@@ -32,6 +32,8 @@ export function addFlags(line: Line, text: string | undefined): void {
 }
 
 export function parseEnvoy(text: string): Line | null {
+  // The common format, whose time starts with the day, is ruled out at once.
+  if (text[text.indexOf('[') + 3] === '/') return null;
   LINE.lastIndex = text.lastIndexOf('[', text.indexOf('] "'));
   const match = LINE.lastIndex >= 0 && text[LINE.lastIndex + 5] === '-' && LINE.exec(text);
   if (!match) return null;
