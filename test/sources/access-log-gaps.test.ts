@@ -129,3 +129,27 @@ describe('a shared log', () => {
     expect([seen.kind, seen.counts]).toEqual(['requests', { 200: 1 }]);
   });
 });
+
+describe.each([
+  ['ingress-nginx', ingress],
+  ['nginx JSON', (request) => nginx({ ...request, more: { upstream_status: request.address ? '' : '200' } })],
+])('a 503 that %s gave by itself', (_, write) => {
+  async function readAfter(ms, request = {}) {
+    const at = Date.now() - 10_000;
+    const read = await logOf([write({ at }), write({ at: at + ms, status: 503, address: '-', ...request })]);
+    return read([], { live: at - 1000 });
+  }
+
+  test('may be a rate limit while the app answers, which is a gap and no failure', async () => {
+    const seen = await readAfter(0);
+    expect([seen.next, seen.counts]).toEqual([expect.stringContaining('limit_req_status'), { 0: 1, 200: 1 }]);
+  });
+
+  test('is no gap for a monitor or an ignored path', async () => {
+    for (const request of [PROBE, { path: '/healthz' }]) expect((await readAfter(0, request)).kind).toBe('requests');
+  });
+
+  test('is a failure once the app has stopped answering', async () => {
+    expect(await readAfter(2000)).toMatchObject({ kind: 'requests', counts: { 200: 1, 503: 1 } });
+  });
+});

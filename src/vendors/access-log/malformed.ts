@@ -11,6 +11,8 @@ const TEXT_5XX = [
   /HTTP\/[\d.]+\\?" +5\d\d\b|\\?" 5\d\d (?:\d+|-|[A-Z,]+)(?:\s|$)/,
   // HAProxy's timers, and then its status.
   /\d\/[+-]?\d+\/[+-]?\d+ 5\d\d(?:\s|$)/,
+  // Rails.
+  /\bCompleted 5\d\d\b/,
   new RegExp(String.raw`\b${METHOD} /\S* (?:HTTP/[\d.]+ )?5\d\d\b`),
 ];
 const GRPC_FAILURE = /grpc.?status\w*\\?"?\s*[:=]\s*\\?"?(?:2|4|1[2-5]|Unknown|Internal|Unavailable|Deadline)\b/i;

@@ -6,7 +6,9 @@ import { parseCombined } from './formats/combined.js';
 import { parseEnvoy } from './formats/envoy.js';
 import { parseHaproxy } from './formats/haproxy.js';
 import { type FieldNames, jsonParser } from './formats/json.js';
+import { pairsOf } from './formats/logfmt.js';
 import { DURATION_UNITS } from './formats/names.js';
+import { RailsRequests, startOf, type Tagged, taggedOf } from './formats/rails.js';
 import { given, type Line } from './line.js';
 import { failureTest, timeIn } from './malformed.js';
 import { inferZone, millisecondsOf } from './time.js';
@@ -49,17 +51,39 @@ function applyNames(line: Line, { fields, durationUnit }: FieldNames): Line {
 export function logParser(config: AccessLogConfig, { labels }: Settings['traffic']): LogParser {
   const names = { fields: { ...labels, ...config.fields }, durationUnit: config.durationUnit };
   const [parseEntry, seemsFailed, join] = [jsonParser(names), failureTest(names), pieceJoiner()];
+  const rails = new RailsRequests();
 
-  /** Null: not understood. 'repeat': Caddy logs the cause of a 502 in a line of its own, before the request's. */
-  function parseBare(text: string, writtenAt?: number): Line | 'repeat' | null {
+  function parsePairs(text: string, writtenAt?: number): Line | null {
+    const pairs = pairsOf(text);
+    // A time before the first pair is the logger's or syslog's.
+    const line = pairs && parseEntry(pairs, writtenAt ?? timeIn(text.slice(0, text.indexOf('='))));
+    if (!line?.target.startsWith('/')) return null;
+    if (line.format === 'JSON') line.format = 'logfmt';
+    return line;
+  }
+
+  /** Null: not understood. 'skip': Caddy logs the cause of a 502 in a line of its own, before the request's. */
+  function parseSingle(text: string, writtenAt?: number): Line | 'skip' | null {
     // nginx and others put a prefix before JSON that goes to syslog.
-    const start = text.startsWith('{') ? 0 : text.endsWith('}') || text.endsWith('}\r') ? text.indexOf('{"') : -1;
+    const start = text[0] === '{' ? 0 : text.endsWith('}') || text.endsWith('}\r') ? text.indexOf('{"') : -1;
     const entry = start === 0 || (start > 0 && !text.includes('] "')) ? jsonOf(text.slice(start)) : undefined;
     if (isTree(entry))
-      return String(entry.logger ?? '').startsWith('http.log.error') ? 'repeat' : parseEntry(entry, writtenAt);
+      return String(entry.logger ?? '').startsWith('http.log.error') ? 'skip' : parseEntry(entry, writtenAt);
     if (start === 0) return null;
     const line = parseEnvoy(text) ?? parseCombined(text) ?? parseHaproxy(text);
-    return line?.values ? applyNames(line, names) : line;
+    return line?.values ? applyNames(line, names) : (line ?? parsePairs(text, writtenAt));
+  }
+
+  function parseTagged(tagged: Tagged, writtenAt?: number): Line | 'skip' | 'lost' | null {
+    const result = rails.add(tagged);
+    if (result) return result;
+    const line = parseSingle(tagged.message, writtenAt ?? tagged.at);
+    if (line === null) return tagged.message.includes('status') || seemsFailed(tagged.message) ? null : 'skip';
+    if (line !== 'skip') {
+      rails.finish(tagged.id);
+      line.zoneless ||= line.at === tagged.at;
+    }
+    return line;
   }
 
   return {
@@ -67,9 +91,13 @@ export function logParser(config: AccessLogConfig, { labels }: Settings['traffic
       const piece = unwrap(raw);
       const text = piece ? join(piece) : raw;
       if (text === undefined) return null;
-      const line = parseBare(text, piece?.at);
-      if (line === 'repeat' || (!line && text.trim() === '')) return null;
-      if (!line) return { unparsed: text, failed: seemsFailed(text), at: piece?.at || timeIn(text), wrapped: !!piece };
+      const tagged = taggedOf(text);
+      const line = tagged ? parseTagged(tagged, piece?.at) : parseSingle(text, piece?.at);
+      if (line === 'skip' || (!line && text.trim() === '')) return null;
+      if (!line || line === 'lost') {
+        const failed = line === 'lost' || seemsFailed(text);
+        return { unparsed: text, failed, at: piece?.at || timeIn(text), wrapped: !!piece };
+      }
       if (piece) {
         inferZone(line, piece.at);
         line.format += ` in ${piece.runtime}'s log`;
@@ -77,7 +105,8 @@ export function logParser(config: AccessLogConfig, { labels }: Settings['traffic
       return line;
     },
     timeOf(text) {
-      const line = unwrap(text) ?? parseBare(text);
+      const tagged = taggedOf(text);
+      const line = tagged ? (startOf(tagged.message) ?? tagged) : (unwrap(text) ?? parseSingle(text));
       return (typeof line === 'object' && line?.at) || undefined;
     },
   };

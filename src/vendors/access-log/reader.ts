@@ -1,9 +1,11 @@
 // Turns the lines of one log into requests, notes and gaps.
 import type { ReadingOf } from '../../core/observations.js';
+import { isIgnored, normalPath } from '../../core/paths.js';
 import type { Policy } from '../../core/policy.js';
 import { Gap, type Settings } from '../../kit/source.js';
 import type { AccessLogConfig } from './config.js';
 import { Doubts } from './doubts.js';
+import { limitTest } from './limits.js';
 import type { Line } from './line.js';
 import { lineMatcher } from './match.js';
 import { type LogParser, logParser } from './parse.js';
@@ -31,13 +33,16 @@ export class LogReader {
   #matches: (line: Line) => boolean;
   #requests: LoggedRequests;
   #doubts = new Doubts();
+  #mayBeLimit = limitTest();
+  #policy: Policy;
   #hasMatched = false;
   #lastUnmatched: Line | undefined;
-  /** The log has shown a known format with user agents, so JSON of no known format is the app's other output. */
+  /** The log has shown a known format with user agents, so lines of no known format are the app's other output. */
   #hasKnownFormat = false;
 
   constructor(path: string, config: AccessLogConfig, settings: Settings, policy: Policy) {
     this.#path = path;
+    this.#policy = policy;
     this.#isOnlyLog = config.path.length === 1;
     this.#needsDurations = settings.latency !== undefined;
     this.#parser = logParser(config, settings.traffic);
@@ -67,7 +72,7 @@ export class LogReader {
   }
 
   #isOtherOutput({ format, agent, unreadAgent }: Line): boolean {
-    if (!format.startsWith('JSON')) this.#hasKnownFormat ||= agent !== undefined;
+    if (!format.startsWith('JSON') && !format.startsWith('logfmt')) this.#hasKnownFormat ||= agent !== undefined;
     else if (this.#hasKnownFormat) return agent === undefined && unreadAgent === undefined;
     return false;
   }
@@ -81,7 +86,11 @@ export class LogReader {
       return;
     }
     this.#hasMatched = true;
-    if (this.#requests.add(line, moment)) this.#doubts.addRequest(line);
+    const mayBeLimit = this.#mayBeLimit(line);
+    if (mayBeLimit) line.unclear = 'a 503 that may be a rate limit';
+    if (!this.#requests.add(line, moment)) return;
+    this.#doubts.addRequest(line);
+    if (mayBeLimit && !isIgnored(this.#policy, normalPath(line.target))) this.#doubts.addPossibleLimit(line);
   }
 
   /** What has been read since the last call. Throws a `Gap` if no pass may rest on it. */
@@ -96,7 +105,7 @@ export class LogReader {
       notes.push(`In ${this.#path}, ${detail}`);
     }
     const { batches, gap, note } = this.#requests.take(live ?? windowStart);
-    const doubt = this.#doubts.unreadPart(windowStart, this.#needsDurations);
+    const doubt = this.#doubts.unreadPart(windowStart, live, this.#needsDurations);
     if (doubt) throw new Gap('unreadable', doubt.detail, { next: doubt.next, batches });
     if (gap) throw new Gap('partial', gap.detail, { next: gap.next, batches });
 

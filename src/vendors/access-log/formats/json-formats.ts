@@ -2,6 +2,7 @@
 import { isTree, type Tree } from '../../../kit/json.js';
 import { given, type Line } from '../line.js';
 import { addFlags } from './envoy.js';
+import { isHealthController } from './rails.js';
 
 export interface JsonFormat {
   name: string;
@@ -9,6 +10,8 @@ export interface JsonFormat {
   signs: string[][];
   /** Its duration's field and unit. */
   duration?: [field: string, unit: string];
+  /** Its users cannot rename its fields, so a user agent is nowhere else. */
+  hasFixedNames?: boolean;
   refine?(line: Line, entry: Tree): void;
 }
 
@@ -83,6 +86,11 @@ function refinePino(line: Line, entry: Tree): void {
   line.hungUp = entry.msg === 'request aborted' && line.status < 500;
 }
 
+function refineLograge(line: Line, entry: Tree): void {
+  line.ownLog = true;
+  line.irrelevant = isHealthController(String(entry.controller));
+}
+
 const NGINX_VARIABLES = [
   'msec',
   'time_iso8601',
@@ -96,18 +104,31 @@ const NGINX_VARIABLES = [
 ];
 
 export const JSON_FORMATS: JsonFormat[] = [
-  { name: 'Traefik JSON', signs: [['DownstreamStatus']], duration: ['Duration', 'ns'], refine: refineTraefik },
+  {
+    name: 'Traefik JSON',
+    signs: [['DownstreamStatus']],
+    duration: ['Duration', 'ns'],
+    hasFixedNames: true,
+    refine: refineTraefik,
+  },
   {
     name: 'Envoy JSON',
     signs: [['response_flags'], ['response_code', 'upstream_host'], ['response_code', 'upstream_cluster']],
     duration: ['duration', 'ms'],
     refine: refineEnvoy,
   },
-  { name: 'Linkerd JSON', signs: [['client.addr', 'total_ns']], duration: ['total_ns', 'ns'], refine: refineLinkerd },
+  {
+    name: 'Linkerd JSON',
+    signs: [['client.addr', 'total_ns']],
+    duration: ['total_ns', 'ns'],
+    hasFixedNames: true,
+    refine: refineLinkerd,
+  },
   {
     name: 'kamal-proxy',
     signs: [['msg', 'service', 'target', 'path', 'duration']],
     duration: ['duration', 'ns'],
+    hasFixedNames: true,
     refine: refineKamal,
   },
   {
@@ -117,9 +138,11 @@ export const JSON_FORMATS: JsonFormat[] = [
       ['ts', 'request.uri'],
     ],
     duration: ['duration', 's'],
+    hasFixedNames: true,
     refine: refineCaddy,
   },
   { name: 'pino-http', signs: [['req', 'res']], refine: refinePino },
+  { name: 'Lograge', signs: [['controller', 'action', 'format']], duration: ['duration', 'ms'], refine: refineLograge },
   { name: 'nginx JSON', signs: NGINX_VARIABLES.map((name) => [name]), refine: refineNginx },
 ];
 

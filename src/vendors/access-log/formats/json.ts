@@ -61,7 +61,7 @@ function parserFor(sample: Tree, names: FieldNames): EntryParser {
   };
   const [durationName, unit] = durationOf(format, names, sample);
   const readDuration = firstOf(durationName ? [durationName] : [], sample);
-  const seeksAgent = names.fields.agent !== false && (format.duration === undefined || format.name === 'Envoy JSON');
+  const seeksAgent = names.fields.agent !== false && !format.hasFixedNames;
 
   return (entry, writtenAt = Number.NaN) => {
     const time = read.time(entry);
