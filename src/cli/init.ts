@@ -3,10 +3,12 @@ import { parseConfigText } from '../config/file.js';
 import { loadConfig } from '../config/load.js';
 import type { ConfigInput } from '../config/schema.js';
 import { DEFAULT_TRACKER } from '../config/vendors.js';
+import { list } from '../core/words.js';
 import { messageOf, UsageError } from '../kit/usage-error.js';
 import { plain } from '../report/plain.js';
-import { discover } from '../setup/init/discover.js';
-import { renderConfig, URL_VARIABLE } from '../setup/init/template.js';
+import { discover, theApp } from '../setup/init/discover.js';
+import { lookAtUrl } from '../setup/init/look.js';
+import { type Answers, renderConfig, URL_VARIABLE } from '../setup/init/template.js';
 import { DEFAULT_CONFIGS, NO_RELEASE } from './configs.js';
 
 /** The vendors add flags of their own. */
@@ -21,32 +23,51 @@ export async function initCommand({ config, service, url, container, ...flags }:
   const { variables, secrets: hidden, required, init } = DEFAULT_TRACKER;
   const given = Object.entries(variables).map(([name, key]) => [key, flags[key] ?? env[name]]);
   const tracker = Object.fromEntries(given.filter(([key = '', value]) => value && !hidden.keys.includes(key)));
-  const found = await discover('.', service);
-  const text = renderConfig({ service, url, container, traffic: flags, tracker }, found);
+  const hints = { names: [service, container, tracker.project], url };
+  const likely = await discover('.', env, hints);
+  const found = theApp(likely, hints);
+  const choices = found || container ? [] : likely;
+  const answers: Answers = { service, url, container, choices, traffic: flags, tracker };
+  const draft = renderConfig(answers, found);
 
   // What is written must load, once the variables that it leaves open are set.
   const placeholders = Object.entries(variables).filter(([, key]) => required.includes(key));
   const open = { ...env, ...Object.fromEntries(placeholders), [URL_VARIABLE]: 'https://example.com' };
-  const { secrets } = await loadConfig(parseConfigText(text, file).tree as ConfigInput, {
+  const loaded = await loadConfig(parseConfigText(draft, file).tree as ConfigInput, {
     env: open,
     overrides: [{ origin: 'init', path: ['release'], value: NO_RELEASE }],
   });
-  if (secrets.hide(text) !== text)
+  if (loaded.secrets.hide(draft) !== draft)
     throw new UsageError(
       'a URL has a secret in it. Write ${NAME} in its place, in single quotes, and set NAME when you run prodproof',
     );
+  const hasUrl = Boolean(url ?? found?.url);
+  const look = hasUrl ? await lookAtUrl(loaded, env[DEFAULT_TRACKER.release.variable]) : undefined;
+  const text = renderConfig({ ...answers, release: look?.release }, found);
   try {
     writeFileSync(file, text, { flag: 'wx' });
   } catch (error) {
     throw new UsageError(`cannot write ${file}: ${messageOf(error)}`);
   }
   const steps = [
-    ...(text.includes(URL_VARIABLE) ? [`Put the URL to probe into ${file}.`] : []),
+    ...(choices.length > 0
+      ? [
+          `Which service is the app? ${choices[0]?.origin} does not make that clear. In ${file}, uncomment "containers" and its line. Found: ${list(
+            choices.map(({ name }) => name),
+            10,
+          )}.`,
+        ]
+      : []),
+    ...(hasUrl ? [] : [`Put the URL to probe into ${file}.`]),
     ...init.steps(tracker, env),
     `Run: prodproof doctor${config ? ` --config ${config}` : ''}`,
   ];
-  process.stdout.write(
-    `${plain(`Wrote ${file}${found && !container ? `, with the service in ${found.origin}` : ''}. Next:`)}\n${steps.map((step) => `  - ${plain(step)}\n`).join('')}`,
-  );
+  const lines = [
+    `Wrote ${file}${found && !container ? `, with the service ${found.name} in ${found.origin}` : ''}.`,
+    ...(look ? [look.summary] : []),
+    'Next:',
+    ...steps.map((step) => `  - ${step}`),
+  ];
+  process.stdout.write(lines.map((line) => `${plain(line)}\n`).join(''));
   return 0;
 }

@@ -12,13 +12,21 @@ interface Section<Key extends string, Schema extends z.ZodType> {
   schema: Schema;
 }
 
-/** What files in a project's folder say about its service. */
+/** What files in a project's folder say about one of its services. */
 export interface Discovery {
   /** The file that it came from. */
   origin: string;
   /** The vendor's section of the config. */
   section: object;
+  name: string;
+  image: string;
   url?: string;
+  /** The project builds it, or its image has the project's name. */
+  isOwn: boolean;
+  /** It has a port, a route or an HTTP health check. */
+  serves: boolean;
+  /** It runs once, or only when asked for. */
+  isOccasional: boolean;
 }
 
 /** Runs the service: an entry of `containers`. */
@@ -28,7 +36,7 @@ export interface Platform<Key extends string = string, Schema extends z.ZodType 
   open(config: z.output<Schema>, entry: { id: string; image?: string }, setup: Setup): Promise<Source>;
   /** For `init`: a section to show where none is known, and a way to find the real one. */
   example: object;
-  discover?(folder: string, service: string | undefined): Promise<Discovery | undefined>;
+  discover?(folder: string, env: Environment): Promise<Discovery[]>;
   /** The section that `--container NAME` stands for. */
   named?(name: string): object;
 }

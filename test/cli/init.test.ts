@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { loadConfig } from '../../src/config/load.js';
-import { cli, scratch } from '../support/servers.js';
+import { cli, json, listen, scratch } from '../support/servers.js';
 
 const ENV = {
   SENTRY_ORG: 'acme',
@@ -11,13 +11,19 @@ const ENV = {
   SENTRY_DSN: 'http://secretkey@127.0.0.1:1/1',
 };
 
+// `init` asks the URL that it writes. This proxy refuses all but the test's own servers.
+const proxy = await listen((_, response) => response.writeHead(502).end());
+proxy.server.on('connect', (_, socket) => socket.end('HTTP/1.1 502 Bad Gateway\r\n\r\n'));
+
+const ENV_OF_PROXY = { HTTP_PROXY: proxy.url, HTTPS_PROXY: proxy.url };
+
 async function init(args, files = {}, env = {}) {
   const cwd = scratch();
   for (const [name, content] of Object.entries(files)) {
     mkdirSync(dirname(join(cwd, name)), { recursive: true });
     writeFileSync(join(cwd, name), content);
   }
-  const result = await cli(['init', ...args], { cwd, env: { ...ENV, ...env } });
+  const result = await cli(['init', ...args], { cwd, env: { ...ENV, ...ENV_OF_PROXY, NO_PROXY: '127.0.0.1', ...env } });
   const file = join(cwd, 'prodproof.yaml');
   return { ...result, file, config: async () => (await loadConfig(file, { env: {}, fallbackRelease: '1' })).config };
 }
@@ -55,6 +61,42 @@ describe.concurrent('init', () => {
       probes: [{ url: 'https://shop.example.com/ready' }],
       containers: [{ kubernetes: { namespace: 'shop', statefulSet: 'web' } }],
     });
+  });
+
+  test('asks where two services could be the app, and offers each', async () => {
+    const compose =
+      'name: store\nservices:\n  admin: { build: a, ports: ["1:1"] }\n  public: { build: b, ports: ["2:2"] }';
+    const { code, stdout, file } = await init([], { 'compose.yaml': compose });
+    expect([code, stdout]).toEqual([0, expect.stringMatching(/Which service is the app\?.* admin, public\./)]);
+    expect(readFileSync(file, 'utf8')).toContain(
+      '# containers:\n#   - { docker: { compose: store, service: admin } }\n#   - { docker: { compose: store, service: public } }\n',
+    );
+  });
+
+  test.each([
+    [{ 'x-release': 'shop@1.9.0' }, {}, { header: 'x-release' }],
+    [{ 'x-api-version': '3.0.0', 'x-app-version': 'v1.9.0' }, {}, { header: 'x-app-version' }],
+    [{ 'x-shop-revision': '3f9c1ab' }, {}, { header: 'x-shop-revision' }],
+    [{ 'x-release': '412' }, { version: '1.0.0' }, { header: 'x-release' }],
+    [{}, { status: 'ok', commit: '3f9c1ab', version: '1.9.0+7' }, { json: '$.version' }],
+    [{}, { db: { version: '17.1.0' }, build: { 'git-sha': '3f9c1ab' } }, { json: "$.build['git-sha']" }],
+    [{ 'x-aspnet-version': '4.0.30319' }, { version: 2, nodeVersion: 'v22.1.0', release: 'unknown' }, undefined],
+    [{ 'x-release': 'shop@1.9.0' }, { status: 'DOWN' }, undefined],
+  ])('on a URL that answers %j and %j, the release is in %j', async (headers, body, release) => {
+    const { url } = await listen((_, response) => json(response, body, 200, headers));
+    expect((await (await init(['--url', `${url}/healthz`])).config()).probes[0].release).toEqual(release);
+  });
+
+  test("prefers the field that has the release of the user's environment", async () => {
+    const { url } = await listen((_, response) => json(response, { version: '1.0.0', commit: '3f9c1ab' }));
+    const { config, stdout } = await init(['--url', url], {}, { SENTRY_RELEASE: '3f9c1ab77' });
+    expect((await config()).probes[0].release).toEqual({ json: '$.commit' });
+    expect(stdout).toContain('says 3f9c1ab in $.commit');
+  });
+
+  test('writes the config for a URL that does not answer well, and says so', async () => {
+    const { url } = await listen((_, response) => response.writeHead(404).end());
+    expect(await init(['--url', url])).toMatchObject({ code: 0, stdout: expect.stringContaining('answered 404') });
   });
 
   test('with no URL to be found, says so', async () => {

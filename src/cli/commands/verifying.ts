@@ -79,7 +79,7 @@ export function addVerifyingCommands({ program, finish }: Registry): void {
 
   const init = program
     .command('init')
-    .description('Write a short config from flags, environment variables and a Compose file or manifest')
+    .description('Write a short config from flags, a Compose file or manifest, and what the URL answers')
     .option('--url <url>', 'the URL to probe')
     .option('--service <name>', 'the service, and which Compose service or workload to take')
     .option('--container <name>', 'a Docker container to watch')

@@ -31,11 +31,13 @@ export interface Answer {
   text: string;
   truncated: boolean;
   header(name: string): string | undefined;
+  /** In lower case. */
+  headerNames: string[];
   /** Each `Set-Cookie` header by itself. */
   cookies: string[];
 }
 
-type Head = Pick<Answer, 'status' | 'header' | 'cookies'>;
+type Head = Pick<Answer, 'status' | 'header' | 'headerNames' | 'cookies'>;
 type Received = Head & Body;
 
 const TLS_ADVICE =
@@ -113,7 +115,12 @@ function receive(request: Exchange): Promise<Received> {
         },
         onResponseStart(_, status, headers) {
           const cookies = [headers['set-cookie'] ?? []].flat();
-          head = { status, cookies, header: (name) => headers[name.toLowerCase()]?.toString() };
+          head = {
+            status,
+            cookies,
+            headerNames: Object.keys(headers),
+            header: (name) => headers[name.toLowerCase()]?.toString(),
+          };
         },
         onResponseData(_, chunk) {
           size += chunk.length;
@@ -129,12 +136,12 @@ function receive(request: Exchange): Promise<Received> {
 }
 
 export async function exchange(request: Exchange): Promise<Answer> {
-  const { status, header, cookies, ...packed } = await receive(request);
+  const { status, header, headerNames, cookies, ...packed } = await receive(request);
   const { bytes, truncated } = await unpack(packed, header('content-encoding') ?? '', request.limitBytes).catch(
     (error) =>
       // The status of a redirect or an error speaks without its body.
       status >= 300 ? { bytes: Buffer.alloc(0), truncated: false } : Promise.reject(error),
   );
   if (truncated && !request.truncate) throw tooLarge(request.limitBytes);
-  return { status, header, cookies, truncated, text: textOf(bytes, header('content-type') ?? '') };
+  return { status, header, headerNames, cookies, truncated, text: textOf(bytes, header('content-type') ?? '') };
 }

@@ -4,11 +4,16 @@ import { containerNamed, DEFAULT_TRACKER, vendorsOf } from '../../config/vendors
 import { isProdName } from '../../core/environments.js';
 import { plain } from '../../report/plain.js';
 import type { Found } from './discover.js';
+import type { Look } from './look.js';
 
 export interface Answers {
   service?: string;
   url?: string;
   container?: string;
+  /** Where the URL's answer names the release. */
+  release?: Look['release'];
+  /** The services to choose from, where the project's files do not say which is the app. */
+  choices?: Found[];
   /** The value of each traffic vendor's flag, by its key. */
   traffic: Record<string, string | undefined>;
   /** The tracker's section. */
@@ -42,6 +47,14 @@ function trackerLines({ tracker }: Answers): string[] {
   ];
 }
 
+function containerChoices({ choices = [] }: Answers): string[] {
+  const entries =
+    choices.length > 0
+      ? choices.map(({ containers }) => flow(containers))
+      : vendorsOf('platform').map(({ key, example }) => `${key}: ${flow(example)}`);
+  return ['# containers:', ...entries.map((entry) => `#   - ${plain(entry)}`)];
+}
+
 export function renderConfig(answers: Answers, found: Found | undefined): string {
   const { service, container } = answers;
   const { environment } = answers.tracker;
@@ -54,10 +67,10 @@ export function renderConfig(answers: Answers, found: Found | undefined): string
       : []),
     'probes:',
     `  - url: ${flow(answers.url ?? found?.url ?? `\${${URL_VARIABLE}}`)}  # use the address that your users do`,
-    '    # release: { header: x-release }  # shows that the new build answers, not the old one',
+    `    ${answers.release ? `release: ${flow(answers.release)}` : '# release: { header: x-release }'}  # shows that the new build answers, not the old one`,
     ...(containers
       ? [`containers:${container ? '' : `  # from ${plain(found?.origin ?? '')}`}`, `  - ${flow(containers)}`]
-      : ['# containers:', ...vendorsOf('platform').map(({ key, example }) => `#   - ${key}: ${flow(example)}`)]),
+      : containerChoices(answers)),
     'traffic:',
     '  minRequests: 300  # zero errors in 300 requests bounds the rate below 1% at 95%',
     ...trafficLines(answers),

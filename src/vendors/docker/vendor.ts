@@ -7,6 +7,6 @@ export const docker: Platform<'docker', typeof dockerSchema> = {
   schema: dockerSchema,
   open: async (config, { id, image }, setup) => (await import('./source.js')).dockerSource(config, image, id, setup),
   example: { name: 'shop' },
-  discover: async (folder, service) => (await import('./compose.js')).fromCompose(folder, service),
+  discover: async (folder, env) => (await import('./compose.js')).fromCompose(folder, env),
   named: (name) => ({ name }),
 };

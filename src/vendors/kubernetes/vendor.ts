@@ -8,5 +8,5 @@ export const kubernetes: Platform<'kubernetes', typeof kubernetesSchema> = {
   open: async (config, { id, image }, setup) =>
     (await import('./source.js')).kubernetesSource(config, image, id, setup),
   example: { namespace: 'shop', deployment: 'web' },
-  discover: async (folder, service) => (await import('./manifests.js')).fromManifests(folder, service),
+  discover: async (folder) => (await import('./manifests.js')).fromManifests(folder),
 };
