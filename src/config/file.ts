@@ -28,7 +28,9 @@ function offsetOf(node: unknown, [key, ...rest]: Path, offset: number): number {
   return pair ? offsetOf(pair.value, rest, (pair.key as Node).range?.[0] ?? offset) : offset;
 }
 
-export function parseConfigText(source: string, name: string): RawConfig {
+export function parseConfigText(text: string, name: string): RawConfig {
+  // YAML's spec takes a lone carriage return for a line break, and the library does not.
+  const source = text.replace(/\r(?!\n)/g, '\n');
   const lineCounter = new LineCounter();
   const document = parseDocument(source, { lineCounter, merge: true, prettyErrors: false });
   const place = (offset: number): string => {

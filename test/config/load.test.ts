@@ -136,6 +136,10 @@ describe('a file that was pasted', () => {
     expect((await configOf(BASE + more)).probes[0].contains).toBe(`5${NBSP}kg`);
   });
 
+  test('lines may end in a lone carriage return', async () => {
+    expect(await configOf(`# shop\n${SPACED}`.replaceAll('\n', '\r'))).toEqual(await configOf(SPACED));
+  });
+
   test('an empty file will do when flags say the rest', async () => {
     const overrides = [{ origin: '--url', path: ['probes'], value: [{ url: 'https://shop.example.com' }] }];
     expect((await configOf('', { overrides })).probes).toHaveLength(1);
