@@ -4,7 +4,7 @@ import type { Policy } from './policy.js';
 
 export const versionOf = (release: string): string =>
   release.slice(release.lastIndexOf('@') + 1).replace(/^v(?=\d)/, '');
-const isSha = (text: string): boolean => /^[0-9a-f]{7,64}$/.test(text) && /[a-f]/.test(text);
+export const isSha = (text: string): boolean => /^[0-9a-f]{7,64}$/.test(text) && /[a-f]/.test(text);
 
 /**
  * Whether a header, JSON field or label names the release. Apps often report `2.0.0` for `shop@2.0.0`, or a short SHA.

@@ -94,6 +94,12 @@ describe.concurrent('init', () => {
     expect(stdout).toContain('says 3f9c1ab in $.commit');
   });
 
+  test('takes no version number for a release that is a commit', async () => {
+    const { url } = await listen((_, response) => json(response, { version: '1.0.0' }));
+    const { config } = await init(['--url', url], {}, { SENTRY_RELEASE: 'shop@3f9c1ab77' });
+    expect((await config()).probes[0].release).toBeUndefined();
+  });
+
   test('writes the config for a URL that does not answer well, and says so', async () => {
     const { url } = await listen((_, response) => response.writeHead(404).end());
     expect(await init(['--url', url])).toMatchObject({ code: 0, stdout: expect.stringContaining('answered 404') });

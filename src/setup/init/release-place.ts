@@ -1,5 +1,5 @@
 // Where an answer names the app's release. A version of something else, such as an API or a server, is left alone.
-import { answersAs } from '../../core/releases.js';
+import { answersAs, isSha, versionOf } from '../../core/releases.js';
 import { isTree, jsonOf } from '../../kit/json.js';
 import type { Answer } from '../../kit/net/request.js';
 import { releaseIn } from '../../probes/answer.js';
@@ -39,12 +39,15 @@ export function releasePlaceOf(answer: Answer, service: string, known: string | 
     isReleaseName(keys.join('')),
   );
   const places = [...headers.map((header) => ({ header })), ...fields.map((keys) => ({ json: jsonPathOf(keys) }))];
-  const found = places.map((place) => ({ place, value: releaseIn(answer, place) ?? '' }));
+  // A version number can never name a release that is a commit, nor the reverse.
+  const canName = (value: string): boolean => !known || isSha(versionOf(known)) === isSha(versionOf(value));
+  const all = places.map((place) => ({ place, value: releaseIn(answer, place) ?? '' }));
+  const found = all.filter(({ value }) => canName(value));
   const isCalledRelease = ({ place, value }: ReleasePlace): boolean =>
     /release/i.test(Object.values(place).join()) && /^[\w.+-]*\d[\w.+-]*$/.test(value);
   const [named, ...plainer] = SHAPES.map((shape) => found.find(({ value }) => shape.test(value)));
   return (
-    found.find(({ value }) => known && value && answersAs(known, value)) ??
+    all.find(({ value }) => known && value && answersAs(known, value)) ??
     named ??
     found.find(isCalledRelease) ??
     plainer.find(Boolean)
