@@ -28,13 +28,16 @@ export const isLoginPage = ({ text }: Answer): boolean => /type=["']?password/i.
 export const hasExpectedStatus = ({ status: wanted }: RequestConfig, status: number): boolean =>
   wanted ? wanted.includes(status) : status >= 200 && status < 300;
 
+/** Nobody can see whether a page, or text copied from one, has a non-breaking space. */
+const plainSpaces = (text: string): string => text.replace(/[\u00a0\u202f]/g, ' ');
+
 /** What is wrong with the status or the body, or null. */
 export function mismatch(request: RequestConfig, answer: Answer): string | null {
   const body = excerpt(answer.text);
   if (!hasExpectedStatus(request, answer.status)) {
     return `answered ${answer.status}, not ${request.status?.join(' or ') ?? '2xx'}${body && !body.startsWith('<') ? `: ${body}` : ''}`;
   }
-  if (request.contains === undefined || answer.text.includes(request.contains)) return null;
+  if (request.contains === undefined || plainSpaces(answer.text).includes(plainSpaces(request.contains))) return null;
   if (answer.truncated) throw tooLarge();
   return `answered without "${request.contains}": ${body || 'the body is empty'}`;
 }

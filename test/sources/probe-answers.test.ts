@@ -1,6 +1,7 @@
 import { brotliCompressSync, deflateRawSync, deflateSync, gzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
 import { answersAs } from '../../src/core/releases.js';
+import { mismatch } from '../../src/probes/answer.js';
 import { expectOutcome, Production } from '../support/production.js';
 
 const reply =
@@ -202,4 +203,10 @@ test.concurrent.each([
     checks: [{ id: 'page', http: { url: world.url + path, ...settings } }],
   });
   expect((await world.verify()).outcome).toBe(outcome);
+});
+
+test('`contains` takes a non-breaking space for a space, on either side', () => {
+  const miss = (contains, text) => mismatch({ contains }, { status: 200, text });
+  expect([miss('all\u00a0ok', 'all ok'), miss('all ok', 'all\u00a0ok')]).toEqual([null, null]);
+  expect(miss('all\u00a0ok', 'allok')).toContain('answered without');
 });
