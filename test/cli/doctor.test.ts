@@ -123,6 +123,14 @@ describe.concurrent('doctor', () => {
       },
       'within errors.max',
     ],
+    [
+      'errors that the next release is compared with',
+      (world) => {
+        world.serve('/checkout', 500, 8);
+        world.config.compare = true;
+      },
+      'will be compared with it',
+    ],
   ])('is READY with %s', async (_, bend, text) => {
     const { code, stdout } = await doctor(bend);
     expect([code, stdout]).toEqual([0, expect.stringContaining(text)]);

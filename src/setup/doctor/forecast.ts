@@ -60,6 +60,7 @@ export function suggestBudget(config: Config, counted: Load | undefined, tracked
   const rate = Math.min(1, worst.bad / worst.requests);
   const seen = `the running release has ${plural(worst.bad, 'error')} in ${plural(worst.requests, 'request')} (${percent(rate)})`;
   if (rate === 0) return [{ level: 'ok', topic, text: `${seen}, so it needs no error budget` }];
+  if (config.compare) return [{ level: 'ok', topic, text: `${seen}, and the next will be compared with it` }];
   const { confidence } = errors;
   const perMs = Math.max(0, paceOf(config, counted, tracked)) / MINUTE_MS;
   const requestsFor = (budget: number): number =>
