@@ -2,7 +2,7 @@
 
 import { z } from 'zod';
 import { checksSchema } from '../checks/config.js';
-import { labelsSchema } from '../kit/traffic/config.js';
+import { failWhenSchema, labelsSchema, unitSchema } from '../kit/traffic/config.js';
 import { duration, flag, listOf, percent, text, urlPath, whole } from '../kit/values.js';
 import { probeSchema } from '../probes/config.js';
 import { afterSchema } from './after.js';
@@ -37,6 +37,7 @@ const traffic = z
       .describe('Real requests that must have reached each path.'),
     accept4xx: listOf(whole(400, 499)).optional().describe('4xx statuses that are normal, however many there are.'),
     labels: labelsSchema.prefault({}),
+    failWhen: failWhenSchema.optional(),
     ...trafficSchemas,
   })
   .refine(
@@ -70,6 +71,7 @@ const latency = z.strictObject({
   under: duration('1ms').describe('An answer that takes longer is slow.'),
   budget: percent(0).describe('The share of slow answers must be shown to be under this.'),
   histogram: text.optional().describe('The histogram of response times, if it has no usual name.'),
+  unit: unitSchema.optional().describe("The histogram's unit, if its name does not say."),
 });
 
 export const configSchema = z.strictObject({

@@ -6,7 +6,7 @@ import type { View } from '../core/view.js';
 import type { Environment } from './environment.js';
 import type { Secrets } from './secrets.js';
 import type { Shared } from './shared.js';
-import type { LabelNames } from './traffic/config.js';
+import type { FailWhen, LabelNames, Unit } from './traffic/config.js';
 
 /** The settings that bear on every vendor. A vendor's own section is handed to it apart from these. */
 export interface Settings {
@@ -16,9 +16,9 @@ export interface Settings {
   timeout: number;
   interval: number;
   probes: { headers?: Record<string, string> }[];
-  traffic: { labels: LabelNames };
+  traffic: { labels: LabelNames; failWhen?: FailWhen };
   tracker: { canary: boolean; settle: number };
-  latency?: { under: number; histogram?: string };
+  latency?: { under: number; histogram?: string; unit?: Unit };
 }
 
 /** Where a config was loaded. */
@@ -36,6 +36,9 @@ export interface Setup extends Surroundings {
   /** The longest that one request may take. */
   requestTimeoutMs: number;
 }
+
+/** What it takes to ask a server, with or without a config. */
+export type Connection = Omit<Setup, 'config'>;
 
 export interface Poll {
   policy: Policy;

@@ -5,20 +5,10 @@ import { Gap } from '../../src/kit/source.js';
 import { Counters } from '../../src/vendors/metrics/counters.js';
 import { parsePage } from '../../src/vendors/metrics/exposition.js';
 import { criterion, expectOutcome, Production, totalOf } from '../support/production.js';
+import { scraping } from '../support/scraping.js';
 
 const NAME = 'http_requests_total';
 const good = (value, labels = 'path="/a",code="200"') => `${NAME}{${labels}} ${value}\n`;
-
-async function scraping(pages, traffic = {}) {
-  const world = await Production.open();
-  const queue = [...pages];
-  world.app.metrics = (_, response) => response.end(queue.shift());
-  Object.assign(world.config.traffic, traffic);
-  const read = await world.source('metrics:0');
-  const seen = [];
-  while (queue.length > 0) seen.push(await read());
-  return seen;
-}
 
 test('the parser reads back what prom-client writes', async () => {
   await fc.assert(
@@ -61,22 +51,85 @@ test('CRLF, timestamps, exemplars, exponents and a trailing comma', () => {
   ).toEqual([150, 2]);
 });
 
-test('growth never exceeds what was served, through any restarts', () => {
+test('a series is the same in any order and spacing of its labels, and no other is', () => {
+  const word = fc.string({ unit: fc.constantFrom(...'ab,=} '), maxLength: 3 });
+  const labels = fc.dictionary(fc.constantFrom('a', 'b', 'ab'), word);
+  const keyOf = (pairs, gap) =>
+    parsePage(good(1, pairs.map(([name, value]) => `${name}${gap}=${gap}"${value}"`).join(`,${gap}`)), [
+      NAME,
+    ]).samples.get(NAME)[0].key;
   fc.assert(
-    fc.property(fc.array(fc.record({ served: fc.nat(50), restart: fc.boolean() }), { maxLength: 30 }), (steps) => {
+    fc.property(labels, labels, (one, other) => {
+      const [ours, theirs] = [one, other].map((some) => Object.entries(some).sort());
+      expect(keyOf(ours.toReversed(), ' ')).toBe(keyOf(ours, ''));
+      expect(keyOf(ours, '') === keyOf(theirs, '')).toBe(JSON.stringify(ours) === JSON.stringify(theirs));
+    }),
+    { numRuns: 2000 },
+  );
+});
+
+test('200,000 series that look alike are all told apart', () => {
+  const page = Array.from({ length: 200_000 }, (_, n) => good(1, `a="${n % 500}",b="${Math.floor(n / 500)}"`)).join('');
+  const samples = parsePage(page, [NAME]).samples.get(NAME);
+  expect(new Set(samples.map(({ key }) => key)).size).toBe(200_000);
+});
+
+test('growth never exceeds what was served, through restarts and lost workers', () => {
+  const event = fc.constantFrom('none', 'none', 'restart', 'worker lost');
+  fc.assert(
+    fc.property(fc.array(fc.record({ served: fc.nat(50), event }), { maxLength: 30 }), (steps) => {
       const counters = new Counters();
-      let [now, startedAt, value, truth, counted] = [1e6, 0, 0, 0, 0];
-      counters.advance(new Map(), startedAt, now);
-      for (const { served, restart } of steps) {
+      let [now, startedAt, value, truth, counted] = [1e6, 0, 5000, 0, 0];
+      counters.advance(new Map([[1, value]]), startedAt, now);
+      for (const { served, event } of steps) {
         now += 2000;
-        if (restart) [startedAt, value] = [now - 100, 0];
+        if (event === 'restart') [startedAt, value] = [now - 100, 0];
+        if (event === 'worker lost') value = Math.floor(value * 0.75);
         value += served;
         truth += served;
-        counted += counters.advance(new Map([['a', value]]), startedAt, now).grown.get('a') ?? 0;
+        try {
+          const { grown, trust } = counters.advance(new Map([[1, value]]), startedAt, now);
+          if (trust === 'all') counted += grown.get(1) ?? 0;
+        } catch (error) {
+          return error instanceof Gap;
+        }
       }
-      return counted === truth;
+      return steps.every(({ event }) => event === 'none') ? counted === truth : counted <= truth;
     }),
   );
+});
+
+const both = (ok, failed) => good(ok) + (failed ? good(failed, 'path="/a",code="500"') : '');
+const startedAgo = (seconds, page) => () => `process_start_time_seconds ${Date.now() / 1000 - seconds}\n${page}`;
+const OLD_START = 'process_start_time_seconds 1700000000\n';
+
+test.each([
+  ['a worker is replaced', [both(8000, 40), both(6000, 30), both(6005, 31)], [0, 6]],
+  ['a worker misses one scrape', [both(8000, 40), both(6000, 30), both(8005, 40)], [0, 5]],
+  ['a series vanishes and returns', [both(10, 40), both(12), both(12, 41)], [2, 1]],
+  ['a series returns lower', [both(10, 40), both(12), both(12, 30)], [2, 0]],
+  ['all series are renamed', [good(8000), good(8000, 'path="/b",code="200"')], [0]],
+  ["the start time is the youngest worker's", [OLD_START + both(8000, 40), startedAgo(0, both(6000, 30))], [0]],
+  ['the counters outlive the process', [OLD_START + both(8000, 40), startedAgo(0, both(8003, 40))], [3]],
+  ['the start time is a clock', [50, 51, 52].map((value) => startedAgo(-value / 50 + 0.5, good(value))), [1, 1]],
+  ['a restart shows in the start time', [OLD_START + both(10), startedAgo(0, both(30, 2))], [32]],
+  ['a restart shows only in the counters', [both(8000, 40), both(7, 2), both(9, 3)], [2, 3]],
+  [
+    'series expire again and again',
+    [9, 2, 1].map((value) => OLD_START + both(100, value)).concat(OLD_START + both(104, 1)),
+    [0, 0, 4],
+  ],
+])('when %s, only new requests count', async (_, pages, expected) => {
+  expect((await scraping(pages)).slice(1).map((one) => totalOf(one))).toEqual(expected);
+});
+
+test.each([
+  ['in milliseconds', `process_start_time_seconds ${Date.now()}\n${good(5)}`],
+  ['an uptime', `process_start_time_seconds 35\n${good(5)}`],
+  ['in the future', startedAgo(-3600, good(5))],
+  ['too recent for its counters', startedAgo(0, good(80_000))],
+])('a start time that is %s is none', async (_, page) => {
+  expect((await scraping([page]))[0].batches[0].processStartedAt).toBeNull();
 });
 
 test('what a counter already held is a backlog, and a series that appears counts from zero', async () => {

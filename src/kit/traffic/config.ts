@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { text } from '../values.js';
+import { listOf, text } from '../values.js';
 
 /** `false` says that the source has no such label, or that the one of the usual name means something else. */
 export const labelName = z
@@ -11,3 +11,16 @@ export const labelsSchema = z
   .describe("The source's names for these labels or fields, where they are not the usual ones.");
 
 export type LabelNames = z.output<typeof labelsSchema>;
+
+export const failWhenSchema = z
+  .record(
+    z.string().min(1),
+    listOf(text).refine((values) => values.length > 0, 'needs at least one value'),
+  )
+  .describe('Values of labels that mean a failed request or job. * is a wildcard.');
+
+export type FailWhen = z.output<typeof failWhenSchema>;
+
+export const unitSchema = z.enum(['s', 'ms', 'us', 'ns']);
+
+export type Unit = z.output<typeof unitSchema>;

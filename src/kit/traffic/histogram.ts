@@ -1,9 +1,10 @@
 // Fast and slow answers from a histogram of response times.
-import type { Row } from '../../core/observations.js';
 import { duration, list } from '../../core/words.js';
 import { Gap } from '../source.js';
-import type { LabelNames } from './config.js';
-import { type Labels, pathAmong, releaseAmong } from './labels.js';
+import type { Unit } from './config.js';
+import { histogramsBeside } from './exporters.js';
+import { plainName } from './labels.js';
+import type { Described, Recognised, SeriesReader } from './series-reader.js';
 
 const USUAL = [
   'http_request_duration_seconds',
@@ -13,19 +14,36 @@ const USUAL = [
   'http_server_duration_milliseconds',
 ];
 
+const UNIT_MS: Record<Unit, number> = { s: 1000, ms: 1, us: 1e-3, ns: 1e-6 };
+
+/** By a word in the name, or because OpenTelemetry or Envoy fixes the unit of that name. */
+const UNIT_OF_NAME: [Unit, RegExp][] = [
+  ['ms', /_(ms|millis|milliseconds)(_|$)|^(http|rpc)_server_duration$|^envoy_.*_rq_time$/],
+  ['us', /_(us|micros|microseconds)(_|$)/],
+  ['ns', /_(ns|nanos|nanoseconds)(_|$)/],
+  ['s', /_(s|secs?|seconds)(_|$)|http_server_request_duration$|rpc_server_call_duration$/],
+];
+
 /** The histograms that may hold the response times, likeliest first. */
 export function histogramNames(named: string | undefined, counter: string): string[] {
   if (named) return [named.replace(/_bucket$/, '')];
   const siblings = counter.endsWith('_count')
     ? [counter.slice(0, -6)]
-    : [counter.replace(/s?_total$/, '_duration_seconds')];
+    : [...histogramsBeside(counter), counter.replace(/s?_total$/, '_duration_seconds')];
   return [...new Set([...siblings, ...USUAL])];
 }
 
-export const boundMs = (histogram: string, le: string): number =>
-  /inf/i.test(le)
-    ? Infinity
-    : Number((Number(le) * (/_(ms|milliseconds)$/.test(histogram) ? 1 : 1000)).toPrecision(12));
+/** How many milliseconds one unit of the histogram is. */
+export function unitMsOf(histogram: string, configured: Unit | undefined): number {
+  const unit = configured ?? UNIT_OF_NAME.find(([, pattern]) => pattern.test(plainName(histogram)))?.[0];
+  if (unit) return UNIT_MS[unit];
+  throw new Gap('unreadable', `the name of ${histogram} does not say what its unit is`, {
+    next: 'Set latency.unit to s, ms, us or ns.',
+  });
+}
+
+export const boundMs = (le: string, unitMs: number): number =>
+  /inf/i.test(le) ? Infinity : Number((Number(le) * unitMs).toPrecision(12));
 
 /** Between two buckets, a histogram cannot say which side of the threshold an answer fell on. */
 export function requireBucket(histogram: string, bounds: Set<number>, underMs: number): void {
@@ -34,6 +52,10 @@ export function requireBucket(histogram: string, bounds: Set<number>, underMs: n
   const nearest = [finite.findLast((bound) => bound < underMs), finite.find((bound) => bound > underMs)].flatMap(
     (bound) => (bound === undefined ? [] : bound < 1000 ? `${bound}ms` : `${bound / 1000}s`),
   );
+  if (nearest.length === 0)
+    throw new Gap('unreadable', `${histogram} shows no buckets here, as is the case with a native histogram`, {
+      next: 'Read it through traffic.prometheus, or name another in latency.histogram.',
+    });
   throw new Gap(
     'misconfigured',
     `latency.under is ${duration(underMs)}, but ${histogram} has no such bucket; the nearest are ${list(nearest)}`,
@@ -45,20 +67,15 @@ export function requireBucket(histogram: string, bounds: Set<number>, underMs: n
 }
 
 /** The rows that a series adds to, each with its sign. */
-export type Signed = [row: Omit<Row, 'count'>, sign: number][];
+export type Signed = [row: Described, sign: number][];
 
 /** Slow answers are those in the +Inf bucket less those in the threshold's. Other buckets add to nothing. */
-export function bucketRows(labels: Labels, bound: number, underMs: number, names: LabelNames, release: string): Signed {
-  if (bound !== underMs && bound !== Infinity) return [];
-  const about = { path: pathAmong(labels, names), release: releaseAmong(labels, names, release) };
-  const [fast, slow] = [
-    { ...about, status: 'fast' },
-    { ...about, status: 'slow' },
-  ] as const;
-  return bound === underMs
-    ? [
-        [fast, 1],
-        [slow, -1],
-      ]
-    : [[slow, 1]];
+export function bucketRows(reader: SeriesReader, series: Recognised, bound: number, underMs: number): Signed {
+  const slow = bound === underMs || bound === Infinity ? reader.timingOf(series, 'slow') : undefined;
+  if (!slow) return [];
+  if (bound === Infinity) return [[slow, 1]];
+  return [
+    [{ ...slow, status: 'fast' }, 1],
+    [slow, -1],
+  ];
 }

@@ -25,7 +25,7 @@ const rowsOf = (policy: Policy, batches: Batch[]): Row[] =>
   batches.flatMap(({ rows }) => rows).filter(({ path }) => !isIgnored(policy, path));
 const count = (rows: Row[], keep: (row: Row) => boolean): number => sumOf(rows, (row) => (keep(row) ? row.count : 0));
 
-function checkLabels({ config }: RunSetup, policy: Policy, name: string, all: Row[]): Diagnosis[] {
+function checkLabels({ config }: RunSetup, policy: Policy, name: string, all: Row[], format?: string): Diagnosis[] {
   if (all.length === 0) return [{ level: 'warn', topic: TOPIC, text: `${name} can be read, but shows no request yet` }];
   const has = {
     path: all.some(({ path }) => path !== null),
@@ -37,7 +37,9 @@ function checkLabels({ config }: RunSetup, policy: Policy, name: string, all: Ro
     ...(has.path ? ['paths'] : []),
     ...(has.release ? [`the releases ${list(releases)}`] : []),
   ];
-  const lines: Diagnosis[] = [{ level: 'ok', topic: TOPIC, text: `${name} shows ${shows.join(', ')}` }];
+  const lines: Diagnosis[] = [
+    { level: 'ok', topic: TOPIC, text: `${name}${format ? ` (${format})` : ''} shows ${shows.join(', ')}` },
+  ];
   for (const label of ['path', 'release'] as const) {
     const named = config.traffic.labels[label];
     if (named && !has[label])
@@ -112,6 +114,7 @@ async function examineOne(
     policy,
     source.name,
     batches.flatMap(({ rows }) => rows),
+    last.format,
   );
   return { lines, rows: rowsOf(policy, batches), perMinute: ((count(recent, isGood) - own) * MINUTE_MS) / elapsedMs };
 }

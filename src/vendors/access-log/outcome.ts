@@ -1,7 +1,7 @@
 // Whether a line is a real request to the app, and what became of it.
 import { normalPath } from '../../core/paths.js';
 import { CACHE_BUSTER } from '../../kit/own-requests.js';
-import { grpcResult } from './grpc.js';
+import { grpcResult, isGrpcHousekeeping } from '../../kit/traffic/grpc.js';
 import type { Line } from './line.js';
 
 export interface Outcome {
@@ -33,14 +33,15 @@ export function outcomeOf(line: Line, isMonitor: (agent: string) => boolean): Ou
   // Without user agents, the verifier's probes stay in, and are subtracted by their number.
   if (line.irrelevant || (agent !== undefined && (isMonitor(agent) || target.includes(CACHE_BUSTER)))) return undefined;
   const path = normalPath(target.startsWith('/') ? target : target.replace(/^https?:\/\/[^/]*/, '') || '/');
-  if (path.startsWith('/grpc.health.') || path.startsWith('/grpc.reflection.')) return undefined;
+  if (isGrpcHousekeeping(path)) return undefined;
 
   // The proxy may have hidden a 5xx behind a retry or a stale copy. The release on that line is not the one that failed.
   const hidden = status < 500 && upstreamStatus?.includes('5') ? /\b5\d\d\b/.exec(upstreamStatus)?.[0] : undefined;
   if (hidden) return { path, status: Number(hidden) };
   if (line.hungUp || line.unclear || status === CLIENT_HUNG_UP) return { path, status: 0, release };
   if (status >= 500) return UNSUPPORTED.includes(status) && !reachedApp(line) ? undefined : { path, status, release };
-  const grpc = line.grpcStatus !== undefined && status === 200 ? grpcResult(line.grpcStatus) : undefined;
+  const grpc =
+    line.grpcStatus !== undefined && status === 200 ? (grpcResult(line.grpcStatus) ?? { status: 0 }) : undefined;
   const failure = grpc?.failure ?? line.failure;
   if (failure) return { path, status, failure, release };
   if (status < 100) return { path, status: 0, release };

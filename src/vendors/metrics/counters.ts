@@ -1,16 +1,24 @@
 // Follows the counters behind one URL from scrape to scrape, through restarts.
-
+import { sumOf } from '../../core/numbers.js';
 import { Gap } from '../../kit/source.js';
-import { START_JITTER_MS } from '../../kit/traffic/start-time.js';
+import { canHaveServed, fitsRestart, growthOf, hasCollapsed, START_JITTER_MS } from '../../kit/traffic/start-time.js';
 
 const MOST_PROCESSES = 50;
 /** A start time that moves by more than this may be that of a twin: a replica of the same rollout, behind the same URL. */
 const SAME_START_MS = 20;
 
+type Values = Map<number, number>;
+
 interface Process {
   id: string;
   startedAt: number | null;
-  values: Map<string, number>;
+  /** Its start time is no clock: it lay well before the scrape, or was the same at the one before. */
+  isSteady: boolean;
+  /** Its series at the last scrape, and the last values of those that have vanished. */
+  values: Values;
+  vanished: Values;
+  /** The values from which series have fallen. */
+  peaks: Values;
   /** When the last scrape of it began. */
   readAt: number | null;
 }
@@ -20,55 +28,108 @@ export interface Growth {
   processStartedAt: number | null;
   /** Null when the growth is all that the process has counted, since an unknown time. */
   from: number | null;
-  grown: Map<string, number>;
-  /** The counters went down, or the start time moved, with no restart to explain it, so `grown` may be another replica's totals. */
-  unsure: boolean;
+  grown: Values;
+  /**
+   * What of `grown` counts. Where counters fell or the start time moved with no restart to explain it, it may be old
+   * requests. Counters that fell to almost nothing hold no old failures, but may be another replica's.
+   */
+  trust: 'all' | 'failures' | 'nothing';
 }
 
 const apart = (a: number | null, b: number | null): number => (a === null || b === null ? 0 : Math.abs(a - b));
+const totalOf = (values: Values): number => sumOf(values.values(), (value) => value);
+
+/** Whether a series is lower than at the last scrape, or none of them is left. */
+function hasFallen(before: Values, values: Values): boolean {
+  let kept = 0;
+  for (const [key, value] of values) {
+    const old = before.get(key);
+    if (old !== undefined && value < old) return true;
+    if (old !== undefined) kept += 1;
+  }
+  return kept === 0 && values.size > 0 && before.size > 0;
+}
+
+const severalProcesses = (): Gap =>
+  new Gap('unreadable', 'its counters keep going down, so several processes seem to answer at this URL', {
+    next: "List one URL for each replica, not that of a load balancer. The workers of one server must share their counters: set PROMETHEUS_MULTIPROC_DIR in Python, or use prom-client's AggregatorRegistry in Node.",
+  });
 
 export class Counters {
   #processes: Process[] = [];
+  #last: Process | undefined;
   #created = 0;
-  #unexplainedResets = 0;
-  #lastReadAt: number | null = null;
+  #falls = 0;
+  /** A series has jumped back to a value that it fell from, as when processes take turns. */
+  #bounced = false;
+  #isShared = false;
 
   #nearest(startedAt: number | null): Process | undefined {
     const candidates = this.#processes.filter((one) => apart(one.startedAt, startedAt) <= START_JITTER_MS).reverse();
     return candidates.sort((a, b) => apart(a.startedAt, startedAt) - apart(b.startedAt, startedAt))[0];
   }
 
-  #add(startedAt: number | null, readAt: number | null): Process {
-    const process = { id: String(++this.#created), startedAt, values: new Map(), readAt };
+  #add(startedAt: number | null, readAt: number | null, peaks: Values = new Map()): Process {
+    const id = String(++this.#created);
+    const process = { id, startedAt, isSteady: false, values: new Map(), vanished: new Map(), peaks, readAt };
     this.#processes = [...this.#processes.slice(1 - MOST_PROCESSES), process];
     return process;
   }
 
-  /** What the counters grew by since the last scrape of the same process. A new series counts from zero. */
-  advance(values: Map<string, number>, startedAt: number | null, began: number): Growth {
-    const known = this.#nearest(startedAt);
+  /** The process that these values go on from, and how far their growth can be trusted. */
+  #identify(values: Values, startedAt: number | null, began: number): [Process, Growth['trust']] {
+    const [last, known, total] = [this.#last, this.#nearest(startedAt), totalOf(values)];
     const isTwin = known !== undefined && apart(known.startedAt, startedAt) > SAME_START_MS;
-    const wentDown = known !== undefined && [...values].some(([key, value]) => value < (known.values.get(key) ?? 0));
-    // A process that started after the last scrape has served nothing that was there to be seen before.
-    const isFresh = (!known || isTwin) && (startedAt ?? 0) >= (this.#lastReadAt ?? Infinity) - START_JITTER_MS;
-    const unsure = !isFresh && (isTwin || wentDown);
-    if (unsure && wentDown) this.#unexplainedResets += 1;
-    if (this.#unexplainedResets > 1) {
-      throw new Gap('unreadable', 'its counters keep going down, so several processes seem to answer at this URL', {
-        next: "List one URL for each replica, not that of a load balancer. The workers of one server must share their counters: set PROMETHEUS_MULTIPROC_DIR in Python, or use prom-client's AggregatorRegistry in Node.",
-      });
+    const claimsRestart = (!known || isTwin) && (startedAt ?? 0) >= (last?.readAt ?? Infinity) - START_JITTER_MS;
+    if (last && claimsRestart) {
+      const fell = hasFallen(last.values, values);
+      // A start time that moves at every scrape is a clock.
+      if (fitsRestart(totalOf(last.values), total) && (fell || last.isSteady))
+        return [this.#add(startedAt, last.readAt), 'all'];
+      return [last, fell ? 'nothing' : 'all'];
     }
-    const restarted = isFresh || (wentDown && !isTwin);
-    const process = known && !restarted ? known : this.#add(startedAt, restarted ? this.#lastReadAt : null);
-    const grown = new Map<string, number>();
+    if (!known) {
+      const isPossible = startedAt === null || canHaveServed(total, began - startedAt);
+      return [this.#add(isPossible ? startedAt : null, null), 'all'];
+    }
+    if (!hasFallen(known.values, values)) return [known, isTwin ? 'nothing' : 'all'];
+    this.#falls += 1;
+    const isOneProcess = startedAt !== null && !isTwin && !this.#bounced;
+    this.#isShared = this.#falls > 1 && !isOneProcess;
+    if (this.#isShared) throw severalProcesses();
+    if (isTwin || !hasCollapsed(totalOf(known.values), total)) return [known, 'nothing'];
+    return [this.#add(startedAt, known.readAt, known.values), 'failures'];
+  }
+
+  #grow(process: Process, values: Values): Values {
+    const { values: previous, vanished, peaks } = process;
+    const grown: Values = new Map();
     for (const [key, value] of values) {
-      const before = process.values.get(key) ?? 0;
-      if (value > before) grown.set(key, value - before);
-      process.values.set(key, value);
+      const before = previous.get(key) ?? vanished.get(key) ?? 0;
+      if (value === before) continue;
+      const peak = peaks.get(key);
+      const count = growthOf(before, value, peak);
+      if (count > 0) grown.set(key, count);
+      if (value < before) peaks.set(key, Math.max(before, peak ?? 0));
+      else if (peak !== undefined && value >= peak) this.#bounced = peaks.delete(key);
     }
+    for (const [key, value] of previous) if (!values.has(key)) vanished.set(key, value);
+    process.values = values;
+    return grown;
+  }
+
+  /** What the counters grew by since the last scrape of the same process. A new series counts from zero. */
+  advance(values: Values, startedAt: number | null, began: number): Growth {
+    if (this.#isShared) throw severalProcesses();
+    const [process, trust] = this.#identify(values, startedAt, began);
     const from = process.readAt;
-    process.startedAt = startedAt ?? process.startedAt;
-    process.readAt = this.#lastReadAt = began;
-    return { process: process.id, processStartedAt: process.startedAt, from, grown, unsure };
+    const grown = this.#grow(process, values);
+    process.isSteady =
+      began - (startedAt ?? 0) > START_JITTER_MS ||
+      (process === this.#last && apart(process.startedAt, startedAt) <= SAME_START_MS);
+    if (process.startedAt !== null) process.startedAt = startedAt ?? process.startedAt;
+    process.readAt = began;
+    this.#last = process;
+    return { process: process.id, processStartedAt: process.startedAt, from, grown, trust };
   }
 }

@@ -5,7 +5,7 @@ import { jsonOf } from '../../kit/json.js';
 import { agentFor, curl, shown } from '../../kit/net/agents.js';
 import { parseJson, refusal } from '../../kit/net/answers.js';
 import { exchange } from '../../kit/net/request.js';
-import { Gap, type Setup } from '../../kit/source.js';
+import { type Connection, Gap } from '../../kit/source.js';
 import { MB } from '../../kit/text-input.js';
 import type { Labels } from '../../kit/traffic/labels.js';
 import type { PrometheusConfig } from './config.js';
@@ -17,7 +17,21 @@ export interface RawSeries {
   labels: Labels;
   /** Milliseconds and value, oldest first. */
   samples: [at: number, value: number][];
+  /** Of a native histogram, whose counts are the `samples`: the buckets of each. */
+  buckets?: Map<number, NativeBucket[]>;
 }
+
+export interface NativeBucket {
+  lower: number;
+  upper: number;
+  count: number;
+}
+
+const bound = z.string().transform((text) => Number(text.replace('Inf', 'Infinity')));
+const bucketShape = z
+  .tuple([z.number(), bound, bound, bound])
+  .transform(([, lower, upper, count]): NativeBucket => ({ lower, upper, count }));
+const histogramShape = z.tuple([z.number(), z.object({ count: z.string(), buckets: z.array(bucketShape).optional() })]);
 
 const answerShape = z.object({
   status: z.literal('success'),
@@ -30,6 +44,8 @@ const answerShape = z.object({
         metric: z.record(z.string(), z.string()),
         values: z.custom<unknown[]>(Array.isArray).optional(),
         value: z.unknown().optional(),
+        histograms: z.array(histogramShape).optional(),
+        histogram: histogramShape.optional(),
       }),
     ),
   }),
@@ -41,14 +57,31 @@ function sampleOf(pair: unknown): [number, number] {
   throw new Gap('unreadable', 'a sample is no pair of a time and a value');
 }
 
+function seriesOf(result: z.output<typeof answerShape>['data']['result'][number]): RawSeries {
+  const { metric: labels, values, value, histogram } = result;
+  const native = result.histograms ?? (histogram && [histogram]);
+  if (!native) return { labels, samples: (values ?? [value]).map(sampleOf) };
+  return {
+    labels,
+    samples: native.map(([at, { count }]) => sampleOf([at, count])),
+    buckets: new Map(native.map(([at, { buckets = [] }]) => [Math.round(at * 1000), buckets])),
+  };
+}
+
+/** VictoriaMetrics gives the mark that a series has ended as one NaN. A longer run of them is the app's. */
+function withoutStaleMarks(samples: RawSeries['samples']): RawSeries['samples'] {
+  const isNotNumber = (index: number): boolean => Number.isNaN(samples[index]?.[1]);
+  return samples.filter((_, index) => !isNotNumber(index) || (isNotNumber(index - 1) && isNotNumber(index - 2)));
+}
+
 export class PrometheusApi {
   #url: URL;
   #headers: Record<string, string>;
   #config: PrometheusConfig;
-  #setup: Setup;
+  #setup: Connection;
   #dispatcher: ReturnType<typeof agentFor>;
 
-  constructor(config: PrometheusConfig, setup: Setup) {
+  constructor(config: PrometheusConfig, setup: Connection) {
     const { bearer, username, password = '', tenant } = config;
     const basic = username && Buffer.from(`${username}:${password}`).toString('base64');
     setup.secrets.add(basic);
@@ -102,10 +135,7 @@ export class PrometheusApi {
         next: 'Mend what the warning names. The missing part could hold 5xx answers.',
       });
     }
-    return data.result.map(({ metric, values, value }) => ({
-      labels: metric,
-      samples: (values ?? [value]).map(sampleOf),
-    }));
+    return data.result.map(seriesOf);
   }
 
   /** The samples after `from`, up to `until`. Versions differ on whether a range includes its start. */
@@ -115,6 +145,6 @@ export class PrometheusApi {
       until,
       signal,
     );
-    return all.map(({ labels, samples }) => ({ labels, samples: samples.filter(([at]) => at > from) }));
+    return all.map((one) => ({ ...one, samples: withoutStaleMarks(one.samples).filter(([at]) => at > from) }));
   }
 }

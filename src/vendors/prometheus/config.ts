@@ -1,5 +1,6 @@
 import { z } from 'zod';
-import { STATUS_LABELS } from '../../kit/traffic/labels.js';
+import { plainName } from '../../kit/traffic/labels.js';
+import { RESULT_LABELS } from '../../kit/traffic/result.js';
 import { caFile, headers, headerValue, httpUrl, parsed, refuse, text } from '../../kit/values.js';
 import { parseSelector } from './selector.js';
 
@@ -7,7 +8,7 @@ const selector = parsed((value) => {
   const found =
     parseSelector(value) ??
     refuse('must be a counter and its labels with no function or range, as in http_requests_total{job="shop"}');
-  const status = found.matchers.find(({ label }) => STATUS_LABELS.includes(label));
+  const status = found.matchers.find(({ label }) => RESULT_LABELS.includes(plainName(label)));
   return status ? refuse(`must not filter on ${status.label}, which could hide 5xx answers`) : found;
 });
 

@@ -14,24 +14,42 @@ export interface Selector {
   matchers: Matcher[];
 }
 
-const MATCHER = /\s*([A-Za-z_]\w*)\s*(=~|!~|!=|=)\s*("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|`[^`]*`)\s*(?:,\s*|$)/gy;
+const LITERAL = /"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|`[^`]*`/.source;
+/** A matcher, or a quoted name by itself, as Prometheus 3 writes names with dots. */
+const PART = new RegExp(`\\s*([A-Za-z_]\\w*|${LITERAL})\\s*(?:(=~|!~|!=|=)\\s*(${LITERAL})\\s*)?(?:,\\s*|$)`, 'gy');
+
+const isQuoted = (text: string): boolean => /^["'`]/.test(text);
+const unquoted = (text: string): string => (isQuoted(text) ? text.slice(1, -1) : text);
 
 export function parseSelector(text: string): Selector | null {
-  const [, name, inside = ''] = /^([A-Za-z_:][\w:]*)\s*(?:\{(.*)\})?$/s.exec(text.trim()) ?? [];
-  const found = [...inside.matchAll(MATCHER)];
-  if (
-    !name ||
-    found
-      .map(([whole]) => whole)
-      .join('')
-      .trim() !== inside.trim()
-  )
-    return null;
-  return { name, matchers: found.map(([, label = '', operator = '', literal = '']) => ({ label, operator, literal })) };
+  const [whole, bare, inside = ''] = /^([A-Za-z_:][\w:]*)?\s*(?:\{(.*)\})?$/s.exec(text.trim()) ?? [];
+  const parts = [...inside.matchAll(PART)];
+  const read = parts.map(([part]) => part).join('');
+  if (!whole || read.trim() !== inside.trim()) return null;
+  const [names, matchers] = [bare ? [bare] : [], [] as Matcher[]];
+  for (const [, label = '', operator, literal = ''] of parts) {
+    if (operator === undefined && !isQuoted(label)) return null;
+    if (operator === undefined) names.push(unquoted(label));
+    else if (label === '__name__' && operator === '=') names.push(unquoted(literal));
+    else matchers.push({ label: unquoted(label), operator, literal });
+  }
+  return names.length === 1 && names[0] ? { name: names[0], matchers } : null;
 }
 
-export const printSelector = ({ name, matchers }: Selector): string =>
-  `${name}{${matchers.map(({ label, operator, literal }) => label + operator + literal).join(',')}}`;
+export const printLabel = (label: string): string => (/^[A-Za-z_]\w*$/.test(label) ? label : JSON.stringify(label));
+
+/** A name with dots goes into `__name__`, which every version and store understands. */
+export function printSelector({ name, matchers }: Selector): string {
+  const isBare = /^([A-Za-z_:][\w:]*)?$/.test(name);
+  const all = isBare ? matchers : [equal('__name__', name), ...matchers];
+  return `${isBare ? name : ''}{${all.map(({ label, operator, literal }) => printLabel(label) + operator + literal).join(',')}}`;
+}
+
+export const equal = (label: string, value: string): Matcher => ({
+  label,
+  operator: '=',
+  literal: JSON.stringify(value),
+});
 
 /** Matches exactly these values, whatever characters they have. */
 export const oneOf = (label: string, values: Iterable<string>): Matcher => ({

@@ -1,20 +1,29 @@
-import { MINUTE_MS, sumOf } from '../../core/numbers.js';
+import { getOrCreate, MINUTE_MS, sumOf } from '../../core/numbers.js';
+import type { Policy } from '../../core/policy.js';
 import { list } from '../../core/words.js';
 import { Gap, type Poll, type Setup, type Source } from '../../kit/source.js';
-import { boundMs, bucketRows, histogramNames, requireBucket, type Signed } from '../../kit/traffic/histogram.js';
-import { describeSeries } from '../../kit/traffic/labels.js';
+import type { Signed } from '../../kit/traffic/histogram.js';
+import { Pacer, SERIES_PER_STEP, type Steps } from '../../kit/traffic/pacer.js';
 import { PathNames } from '../../kit/traffic/rows.js';
+import { type Recognised, SeriesReader } from '../../kit/traffic/series-reader.js';
+import { START_TIME } from '../../kit/traffic/start-time.js';
 import { PrometheusApi, type RawSeries } from './api.js';
+import { CHECK_SELECTOR, noSeries } from './candidates.js';
 import type { PrometheusConfig } from './config.js';
 import { Counting } from './counting.js';
-import { CHECK_SELECTOR, noSeries } from './no-series.js';
-import { oneOf, printSelector, type Selector, surelyFits } from './selector.js';
-import { LOOKBACK_MS, START_TIME, Targets, targetId } from './targets.js';
+import { equal, oneOf, printSelector, type Selector, surelyFits } from './selector.js';
+import { LOOKBACK_MS, type Target, Targets, targetId } from './targets.js';
+import { findTimings, type Timings } from './timings.js';
 
 /** A long stretch is read in slices of about this many samples: 1% of Prometheus's own limit for a query. */
 const SLICE_SAMPLES = 500_000;
 const SLICE_MS = { first: MINUTE_MS, least: 1000, most: 10 * MINUTE_MS };
 const SCRAPE_PATH = '/metrics';
+
+interface Tally {
+  reader: SeriesReader;
+  counting: Counting;
+}
 
 export function prometheusSource(config: PrometheusConfig, setup: Setup): Source {
   const api = new PrometheusApi(config, setup);
@@ -22,81 +31,81 @@ export function prometheusSource(config: PrometheusConfig, setup: Setup): Source
   const { latency, traffic } = setup.config;
   const targets = new Targets();
   const jobs = new Set<string>();
-  let counting: Counting | undefined;
-  let buckets: Selector | undefined;
+  let tally: Tally | undefined;
+  let timings: Timings | undefined;
   let cursor = 0;
   let sliceMs = SLICE_MS.first;
   let sliceCeilingMs = SLICE_MS.most;
   let scrapes = 0;
 
-  const aboutTargets = (...names: string[]): Selector => ({
-    name: '',
-    matchers: [oneOf('__name__', names), oneOf('job', jobs)],
-  });
+  // One query for each name, since Google's managed Prometheus refuses a pattern for `__name__`.
+  const aboutTargets = (name: string): Selector => ({ name, matchers: [oneOf('job', jobs)] });
 
-  async function findBuckets(now: number, { signal }: Poll): Promise<Selector | undefined> {
-    if (!latency) return undefined;
-    const names = histogramNames(latency.histogram, selector.name);
-    const any = printSelector({
-      name: '',
-      matchers: [
-        oneOf(
-          '__name__',
-          names.map((name) => `${name}_bucket`),
-        ),
-        ...selector.matchers,
-      ],
-    });
-    const found = await api.instant(`count by (__name__, le) (${any})`, now, signal);
-    const name = names.find((one) => found.some(({ labels }) => labels.__name__ === `${one}_bucket`));
-    if (!name) return undefined;
-    const bounds = found.flatMap(({ labels }) => (labels.__name__ === `${name}_bucket` ? (labels.le ?? []) : []));
-    requireBucket(name, new Set(bounds.map((le) => boundMs(name, le))), latency.under);
-    const wanted = bounds.filter((le) => [latency.under, Infinity].includes(boundMs(name, le)));
-    return { name: `${name}_bucket`, matchers: [...selector.matchers, oneOf('le', wanted)] };
-  }
-
-  function rowsOf({ labels }: RawSeries, release: string): Signed {
-    const name = labels.__name__ ?? '';
-    if (!latency || name !== buckets?.name) return [[describeSeries(labels, traffic.labels, release), 1]];
-    return bucketRows(
-      labels,
-      boundMs(name.replace(/_bucket$/, ''), labels.le ?? ''),
-      latency.under,
-      traffic.labels,
-      release,
-    );
+  function* count(into: Tally, counters: RawSeries[], buckets: RawSeries[], poll: Poll): Steps<void> {
+    const { counting, reader } = into;
+    const byTarget = new Map<Target, RawSeries[]>();
+    for (const one of counters) getOrCreate(byTarget, targets.of(one.labels), () => []).push(one);
+    for (const [target, series] of byTarget) target.learnTotals(series);
+    const all = [...counters, ...buckets];
+    for (const one of all) targets.of(one.labels).learnPushed(one);
+    const recognised: [RawSeries, Recognised][] = [];
+    for (const [index, one] of all.entries()) {
+      const labels = targets.of(one.labels).withoutOwnPaths(one.labels);
+      const hasRequests = index < counters.length && one.samples.some(([, value]) => value > 0);
+      recognised.push([one, reader.recognise({ name: labels.__name__ ?? selector.name, labels }, hasRequests)]);
+      if ((index + 1) % SERIES_PER_STEP === 0) yield;
+    }
+    for (const [index, [one, series]] of recognised.entries()) {
+      const target = targets.of(one.labels);
+      const rowsOf = (more: number): Signed => {
+        if (index >= counters.length && timings) return timings.rowsOf(reader, series);
+        const row = reader.rowOf(series, more);
+        return row ? [[row, 1]] : [];
+      };
+      counting.add(one, target, { rowsOf, isProxy: series.exporter.isProxy ?? false }, poll);
+      target.countedAt = Math.max(target.countedAt, one.samples.at(-1)?.[0] ?? 0);
+      if ((index + 1) % (SERIES_PER_STEP / 8) === 0) yield;
+    }
   }
 
   /** Returns how many samples there were. */
-  async function readSlice(into: Counting, from: number, until: number, poll: Poll): Promise<number> {
-    const read = (wanted: Selector, start = from): Promise<RawSeries[]> => api.range(wanted, start, until, poll.signal);
-    const series = (await Promise.all([read(selector), buckets ? read(buckets) : []]))
-      .flat()
-      .filter(({ samples }) => samples.length > 0);
-    const strangers = series.some(({ labels }) => !targets.has(targetId(labels)));
+  async function readSlice(into: Tally, from: number, until: number, poll: Poll): Promise<number> {
+    const read = async (wanted: Selector, start = from): Promise<RawSeries[]> =>
+      (await api.range(wanted, start, until, poll.signal)).filter(({ samples }) => samples.length > 0);
+    const [counters, timed] = await Promise.all([read(selector), timings ? read(timings.selector) : []]);
+    const buckets = timings?.bucketsOf(timed) ?? [];
+    const series = [...counters, ...buckets];
+    const hasNewTargets = series.some(({ labels }) => !targets.has(targetId(labels)));
     for (const { labels } of series) {
       targets.of(labels);
       if (labels.job) jobs.add(labels.job);
     }
     // Read after the counters, so that every sample of theirs has its start time. A new target needs its past too.
-    for (const one of jobs.size > 0
-      ? await read(aboutTargets('up', START_TIME), strangers ? from - LOOKBACK_MS : from)
-      : []) {
+    const names = jobs.size > 0 ? ['up', START_TIME] : [];
+    const about = await Promise.all(
+      names.map((name) => read(aboutTargets(name), hasNewTargets ? from - LOOKBACK_MS : from)),
+    );
+    for (const one of about.flat()) {
       const news = targets.get(targetId(one.labels))?.learn(one) ?? [];
       scrapes += news.filter((at) => at >= poll.policy.startedAt).length;
     }
-    for (const one of series) targets.of(one.labels).learnPushed(one);
-    for (const one of series) {
-      const target = targets.of(one.labels);
-      into.add(one, target, rowsOf(one, poll.policy.release), poll);
-      target.countedAt = Math.max(target.countedAt, one.samples.at(-1)?.[0] ?? 0);
-    }
+    await Pacer.of(setup.shared).run(count(into, counters, buckets, poll), poll.signal);
     for (const target of targets.values()) target.forget(from - LOOKBACK_MS);
     return sumOf(series, ({ samples }) => samples.length);
   }
 
-  async function catchUp(into: Counting, now: number, poll: Poll): Promise<void> {
+  function newTally(policy: Policy, windowStart: number): Tally {
+    const reader = new SeriesReader(traffic, policy, {
+      labels: selector.matchers.map(({ label }) => label),
+      advise(label, value) {
+        const narrowed = printSelector({ ...selector, matchers: [...selector.matchers, equal(label, value)] });
+        return `Set traffic.prometheus.selector to this service's series, such as ${narrowed}.`;
+      },
+    });
+    return { reader, counting: new Counting(new PathNames(policy), windowStart) };
+  }
+
+  async function catchUp(into: Tally, now: number, poll: Poll): Promise<void> {
     for (let from = cursor; from < now; ) {
       const until = Math.min(now, from + sliceMs);
       try {
@@ -125,11 +134,12 @@ export function prometheusSource(config: PrometheusConfig, setup: Setup): Source
       if (windowStart === null) return null;
       const now = Date.now();
       cursor ||= windowStart - LOOKBACK_MS;
-      counting ??= new Counting(new PathNames(poll.policy), windowStart);
-      buckets ??= await findBuckets(now, poll);
+      tally ??= newTally(poll.policy, windowStart);
+      const { counting, reader } = tally;
+      if (latency) timings ??= await findTimings(api, selector, latency, poll.signal);
       // A target with no series now has shown that by the `up` sample that was read before them.
       const scrapedAt = new Map([...targets].map(([id, { last }]) => [id, last?.up ? last.at : 0]));
-      await catchUp(counting, now, poll);
+      await catchUp(tally, now, poll);
 
       const present = jobs.size > 0 ? await api.instant(printSelector(aboutTargets('up')), now, poll.signal) : [];
       const ours = present.filter(
@@ -145,8 +155,12 @@ export function prometheusSource(config: PrometheusConfig, setup: Setup): Source
       cursor = Math.max(cursor, reached.length > 0 ? through : now - MINUTE_MS, now - LOOKBACK_MS);
 
       // A target that is down must not hide the 5xx answers of the others.
-      const seen = { batches: counting.take(), sent: [{ path: SCRAPE_PATH, status: 200, count: scrapes }] };
+      const sent = reader.exporter?.scrapedApart ? [] : [{ path: SCRAPE_PATH, status: 200, count: scrapes }];
+      const seen = { batches: counting.take(), sent };
       scrapes = 0;
+      const [scopeGap, resultGap] = [reader.scopeGap(), reader.resultGap()];
+      if (scopeGap) throw scopeGap;
+      if (resultGap) return { ...resultGap.report, ...seen };
       if (down.size > 0) {
         throw new Gap('unreachable', `Prometheus cannot scrape ${list([...down])}, so its 5xx answers would not show`, {
           next: "Mend the target or remove it; Prometheus's /targets page says what is wrong.",
@@ -154,14 +168,15 @@ export function prometheusSource(config: PrometheusConfig, setup: Setup): Source
         });
       }
       if (reached.length === 0) {
-        if (targets.size === 0) throw await noSeries(api, selector, now, poll.signal);
+        if (targets.size === 0) throw await noSeries(api, selector, poll.signal);
         throw new Gap('stale', 'none of its targets is being scraped any more', { next: CHECK_SELECTOR, ...seen });
       }
       const gone = [...targets].filter(
         ([id, { last }]) => last && last.at > (poll.view.live ?? Infinity) && !listed.has(id),
       );
       const notes = gone.map(([id]) => `The target ${id} went away: what it served after its last scrape was not seen`);
-      return { kind: 'requests', ...seen, through, filtered: false, notes: notes.slice(0, 5) };
+      const about = { format: reader.exporter?.name, notes: [...notes.slice(0, 5), ...reader.notes()] };
+      return { kind: 'requests', ...seen, through, filtered: false, ...about };
     },
   };
 }

@@ -1,11 +1,11 @@
 // What `up` and the process's start time say about each scrape target.
-import { getOrCreate, MINUTE_MS } from '../../core/numbers.js';
-import type { Labels } from '../../kit/traffic/labels.js';
+import { addTo, getOrCreate, MINUTE_MS } from '../../core/numbers.js';
+import { type Labels, PATH_LABELS } from '../../kit/traffic/labels.js';
+import { START_TIME, startTimeOf } from '../../kit/traffic/start-time.js';
 import type { RawSeries } from './api.js';
 
 /** How long Prometheus takes a sample for current. */
 export const LOOKBACK_MS = 5 * MINUTE_MS;
-export const START_TIME = 'process_start_time_seconds';
 
 export const targetId = ({ job = '', instance = '' }: Labels): string => `${job}/${instance}`;
 
@@ -16,15 +16,20 @@ export class Target {
   last: { at: number; up: boolean } | undefined;
   /** The times of good scrapes, each with the target's labels at that time. */
   #scrapes = new Map<number, string>();
-  #starts = new Map<number, number>();
+  #starts = new Map<number, number | null>();
+  /** The sum of the counter's series at each scrape. */
+  #totals = new Map<number, number>();
+  /** The labels that Prometheus gave the target. */
+  #labels: Labels = {};
 
   /** Returns the times of the good scrapes that are news. */
   learn({ labels: { __name__: name, ...labels }, samples }: RawSeries): number[] {
     if (name === START_TIME) {
-      for (const [at, seconds] of samples) if (seconds > 0) this.#starts.set(at, seconds * 1000);
+      for (const [at, seconds] of samples) this.#starts.set(at, startTimeOf(seconds, at));
       return [];
     }
     const news = samples.filter(([at, up]) => up === 1 && !this.#scrapes.has(at)).map(([at]) => at);
+    this.#labels = labels;
     const spelling = JSON.stringify(labels);
     for (const at of news) this.#scrapes.set(at, spelling);
     const [at = 0, up] = samples.at(-1) ?? [];
@@ -35,6 +40,32 @@ export class Target {
   /** Without `up`, the samples of the counter's other series are the only sign of a scrape. */
   learnPushed({ samples }: RawSeries): void {
     if (!this.last) for (const [at] of samples) this.#scrapes.set(at, '');
+  }
+
+  /** Takes all of the target's series of the counter at once. */
+  learnTotals(series: RawSeries[]): void {
+    const totals = new Map<number, number>();
+    for (const { samples } of series) for (const [at, value] of samples) addTo(totals, at, value);
+    for (const [at, total] of totals) this.#totals.set(at, total);
+  }
+
+  totalAt(at: number): number | undefined {
+    return this.#totals.get(at);
+  }
+
+  /** The lowest sum after `from`, up to `until`. */
+  leastTotal(from: number, until: number): number | undefined {
+    let least: number | undefined;
+    for (const [at, total] of this.#totals) if (at > from && at <= until) least = Math.min(total, least ?? total);
+    return least;
+  }
+
+  /** A label that `up` has too describes the target, and so is no request's path. */
+  withoutOwnPaths(labels: Labels): Labels {
+    const own = PATH_LABELS.filter((name) => labels[name] !== undefined && labels[name] === this.#labels[name]);
+    return own.length === 0
+      ? labels
+      : Object.fromEntries(Object.entries(labels).filter(([name]) => !own.includes(name)));
   }
 
   /** All samples of one scrape have the same time. */
@@ -50,7 +81,7 @@ export class Target {
   }
 
   forget(before: number): void {
-    for (const times of [this.#scrapes, this.#starts]) {
+    for (const times of [this.#scrapes, this.#starts, this.#totals]) {
       for (const at of times.keys()) if (at < before && times.size > 1) times.delete(at);
     }
   }

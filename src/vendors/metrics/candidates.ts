@@ -1,0 +1,37 @@
+// The counters of requests that a page has.
+import { list } from '../../core/words.js';
+import { nearest } from '../../kit/nearest.js';
+import { Gap } from '../../kit/source.js';
+import { KNOWN_COUNTERS } from '../../kit/traffic/exporters.js';
+import { COUNTER_NAME, likelyCounters } from '../../kit/traffic/suggest.js';
+import { parsePage } from './exposition.js';
+
+const MOST_TYPOS = 2;
+const SERIES_TO_LOOK_AT = 20;
+
+/** Likeliest first. A known counter that has no series yet comes last. */
+export function countersOn(text: string): string[] {
+  const { names } = parsePage(text, []);
+  const isCounter = new RegExp(`^(?:${COUNTER_NAME})$`);
+  const { samples } = parsePage(
+    text,
+    [...names].filter((name) => isCounter.test(name)),
+  );
+  const series = [...samples].flatMap(([name, all]) =>
+    all.slice(0, SERIES_TO_LOOK_AT).map(({ labels }) => ({ name, labels })),
+  );
+  const empty = KNOWN_COUNTERS.filter((name) => isDeclared(names, name) && !samples.get(name)?.length);
+  return [...likelyCounters(series), ...empty];
+}
+
+/** A `# TYPE` line may name a counter without its ending. */
+export const isDeclared = (names: Set<string>, counter: string): boolean =>
+  names.has(counter) || names.has(counter.replace(/_(total|count)$/, ''));
+
+export function missingCounter(counter: string, text: string, names: Set<string>): Gap {
+  const found = [...new Set([nearest(counter, names, MOST_TYPOS) ?? [], countersOn(text)].flat())];
+  const detail = `the page has no ${counter}${found.length > 0 ? `; it has ${list(found)}` : ''}`;
+  return new Gap('no_match', names.size > 0 ? detail : 'the page is empty', {
+    next: `Set traffic.metrics.counter to the app's counter of requests${found[0] ? `, such as ${found[0]}` : ''}. Some apps only show it after their first request.`,
+  });
+}

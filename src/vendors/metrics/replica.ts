@@ -1,0 +1,155 @@
+// Turns the pages of one URL, one after another, into the requests that were served between them.
+import { isServerError } from '../../core/facts/requests.js';
+import { fitsGlob } from '../../core/glob.js';
+import type { Batch } from '../../core/observations.js';
+import type { Policy } from '../../core/policy.js';
+import { list } from '../../core/words.js';
+import { Gap, type Settings } from '../../kit/source.js';
+import { boundMs, bucketRows, histogramNames, requireBucket, unitMsOf } from '../../kit/traffic/histogram.js';
+import type { Labels } from '../../kit/traffic/labels.js';
+import { SERIES_PER_STEP, type Steps } from '../../kit/traffic/pacer.js';
+import { type PathNames, Rows } from '../../kit/traffic/rows.js';
+import { type Recognised, SeriesReader } from '../../kit/traffic/series-reader.js';
+import { START_TIME, startTimeOf } from '../../kit/traffic/start-time.js';
+import { isDeclared, missingCounter } from './candidates.js';
+import type { MetricsConfig } from './config.js';
+import { Counters, type Growth } from './counters.js';
+import { type Page, parseSteps } from './exposition.js';
+import type { Sample } from './sample.js';
+
+/** A bucket that tells fast answers from slow ones. */
+interface Bucket {
+  sample: Sample;
+  bound: number;
+}
+
+function checked(name: string, sample: Sample): number {
+  const { value } = sample;
+  if (Number.isFinite(value) && value >= 0) return value;
+  throw new Gap('unreadable', `a series of ${name} is ${value}, which is no count: ${JSON.stringify(sample.labels)}`, {
+    next: "Mend the app's counter, or choose another.",
+  });
+}
+
+export class Replica {
+  readonly reader: SeriesReader;
+  #config: MetricsConfig;
+  #latency: Settings['latency'];
+  #policy: Policy;
+  #names: PathNames;
+  #histograms: string[];
+  #counters = new Counters();
+  #hasMatched = false;
+
+  constructor(config: MetricsConfig, { latency, traffic }: Settings, policy: Policy, names: PathNames) {
+    this.#config = config;
+    this.#latency = latency;
+    this.#policy = policy;
+    this.#names = names;
+    this.#histograms = latency ? histogramNames(latency.histogram, config.counter) : [];
+    this.reader = new SeriesReader(traffic, policy, {
+      labels: Object.keys(config.match ?? {}),
+      advise: (label, value) => `Set traffic.metrics.match to this service's series, such as { ${label}: "${value}" }.`,
+    });
+  }
+
+  #matches(labels: Labels): boolean {
+    const { match } = this.#config;
+    const fits = ([name, patterns]: [string, string[]]): boolean =>
+      patterns.some((pattern) => fitsGlob(pattern, labels[name] ?? ''));
+    return !match || Object.entries(match).every(fits);
+  }
+
+  *#pick(samples: Sample[]): Steps<Sample[]> {
+    if (!this.#config.match) return samples;
+    const picked: Sample[] = [];
+    for (const [index, sample] of samples.entries()) {
+      if (this.#matches(sample.labels)) picked.push(sample);
+      if ((index + 1) % SERIES_PER_STEP === 0) yield;
+    }
+    return picked;
+  }
+
+  *#buckets(page: Page): Steps<{ name: string; buckets: Bucket[] }> {
+    const name = this.#histograms.find((one) => page.samples.get(`${one}_bucket`)?.length);
+    if (!name || !this.#latency) return { name: '', buckets: [] };
+    const { under, unit } = this.#latency;
+    const [unitMs, bounds, buckets] = [unitMsOf(name, unit), new Set<number>(), [] as Bucket[]];
+    for (const [index, sample] of (page.samples.get(`${name}_bucket`) ?? []).entries()) {
+      const { labels } = sample;
+      const bound = this.#matches(labels) ? boundMs(labels.le ?? '', unitMs) : undefined;
+      if (bound !== undefined) bounds.add(bound);
+      if (bound === under || bound === Infinity) buckets.push({ sample, bound });
+      if ((index + 1) % SERIES_PER_STEP === 0) yield;
+    }
+    requireBucket(name, bounds, under);
+    return { name: `${name}_bucket`, buckets };
+  }
+
+  /** The control of `match`: it must pick something from a page that has series. */
+  #requireMatch(all: Sample[], picked: Sample[]): void {
+    this.#hasMatched ||= picked.length > 0;
+    if (this.#hasMatched || all.length === 0) return;
+    const some = all.slice(0, SERIES_PER_STEP).map(({ labels }) => labels);
+    const found = Object.keys(this.#config.match ?? {}).map(
+      (name) => `${name} is ${list([...new Set(some.flatMap((labels) => labels[name] || []))], 8) || 'not there'}`,
+    );
+    throw new Gap('no_match', `no series of ${this.#config.counter} matches; ${found.join('; ')}`, {
+      next: 'Correct traffic.metrics.match. Some proxies only show a service after its first request.',
+    });
+  }
+
+  *#countInto(rows: Rows, samples: Sample[], { grown, trust }: Growth): Steps<void> {
+    const { reader } = this;
+    const moved: [Recognised, number][] = [];
+    for (const sample of samples) {
+      const count = grown.get(sample.key) ?? 0;
+      // A page may list a series twice.
+      grown.delete(sample.key);
+      if (count === 0 && reader.exporter) continue;
+      moved.push([reader.recognise({ name: this.#config.counter, labels: sample.labels }, count > 0), count]);
+      if (moved.length % SERIES_PER_STEP === 0) yield;
+    }
+    for (const [index, [series, count]] of (trust === 'nothing' ? [] : moved).entries()) {
+      const row = reader.rowOf(series, count);
+      if (row && (trust === 'all' || isServerError(row))) rows.add(row, count);
+      if ((index + 1) % SERIES_PER_STEP === 0) yield;
+    }
+  }
+
+  *#timeInto(rows: Rows, name: string, buckets: Bucket[], { grown }: Growth): Steps<void> {
+    for (const [index, { sample, bound }] of buckets.entries()) {
+      const count = grown.get(sample.key);
+      const series = count && this.reader.recognise({ name, labels: sample.labels }, false);
+      for (const [row, sign] of series ? bucketRows(this.reader, series, bound, this.#latency?.under ?? 0) : [])
+        rows.add(row, (count ?? 0) * sign);
+      if ((index + 1) % SERIES_PER_STEP === 0) yield;
+    }
+  }
+
+  /** `wasReset`: the counters fell or changed hands, so requests since the last scrape were left out. */
+  *read(text: string, began: number, answeredAt: number): Steps<{ batch: Batch; wasReset: boolean }> {
+    const { counter } = this.#config;
+    const page = yield* parseSteps(text, [counter, START_TIME, ...this.#histograms.map((name) => `${name}_bucket`)]);
+    if (page.names.size === 0) throw missingCounter(counter, text, page.names);
+    const all = page.samples.get(counter) ?? [];
+    const samples = yield* this.#pick(all);
+    const { name, buckets } = yield* this.#buckets(page);
+    const values = new Map<number, number>();
+    for (const sample of samples) values.set(sample.key, checked(counter, sample));
+    for (const { sample } of buckets) values.set(sample.key, checked(name, sample));
+
+    // Also when the counter is missing: if it appears later, it is then known to have started from zero.
+    const startedAt = startTimeOf(page.samples.get(START_TIME)?.[0]?.value, answeredAt);
+    const growth = this.#counters.advance(values, startedAt, began);
+    if (!isDeclared(page.names, counter)) throw missingCounter(counter, text, page.names);
+    this.#requireMatch(all, samples);
+
+    const rows = new Rows(this.#names, this.#policy);
+    yield* this.#countInto(rows, samples, growth);
+    if (growth.trust === 'all') yield* this.#timeInto(rows, name, buckets, growth);
+    const { process, from, trust } = growth;
+    const processStartedAt = this.reader.exporter?.isProxy ? null : growth.processStartedAt;
+    return { batch: { process, processStartedAt, from, to: answeredAt, rows: rows.list() }, wasReset: trust !== 'all' };
+  }
+}

@@ -1,0 +1,92 @@
+// Asks the server which counters of requests it has, for `init` and for advice when the selector finds nothing.
+import { escapeRegExp } from '../../core/glob.js';
+import { list } from '../../core/words.js';
+import { nearest } from '../../kit/nearest.js';
+import { Gap } from '../../kit/source.js';
+import { KNOWN_COUNTERS } from '../../kit/traffic/exporters.js';
+import { COUNTER_NAME, likelyCounters } from '../../kit/traffic/suggest.js';
+import type { PrometheusApi, RawSeries } from './api.js';
+import { equal, type Matcher, printLabel, printSelector, type Selector } from './selector.js';
+
+export const CHECK_SELECTOR =
+  'Check the name and labels in traffic.prometheus.selector, and that the app is being scraped. Some apps only show the counter after their first request.';
+
+/** Labels that may name a service. Those of proxies come last, as an app's own counter shows more. */
+const SERVICE_LABELS = [
+  ...['job', 'app', 'service_name', 'application', 'deployment', 'destination_workload', 'service'],
+  ...['exported_service', 'proxy', 'envoy_cluster_name'],
+];
+/** A native histogram is its own counter, and has no `_count`. */
+const NATIVE_HISTOGRAMS = KNOWN_COUNTERS.filter((name) => name.endsWith('_count')).map((name) => name.slice(0, -6));
+
+/** It is only advice, so a query that the server refuses has found nothing. */
+const tryQuery = (api: PrometheusApi, query: string, signal: AbortSignal): Promise<RawSeries[] | undefined> =>
+  api.instant(query, Date.now(), signal).catch((error) => (error instanceof Gap ? undefined : Promise.reject(error)));
+
+/** Likeliest first. */
+async function countersWith(api: PrometheusApi, matchers: Matcher[], signal: AbortSignal): Promise<string[]> {
+  const named = { label: '__name__', operator: '=~', literal: JSON.stringify(COUNTER_NAME) };
+  const ask = (query: string): Promise<RawSeries[] | undefined> => tryQuery(api, query, signal);
+  async function askEach(names: string[], query: (selector: string) => string): Promise<RawSeries[]> {
+    const found = await Promise.all(names.map((name) => ask(query(printSelector({ name, matchers })))));
+    return found.flatMap((series) => series ?? []);
+  }
+  const found =
+    (await ask(`topk by (__name__) (5, ${printSelector({ name: '', matchers: [named, ...matchers] })})`)) ??
+    // Google's managed Prometheus refuses a pattern for `__name__`.
+    (await askEach(KNOWN_COUNTERS, (selector) => `topk(5, ${selector})`));
+  const likely = (series: RawSeries[]): string[] =>
+    likelyCounters(series.map(({ labels }) => ({ name: labels.__name__ ?? '', labels })));
+  if (likely(found).length > 0) return likely(found);
+  return likely((await askEach(NATIVE_HISTOGRAMS, String)).filter(({ buckets }) => buckets));
+}
+
+async function valuesOf(api: PrometheusApi, label: string, of: Selector, signal: AbortSignal): Promise<string[]> {
+  const found = await tryQuery(api, `count by (${printLabel(label)}) (${printSelector(of)})`, signal);
+  return (found ?? []).flatMap(({ labels }) => labels[label] || []).sort();
+}
+
+/** What the counter has in place of the first label value that matches nothing. */
+async function otherValues(api: PrometheusApi, selector: Selector, signal: AbortSignal): Promise<Gap | undefined> {
+  for (const matcher of selector.matchers) {
+    const rest = selector.matchers.filter((one) => one !== matcher);
+    const values = await valuesOf(api, matcher.label, { ...selector, matchers: rest }, signal);
+    if (values.length === 0) continue;
+    const meant = nearest(matcher.literal.slice(1, -1), values);
+    const mended = meant && printSelector({ ...selector, matchers: [...rest, equal(matcher.label, meant)] });
+    return new Gap('no_match', `no series matches; there ${matcher.label} is ${list(values, 8)}`, {
+      next: mended ? `Set traffic.prometheus.selector to this service's series, such as ${mended}.` : CHECK_SELECTOR,
+    });
+  }
+  return undefined;
+}
+
+export async function noSeries(api: PrometheusApi, selector: Selector, signal: AbortSignal): Promise<Gap> {
+  // Without labels the search would go through every service of the server.
+  const names = selector.matchers.length > 0 ? await countersWith(api, selector.matchers, signal) : [];
+  const [name] = names;
+  if (name && !names.includes(selector.name)) {
+    return new Gap('no_match', `no series matches; with these labels there is ${list(names)}`, {
+      next: `Set traffic.prometheus.selector to the app's counter of requests, such as ${printSelector({ ...selector, name })}.`,
+    });
+  }
+  const gap = name ? undefined : await otherValues(api, selector, signal);
+  if (gap) return gap;
+  const jobs = name ? [] : await valuesOf(api, 'job', { name: 'up', matchers: [] }, signal);
+  const detail = `no series matches${jobs.length > 0 ? `; the server's jobs are ${list(jobs, 8)}` : ''}`;
+  return new Gap('no_match', detail, { next: CHECK_SELECTOR });
+}
+
+/** The counter of a service that a label names, as `shop`, `prod/shop` or `shop@file` do. Throws a gap if there is none. */
+export async function selectorFor(api: PrometheusApi, service: string, signal: AbortSignal): Promise<Selector> {
+  const jobs = await api.instant('count by (job) (up)', Date.now(), signal);
+  const literal = JSON.stringify(`(.*/)?${escapeRegExp(service)}(@.*)?`);
+  for (const label of SERVICE_LABELS) {
+    const matchers = [{ label, operator: '=~', literal }];
+    const [name] = await countersWith(api, matchers, signal);
+    const [value, other] = name ? await valuesOf(api, label, { name, matchers }, signal) : [];
+    if (name && value && !other) return { name, matchers: [equal(label, value)] };
+  }
+  const names = jobs.flatMap(({ labels }) => labels.job ?? []);
+  throw new Gap('no_match', `no counter of requests is labelled ${service}; its jobs are ${list(names, 8) || 'none'}`);
+}
