@@ -153,3 +153,25 @@ describe.each([
     expect(await readAfter(2000)).toMatchObject({ kind: 'requests', counts: { 200: 1, 503: 1 } });
   });
 });
+
+describe('failWhen', () => {
+  const read = (failWhen, ...fields) => readLog(fields.map(json), {}, { traffic: { failWhen } });
+
+  test('finds a listed value in a field, in any case', async () => {
+    const seen = await read({ 'rpc.result': ['error'] }, { rpc: { result: 'ok' } }, { rpc: { result: 'ERROR' } });
+    expect([seen.kind, seen.counts]).toEqual(['requests', { 200: 1, 'rpc.result=error': 1 }]);
+  });
+
+  test('a wildcard fits any error but an empty one, and keeps its text out of the record', async () => {
+    const errors = ['no card for ann', { code: 7 }, [{ code: 7 }], true, '', '-', null, false, [], {}, undefined];
+    const seen = await read({ error: ['*'] }, ...errors.map((error) => ({ error })));
+    expect(seen.counts).toEqual({ 200: 7, 'error=*': 4 });
+  });
+
+  test('a field that no line has is a gap, unless only failures have it', async () => {
+    const seen = await read({ reslut: ['error'] }, { result: 'error' });
+    expect([seen.reason, seen.detail]).toEqual(['no_match', expect.stringContaining('reslut')]);
+    expect((await read({ 'err.type': ['*'] }, {})).kind).toBe('requests');
+    expect((await read({ result: ['error'] }, { result: null })).kind).toBe('requests');
+  });
+});

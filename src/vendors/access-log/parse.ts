@@ -1,7 +1,6 @@
 // One line of a log, in any of the known formats.
 import { isTree, jsonOf } from '../../kit/json.js';
 import type { Settings } from '../../kit/source.js';
-import { listedFailure } from '../../kit/traffic/result.js';
 import type { AccessLogConfig } from './config.js';
 import { parseCombined } from './formats/combined.js';
 import { parseEnvoy } from './formats/envoy.js';
@@ -13,7 +12,6 @@ import { RailsRequests, startOf, type Tagged, taggedOf } from './formats/rails.j
 import { given, type Line } from './line.js';
 import { failureTest, timeIn } from './malformed.js';
 import { inferZone, millisecondsOf } from './time.js';
-import { getterOf } from './values.js';
 import { pieceJoiner, unwrap } from './wrapper.js';
 
 /** A line that holds no request that could be read. */
@@ -50,7 +48,7 @@ function applyNames(line: Line, { fields, durationUnit }: FieldNames): Line {
   return line;
 }
 
-export function logParser(config: AccessLogConfig, { labels, failWhen }: Settings['traffic']): LogParser {
+export function logParser(config: AccessLogConfig, { labels }: Settings['traffic']): LogParser {
   const names = { fields: { ...labels, ...config.fields }, durationUnit: config.durationUnit };
   const [parseEntry, seemsFailed, join] = [jsonParser(names), failureTest(names), pieceJoiner()];
   const rails = new RailsRequests();
@@ -100,8 +98,6 @@ export function logParser(config: AccessLogConfig, { labels, failWhen }: Setting
         const failed = line === 'lost' || seemsFailed(text);
         return { unparsed: text, failed, at: piece?.at || timeIn(text), wrapped: !!piece };
       }
-      if (failWhen)
-        line.failure ??= listedFailure(failWhen, (name) => line.values && getterOf(name)(line.values)?.toString());
       if (piece) {
         inferZone(line, piece.at);
         line.format += ` in ${piece.runtime}'s log`;

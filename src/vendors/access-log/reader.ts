@@ -2,9 +2,11 @@
 import type { ReadingOf } from '../../core/observations.js';
 import { isIgnored, normalPath } from '../../core/paths.js';
 import type { Policy } from '../../core/policy.js';
+import { list } from '../../core/words.js';
 import { Gap, type Settings } from '../../kit/source.js';
 import type { AccessLogConfig } from './config.js';
 import { Doubts } from './doubts.js';
+import { ListedFailures } from './fail-when.js';
 import { limitTest } from './limits.js';
 import type { Line } from './line.js';
 import { lineMatcher } from './match.js';
@@ -34,7 +36,9 @@ export class LogReader {
   #requests: LoggedRequests;
   #doubts = new Doubts();
   #mayBeLimit = limitTest();
+  #listed: ListedFailures;
   #policy: Policy;
+  #hasRequest = false;
   #hasMatched = false;
   #lastUnmatched: Line | undefined;
   /** The log has shown a known format with user agents, so lines of no known format are the app's other output. */
@@ -43,6 +47,7 @@ export class LogReader {
   constructor(path: string, config: AccessLogConfig, settings: Settings, policy: Policy) {
     this.#path = path;
     this.#policy = policy;
+    this.#listed = new ListedFailures(settings.traffic.failWhen);
     this.#isOnlyLog = config.path.length === 1;
     this.#needsDurations = settings.latency !== undefined;
     this.#parser = logParser(config, settings.traffic);
@@ -86,9 +91,11 @@ export class LogReader {
       return;
     }
     this.#hasMatched = true;
+    this.#listed.mark(line);
     const mayBeLimit = this.#mayBeLimit(line);
     if (mayBeLimit) line.unclear = 'a 503 that may be a rate limit';
     if (!this.#requests.add(line, moment)) return;
+    this.#hasRequest = true;
     this.#doubts.addRequest(line);
     if (mayBeLimit && !isIgnored(this.#policy, normalPath(line.target))) this.#doubts.addPossibleLimit(line);
   }
@@ -108,6 +115,13 @@ export class LogReader {
     const doubt = this.#doubts.unreadPart(windowStart, live, this.#needsDurations);
     if (doubt) throw new Gap('unreadable', doubt.detail, { next: doubt.next, batches });
     if (gap) throw new Gap('partial', gap.detail, { next: gap.next, batches });
+    if (this.#hasRequest && this.#listed.unseen.size > 0) {
+      const detail = `no line has the field ${list([...this.#listed.unseen])}, so failures cannot be seen`;
+      throw new Gap('no_match', detail, {
+        next: 'Correct the name in traffic.failWhen, or log the field on every line.',
+        batches,
+      });
+    }
 
     const format = [...this.#doubts.formats].join(', ') || undefined;
     const filtered = this.#requests.hasAgents || format === undefined;

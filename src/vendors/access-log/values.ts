@@ -11,11 +11,16 @@ function scalarOf(value: unknown): Scalar {
 }
 
 /** A dot in `name` goes into an object, unless a field has that very name. */
-export function getterOf(name: string): (values: Tree) => Scalar {
+export function rawGetterOf(name: string): (values: Tree) => unknown {
   const keys = name.split('.');
-  if (keys.length === 1) return (values) => scalarOf(values[name]);
   return (values) =>
-    scalarOf(values[name] ?? keys.reduce<unknown>((value, key) => (value as Tree | null | undefined)?.[key], values));
+    values[name] ?? keys.reduce<unknown>((value, key) => (value as Tree | null | undefined)?.[key], values);
+}
+
+export function getterOf(name: string): (values: Tree) => Scalar {
+  if (!name.includes('.')) return (values) => scalarOf(values[name]);
+  const get = rawGetterOf(name);
+  return (values) => scalarOf(get(values));
 }
 
 /** The name of the first field, down to a few levels, that passes `test`. */
