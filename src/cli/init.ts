@@ -6,6 +6,7 @@ import { DEFAULT_TRACKER } from '../config/vendors.js';
 import { list } from '../core/words.js';
 import { messageOf, UsageError } from '../kit/usage-error.js';
 import { plain } from '../report/plain.js';
+import { lookForCounter } from '../setup/init/counter.js';
 import { discover, theApp } from '../setup/init/discover.js';
 import { lookAtUrl } from '../setup/init/look.js';
 import { type Answers, renderConfig, URL_VARIABLE } from '../setup/init/template.js';
@@ -43,7 +44,8 @@ export async function initCommand({ config, service, url, container, ...flags }:
     );
   const hasUrl = Boolean(url ?? found?.url);
   const look = hasUrl ? await lookAtUrl(loaded, env[DEFAULT_TRACKER.release.variable]) : undefined;
-  const text = renderConfig({ ...answers, release: look?.release }, found);
+  const counter = await lookForCounter(loaded);
+  const text = renderConfig({ ...answers, release: look?.release, counter: counter?.keys }, found);
   try {
     writeFileSync(file, text, { flag: 'wx' });
   } catch (error) {
@@ -65,6 +67,7 @@ export async function initCommand({ config, service, url, container, ...flags }:
   const lines = [
     `Wrote ${file}${found && !container ? `, with the service ${found.name} in ${found.origin}` : ''}.`,
     ...(look ? [look.summary] : []),
+    ...(counter ? [counter.summary] : []),
     'Next:',
     ...steps.map((step) => `  - ${step}`),
   ];

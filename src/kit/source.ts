@@ -37,9 +37,6 @@ export interface Setup extends Surroundings {
   requestTimeoutMs: number;
 }
 
-/** What it takes to ask a server, with or without a config. */
-export type Connection = Omit<Setup, 'config'>;
-
 export interface Poll {
   policy: Policy;
   view: View;

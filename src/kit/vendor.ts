@@ -47,7 +47,14 @@ export interface Traffic<Key extends string = string, Schema extends z.ZodType =
   slot: 'traffic';
   open(config: z.output<Schema>, setup: Setup): Promise<Source[]>;
   /** For `init`: its flag, which is named like its key, and the section for that flag's value. */
-  init: { flag: string; help: string; example: string; section(value: string, service: string): object };
+  init: {
+    flag: string;
+    help: string;
+    example: string;
+    section(value: string, service: string): object;
+    /** Asks the source for better values of some keys of that section. Throws a gap if it finds none. */
+    look?(config: z.output<Schema>, setup: Setup): Promise<Record<string, string>>;
+  };
   /** For `doctor`: how many reads it needs between the first and the last of a sample. */
   extraReads?: number;
   /** For `falsify`: the same section, for a counter of this name. Without it, a path that does not exist is tried. */

@@ -31,7 +31,7 @@ async function init(args, files = {}, env = {}) {
 describe.concurrent('init', () => {
   test('from flags and the environment, with no secret in the file', async () => {
     const { config, file } = await init(
-      ['--url', 'https://shop.example.com/a#b', '--service', 'a: b', '--prometheus', 'http://127.0.0.1:9090'],
+      ['--url', 'https://shop.example.com/a#b', '--service', 'a: b', '--prometheus', proxy.url],
       {},
       { SENTRY_ENVIRONMENT: 'staging' },
     );
@@ -121,4 +121,22 @@ describe.concurrent('init', () => {
       expect([code, existsSync(file)]).toEqual([2, false]);
     },
   );
+});
+
+describe('the counter of requests', () => {
+  const pageWith = async (text) => (await listen((_, response) => response.end(text))).url;
+
+  test('is taken from the metrics page', async () => {
+    const url = await pageWith(
+      'http_client_requests_total{status="200"} 1\nrails_requests_total{controller="a",action="b",status="200"} 1',
+    );
+    const { config, stdout } = await init(['--url', url, '--metrics', url, '--project', 'shop']);
+    expect((await config()).traffic.metrics.counter).toBe('rails_requests_total');
+    expect(stdout).toContain('Requests are counted in rails_requests_total.');
+  });
+
+  test('is called a guess when the page has none', async () => {
+    const { code, stdout } = await init(['--metrics', await pageWith('up 1')]);
+    expect([code, stdout]).toEqual([0, expect.stringContaining('The counter in traffic.metrics is a guess')]);
+  });
 });

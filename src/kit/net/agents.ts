@@ -4,7 +4,7 @@ import { rootCertificates } from 'node:tls';
 import { type Dispatcher, EnvHttpProxyAgent } from 'undici';
 import { quote } from '../../core/words.js';
 import type { Environment } from '../environment.js';
-import type { Connection } from '../source.js';
+import type { Setup } from '../source.js';
 import { unreadable } from '../text-input.js';
 import { UsageError } from '../usage-error.js';
 
@@ -38,7 +38,7 @@ export function proxiesOf(env: Environment): { httpProxy: string; httpsProxy: st
 }
 
 /** Connections through the environment's proxies that also trust `ca`. A `pool` shares none with another. */
-export function agentFor({ shared, dir, env }: Connection, ca: string | undefined, pool = 'api'): Dispatcher {
+export function agentFor({ shared, dir, env }: Setup, ca: string | undefined, pool = 'api'): Dispatcher {
   const file = ca && resolve(dir, ca);
   return shared.one(
     `agent ${pool} ${file}`,

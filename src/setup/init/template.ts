@@ -16,6 +16,8 @@ export interface Answers {
   choices?: Found[];
   /** The value of each traffic vendor's flag, by its key. */
   traffic: Record<string, string | undefined>;
+  /** What the source of traffic said about its counter, as keys of its section. */
+  counter?: Record<string, string>;
   /** The tracker's section. */
   tracker: Record<string, string>;
 }
@@ -25,11 +27,12 @@ export const URL_VARIABLE = 'PROBE_URL';
 const flow = (value: unknown): string =>
   stringify(value, { collectionStyle: 'flow', lineWidth: 0, blockQuote: false }).trim();
 
-function trafficLines({ traffic, service, tracker }: Answers): string[] {
+function trafficLines({ traffic, counter, service, tracker }: Answers): string[] {
   const name = service ?? tracker.project ?? 'app';
   const vendors = vendorsOf('traffic');
   const chosen = vendors.find(({ key }) => traffic[key] !== undefined);
-  if (chosen) return [`  ${chosen.key}: ${flow(chosen.init.section(traffic[chosen.key] ?? '', name))}`];
+  if (chosen)
+    return [`  ${chosen.key}: ${flow({ ...chosen.init.section(traffic[chosen.key] ?? '', name), ...counter })}`];
   return [
     "  # Without one of these, traffic is estimated from the tracker's sessions, and 5xx answers are not seen:",
     ...vendors.map(({ key, init }) => `  # ${key}: ${flow(init.section(init.example, name))}`),

@@ -1,16 +1,19 @@
 // The counters of requests that a page has.
 import { list } from '../../core/words.js';
 import { nearest } from '../../kit/nearest.js';
-import { Gap } from '../../kit/source.js';
+import { refusal } from '../../kit/net/answers.js';
+import { Gap, type Setup } from '../../kit/source.js';
 import { KNOWN_COUNTERS } from '../../kit/traffic/exporters.js';
 import { COUNTER_NAME, likelyCounters } from '../../kit/traffic/suggest.js';
+import type { MetricsConfig } from './config.js';
 import { parsePage } from './exposition.js';
+import { fetcherFor } from './page.js';
 
 const MOST_TYPOS = 2;
 const SERIES_TO_LOOK_AT = 20;
 
 /** Likeliest first. A known counter that has no series yet comes last. */
-export function countersOn(text: string): string[] {
+function countersOn(text: string): string[] {
   const { names } = parsePage(text, []);
   const isCounter = new RegExp(`^(?:${COUNTER_NAME})$`);
   const { samples } = parsePage(
@@ -34,4 +37,12 @@ export function missingCounter(counter: string, text: string, names: Set<string>
   return new Gap('no_match', names.size > 0 ? detail : 'the page is empty', {
     next: `Set traffic.metrics.counter to the app's counter of requests${found[0] ? `, such as ${found[0]}` : ''}. Some apps only show it after their first request.`,
   });
+}
+
+export async function counterAt(config: MetricsConfig, setup: Setup): Promise<string> {
+  const answer = await fetcherFor(config, setup)(config.urls[0] ?? '', setup.shared.signal);
+  if (answer.status !== 200) throw refusal(answer, 'traffic.metrics.headers');
+  const [counter] = countersOn(answer.text);
+  if (counter) return counter;
+  throw new Gap('no_match', 'the page has no counter of requests with statuses, or none yet');
 }

@@ -1,7 +1,7 @@
 // Fetches a metrics page.
 import { agentFor } from '../../kit/net/agents.js';
 import { type Answer, exchange } from '../../kit/net/request.js';
-import type { Connection } from '../../kit/source.js';
+import type { Setup } from '../../kit/source.js';
 import { MB } from '../../kit/text-input.js';
 import type { MetricsConfig } from './config.js';
 
@@ -9,7 +9,7 @@ const PAGE_LIMIT_BYTES = 64 * MB;
 
 export type Fetcher = (url: string, signal: AbortSignal) => Promise<Answer>;
 
-export function fetcherFor(config: Pick<MetricsConfig, 'ca' | 'headers' | 'counter'>, setup: Connection): Fetcher {
+export function fetcherFor(config: MetricsConfig, setup: Setup): Fetcher {
   const dispatcher = agentFor(setup, config.ca);
   // Unless asked, exporters replace the dots in a name.
   const format = config.counter.includes('.') ? 'version=1.0.0;escaping=allow-utf-8' : 'version=0.0.4';

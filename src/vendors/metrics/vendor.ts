@@ -11,6 +11,7 @@ export const metrics: Traffic<'metrics', typeof metricsSchema> = {
     help: "the app's metrics page",
     example: 'http://localhost:9464/metrics',
     section: (url) => ({ urls: [url], counter: 'http_requests_total' }),
+    look: async (config, setup) => ({ counter: await (await import('./candidates.js')).counterAt(config, setup) }),
   },
   // Two scrapes rarely show that several workers take turns at one URL, each with counters of its own.
   extraReads: 30,

@@ -5,7 +5,7 @@ import { jsonOf } from '../../kit/json.js';
 import { agentFor, curl, shown } from '../../kit/net/agents.js';
 import { parseJson, refusal } from '../../kit/net/answers.js';
 import { exchange } from '../../kit/net/request.js';
-import { type Connection, Gap } from '../../kit/source.js';
+import { Gap, type Setup } from '../../kit/source.js';
 import { MB } from '../../kit/text-input.js';
 import type { Labels } from '../../kit/traffic/labels.js';
 import type { PrometheusConfig } from './config.js';
@@ -78,10 +78,10 @@ export class PrometheusApi {
   #url: URL;
   #headers: Record<string, string>;
   #config: PrometheusConfig;
-  #setup: Connection;
+  #setup: Setup;
   #dispatcher: ReturnType<typeof agentFor>;
 
-  constructor(config: PrometheusConfig, setup: Connection) {
+  constructor(config: PrometheusConfig, setup: Setup) {
     const { bearer, username, password = '', tenant } = config;
     const basic = username && Buffer.from(`${username}:${password}`).toString('base64');
     setup.secrets.add(basic);

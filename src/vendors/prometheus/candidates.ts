@@ -2,10 +2,11 @@
 import { escapeRegExp } from '../../core/glob.js';
 import { list } from '../../core/words.js';
 import { nearest } from '../../kit/nearest.js';
-import { Gap } from '../../kit/source.js';
+import { Gap, type Setup } from '../../kit/source.js';
 import { KNOWN_COUNTERS } from '../../kit/traffic/exporters.js';
 import { COUNTER_NAME, likelyCounters } from '../../kit/traffic/suggest.js';
-import type { PrometheusApi, RawSeries } from './api.js';
+import { PrometheusApi, type RawSeries } from './api.js';
+import type { PrometheusConfig } from './config.js';
 import { equal, type Matcher, printLabel, printSelector, type Selector } from './selector.js';
 
 export const CHECK_SELECTOR =
@@ -78,14 +79,15 @@ export async function noSeries(api: PrometheusApi, selector: Selector, signal: A
 }
 
 /** The counter of a service that a label names, as `shop`, `prod/shop` or `shop@file` do. Throws a gap if there is none. */
-export async function selectorFor(api: PrometheusApi, service: string, signal: AbortSignal): Promise<Selector> {
+export async function selectorAt(config: PrometheusConfig, setup: Setup): Promise<string> {
+  const [api, { service }, { signal }] = [new PrometheusApi(config, setup), setup.config, setup.shared];
   const jobs = await api.instant('count by (job) (up)', Date.now(), signal);
   const literal = JSON.stringify(`(.*/)?${escapeRegExp(service)}(@.*)?`);
   for (const label of SERVICE_LABELS) {
     const matchers = [{ label, operator: '=~', literal }];
     const [name] = await countersWith(api, matchers, signal);
     const [value, other] = name ? await valuesOf(api, label, { name, matchers }, signal) : [];
-    if (name && value && !other) return { name, matchers: [equal(label, value)] };
+    if (name && value && !other) return printSelector({ name, matchers: [equal(label, value)] });
   }
   const names = jobs.flatMap(({ labels }) => labels.job ?? []);
   throw new Gap('no_match', `no counter of requests is labelled ${service}; its jobs are ${list(names, 8) || 'none'}`);
