@@ -4,6 +4,7 @@ import { expect, test } from 'vitest';
 import { Gap } from '../../src/kit/source.js';
 import { Counters } from '../../src/vendors/metrics/counters.js';
 import { parsePage } from '../../src/vendors/metrics/exposition.js';
+import { Values } from '../../src/vendors/metrics/values.js';
 import { criterion, expectOutcome, Production, totalOf } from '../support/production.js';
 import { scraping } from '../support/scraping.js';
 
@@ -21,9 +22,11 @@ test('the parser reads back what prom-client writes', async () => {
           { path, code: 200 },
           value,
         );
-        expect(parsePage(await registry.metrics(), [NAME]).samples.get(NAME)).toMatchObject([
-          { labels: { path, code: '200' }, value },
-        ]);
+        expect(
+          parsePage(await registry.metrics(), [NAME])
+            .samples.get(NAME)
+            .list(),
+        ).toMatchObject([{ labels: { path, code: '200' }, value }]);
       },
     ),
   );
@@ -47,6 +50,7 @@ test('CRLF, timestamps, exemplars, exponents and a trailing comma', () => {
   expect(
     parsePage(page, [NAME])
       .samples.get(NAME)
+      .list()
       .map(({ value }) => value),
   ).toEqual([150, 2]);
 });
@@ -55,9 +59,9 @@ test('a series is the same in any order and spacing of its labels, and no other 
   const word = fc.string({ unit: fc.constantFrom(...'ab,=} '), maxLength: 3 });
   const labels = fc.dictionary(fc.constantFrom('a', 'b', 'ab'), word);
   const keyOf = (pairs, gap) =>
-    parsePage(good(1, pairs.map(([name, value]) => `${name}${gap}=${gap}"${value}"`).join(`,${gap}`)), [
-      NAME,
-    ]).samples.get(NAME)[0].key;
+    parsePage(good(1, pairs.map(([name, value]) => `${name}${gap}=${gap}"${value}"`).join(`,${gap}`)), [NAME])
+      .samples.get(NAME)
+      .list()[0].key;
   fc.assert(
     fc.property(labels, labels, (one, other) => {
       const [ours, theirs] = [one, other].map((some) => Object.entries(some).sort());
@@ -70,8 +74,23 @@ test('a series is the same in any order and spacing of its labels, and no other 
 
 test('200,000 series that look alike are all told apart', () => {
   const page = Array.from({ length: 200_000 }, (_, n) => good(1, `a="${n % 500}",b="${Math.floor(n / 500)}"`)).join('');
-  const samples = parsePage(page, [NAME]).samples.get(NAME);
+  const samples = parsePage(page, [NAME]).samples.get(NAME).list();
   expect(new Set(samples.map(({ key }) => key)).size).toBe(200_000);
+});
+
+test('Values holds what a Map would', () => {
+  const key = fc.oneof(
+    fc.nat(40),
+    fc.nat(40).map((n) => n * 2 ** 32 + 7),
+  );
+  fc.assert(
+    fc.property(fc.array(fc.tuple(key, fc.nat())), key, (pairs, asked) => {
+      const [values, expected, found] = [new Values(pairs.length), new Map(pairs), new Map()];
+      for (const pair of pairs) values.set(...pair);
+      values.each((one, value) => found.set(one, value));
+      expect([found, values.size, values.get(asked)]).toEqual([expected, expected.size, expected.get(asked)]);
+    }),
+  );
 });
 
 test('growth never exceeds what was served, through restarts and lost workers', () => {
@@ -80,7 +99,7 @@ test('growth never exceeds what was served, through restarts and lost workers', 
     fc.property(fc.array(fc.record({ served: fc.nat(50), event }), { maxLength: 30 }), (steps) => {
       const counters = new Counters();
       let [now, startedAt, value, truth, counted] = [1e6, 0, 5000, 0, 0];
-      counters.advance(new Map([[1, value]]), startedAt, now);
+      counters.advance(new Values(1).set(1, value), startedAt, now);
       for (const { served, event } of steps) {
         now += 2000;
         if (event === 'restart') [startedAt, value] = [now - 100, 0];
@@ -88,7 +107,7 @@ test('growth never exceeds what was served, through restarts and lost workers', 
         value += served;
         truth += served;
         try {
-          const { grown, trust } = counters.advance(new Map([[1, value]]), startedAt, now);
+          const { grown, trust } = counters.advance(new Values(1).set(1, value), startedAt, now);
           if (trust === 'all') counted += grown.get(1) ?? 0;
         } catch (error) {
           return error instanceof Gap;

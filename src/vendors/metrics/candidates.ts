@@ -21,7 +21,7 @@ function countersOn(text: string): string[] {
     [...names].filter((name) => isCounter.test(name)),
   );
   const series = [...samples].flatMap(([name, all]) =>
-    all.slice(0, SERIES_TO_LOOK_AT).map(({ labels }) => ({ name, labels })),
+    all.list(SERIES_TO_LOOK_AT).map(({ labels }) => ({ name, labels })),
   );
   const empty = KNOWN_COUNTERS.filter((name) => isDeclared(names, name) && !samples.get(name)?.length);
   return [...likelyCounters(series), ...empty];

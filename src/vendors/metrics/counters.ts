@@ -1,13 +1,13 @@
 // Follows the counters behind one URL from scrape to scrape, through restarts.
-import { sumOf } from '../../core/numbers.js';
 import { Gap } from '../../kit/source.js';
 import { canHaveServed, fitsRestart, growthOf, hasCollapsed, START_JITTER_MS } from '../../kit/traffic/start-time.js';
+import { Values } from './values.js';
 
 const MOST_PROCESSES = 50;
 /** A start time that moves by more than this may be that of a twin: a replica of the same rollout, behind the same URL. */
 const SAME_START_MS = 20;
 
-type Values = Map<number, number>;
+type BySeries = Map<number, number>;
 
 interface Process {
   id: string;
@@ -16,9 +16,9 @@ interface Process {
   isSteady: boolean;
   /** Its series at the last scrape, and the last values of those that have vanished. */
   values: Values;
-  vanished: Values;
+  vanished: BySeries;
   /** The values from which series have fallen. */
-  peaks: Values;
+  peaks: BySeries;
   /** When the last scrape of it began. */
   readAt: number | null;
 }
@@ -28,7 +28,7 @@ export interface Growth {
   processStartedAt: number | null;
   /** Null when the growth is all that the process has counted, since an unknown time. */
   from: number | null;
-  grown: Values;
+  grown: BySeries;
   /**
    * What of `grown` counts. Where counters fell or the start time moved with no restart to explain it, it may be old
    * requests. Counters that fell to almost nothing hold no old failures, but may be another replica's.
@@ -37,17 +37,16 @@ export interface Growth {
 }
 
 const apart = (a: number | null, b: number | null): number => (a === null || b === null ? 0 : Math.abs(a - b));
-const totalOf = (values: Values): number => sumOf(values.values(), (value) => value);
 
 /** Whether a series is lower than at the last scrape, or none of them is left. */
 function hasFallen(before: Values, values: Values): boolean {
-  let kept = 0;
-  for (const [key, value] of values) {
+  let [kept, fell] = [0, false];
+  values.each((key, value) => {
     const old = before.get(key);
-    if (old !== undefined && value < old) return true;
     if (old !== undefined) kept += 1;
-  }
-  return kept === 0 && values.size > 0 && before.size > 0;
+    fell ||= value < (old ?? 0);
+  });
+  return fell || (kept === 0 && values.size > 0 && before.size > 0);
 }
 
 const severalProcesses = (): Gap =>
@@ -69,22 +68,22 @@ export class Counters {
     return candidates.sort((a, b) => apart(a.startedAt, startedAt) - apart(b.startedAt, startedAt))[0];
   }
 
-  #add(startedAt: number | null, readAt: number | null, peaks: Values = new Map()): Process {
+  #add(startedAt: number | null, readAt: number | null, peaks: BySeries = new Map()): Process {
     const id = String(++this.#created);
-    const process = { id, startedAt, isSteady: false, values: new Map(), vanished: new Map(), peaks, readAt };
+    const process = { id, startedAt, isSteady: false, values: new Values(0), vanished: new Map(), peaks, readAt };
     this.#processes = [...this.#processes.slice(1 - MOST_PROCESSES), process];
     return process;
   }
 
   /** The process that these values go on from, and how far their growth can be trusted. */
   #identify(values: Values, startedAt: number | null, began: number): [Process, Growth['trust']] {
-    const [last, known, total] = [this.#last, this.#nearest(startedAt), totalOf(values)];
+    const [last, known, total] = [this.#last, this.#nearest(startedAt), values.total];
     const isTwin = known !== undefined && apart(known.startedAt, startedAt) > SAME_START_MS;
     const claimsRestart = (!known || isTwin) && (startedAt ?? 0) >= (last?.readAt ?? Infinity) - START_JITTER_MS;
     if (last && claimsRestart) {
       const fell = hasFallen(last.values, values);
       // A start time that moves at every scrape is a clock.
-      if (fitsRestart(totalOf(last.values), total) && (fell || last.isSteady))
+      if (fitsRestart(last.values.total, total) && (fell || last.isSteady))
         return [this.#add(startedAt, last.readAt), 'all'];
       return [last, fell ? 'nothing' : 'all'];
     }
@@ -97,23 +96,25 @@ export class Counters {
     const isOneProcess = startedAt !== null && !isTwin && !this.#bounced;
     this.#isShared = this.#falls > 1 && !isOneProcess;
     if (this.#isShared) throw severalProcesses();
-    if (isTwin || !hasCollapsed(totalOf(known.values), total)) return [known, 'nothing'];
-    return [this.#add(startedAt, known.readAt, known.values), 'failures'];
+    if (isTwin || !hasCollapsed(known.values.total, total)) return [known, 'nothing'];
+    const peaks: BySeries = new Map();
+    known.values.each((key, value) => peaks.set(key, value));
+    return [this.#add(startedAt, known.readAt, peaks), 'failures'];
   }
 
-  #grow(process: Process, values: Values): Values {
+  #grow(process: Process, values: Values): BySeries {
     const { values: previous, vanished, peaks } = process;
-    const grown: Values = new Map();
-    for (const [key, value] of values) {
+    const grown: BySeries = new Map();
+    values.each((key, value) => {
       const before = previous.get(key) ?? vanished.get(key) ?? 0;
-      if (value === before) continue;
+      if (value === before) return;
       const peak = peaks.get(key);
       const count = growthOf(before, value, peak);
       if (count > 0) grown.set(key, count);
       if (value < before) peaks.set(key, Math.max(before, peak ?? 0));
       else if (peak !== undefined && value >= peak) this.#bounced = peaks.delete(key);
-    }
-    for (const [key, value] of previous) if (!values.has(key)) vanished.set(key, value);
+    });
+    previous.each((key, value) => values.get(key) ?? vanished.set(key, value));
     process.values = values;
     return grown;
   }

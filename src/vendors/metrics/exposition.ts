@@ -2,12 +2,12 @@
 import { excerpt } from '../../kit/net/answers.js';
 import { Gap } from '../../kit/source.js';
 import { atOnce, SERIES_PER_STEP, type Steps } from '../../kit/traffic/pacer.js';
-import { bareSample, labelledSample, type Sample } from './sample.js';
+import { bareSample, labelledSample, type Sample, Samples } from './sample.js';
 
 const MOST_NAMES = 5000;
 
 export interface Page {
-  samples: Map<string, Sample[]>;
+  samples: Map<string, Samples>;
   /** The names of the page's metrics, with or without samples. */
   names: Set<string>;
 }
@@ -20,7 +20,7 @@ interface Head {
   spelling: string;
   name: string | undefined;
   read(text: string, start: number, end: number): Sample | null;
-  into: Sample[] | undefined;
+  into: Samples | undefined;
 }
 
 const malformed = (number: number, line: string): Gap =>
@@ -41,7 +41,7 @@ function headAt(text: string, start: number, page: Page): Head | null {
 }
 
 export function* parseSteps(text: string, wanted: readonly string[]): Steps<Page> {
-  const page: Page = { samples: new Map(wanted.map((name) => [name, []])), names: new Set() };
+  const page: Page = { samples: new Map(wanted.map((name) => [name, new Samples()])), names: new Set() };
   let head: Head | null = null;
   for (let start = 0, number = 1; start < text.length; number += 1) {
     const newline = text.indexOf('\n', start);

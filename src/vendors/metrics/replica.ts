@@ -15,7 +15,8 @@ import { isDeclared, missingCounter } from './candidates.js';
 import type { MetricsConfig } from './config.js';
 import { Counters, type Growth } from './counters.js';
 import { type Page, parseSteps } from './exposition.js';
-import type { Sample } from './sample.js';
+import { type Sample, Samples } from './sample.js';
+import { Values } from './values.js';
 
 /** A bucket that tells fast answers from slow ones. */
 interface Bucket {
@@ -60,10 +61,11 @@ export class Replica {
     return !match || Object.entries(match).every(fits);
   }
 
-  *#pick(samples: Sample[]): Steps<Sample[]> {
+  *#pick(samples: Samples): Steps<Samples> {
     if (!this.#config.match) return samples;
-    const picked: Sample[] = [];
-    for (const [index, sample] of samples.entries()) {
+    const picked: Samples = new Samples();
+    for (let index = 0; index < samples.length; index += 1) {
+      const sample = samples.at(index);
       if (this.#matches(sample.labels)) picked.push(sample);
       if ((index + 1) % SERIES_PER_STEP === 0) yield;
     }
@@ -75,7 +77,9 @@ export class Replica {
     if (!name || !this.#latency) return { name: '', buckets: [] };
     const { under, unit } = this.#latency;
     const [unitMs, bounds, buckets] = [unitMsOf(name, unit), new Set<number>(), [] as Bucket[]];
-    for (const [index, sample] of (page.samples.get(`${name}_bucket`) ?? []).entries()) {
+    const samples = page.samples.get(`${name}_bucket`) ?? new Samples();
+    for (let index = 0; index < samples.length; index += 1) {
+      const sample = samples.at(index);
       const { labels } = sample;
       const bound = this.#matches(labels) ? boundMs(labels.le ?? '', unitMs) : undefined;
       if (bound !== undefined) bounds.add(bound);
@@ -87,10 +91,10 @@ export class Replica {
   }
 
   /** The control of `match`: it must pick something from a page that has series. */
-  #requireMatch(all: Sample[], picked: Sample[]): void {
+  #requireMatch(all: Samples, picked: Samples): void {
     this.#hasMatched ||= picked.length > 0;
     if (this.#hasMatched || all.length === 0) return;
-    const some = all.slice(0, SERIES_PER_STEP).map(({ labels }) => labels);
+    const some = all.list(SERIES_PER_STEP).map(({ labels }) => labels);
     const found = Object.keys(this.#config.match ?? {}).map(
       (name) => `${name} is ${list([...new Set(some.flatMap((labels) => labels[name] || []))], 8) || 'not there'}`,
     );
@@ -99,10 +103,11 @@ export class Replica {
     });
   }
 
-  *#countInto(rows: Rows, samples: Sample[], { grown, trust }: Growth): Steps<void> {
+  *#countInto(rows: Rows, samples: Samples, { grown, trust }: Growth): Steps<void> {
     const { reader } = this;
     const moved: [Recognised, number][] = [];
-    for (const sample of samples) {
+    for (let index = 0; index < samples.length; index += 1) {
+      const sample = samples.at(index);
       const count = grown.get(sample.key) ?? 0;
       // A page may list a series twice.
       grown.delete(sample.key);
@@ -132,15 +137,18 @@ export class Replica {
     const { counter } = this.#config;
     const page = yield* parseSteps(text, [counter, START_TIME, ...this.#histograms.map((name) => `${name}_bucket`)]);
     if (page.names.size === 0) throw missingCounter(counter, text, page.names);
-    const all = page.samples.get(counter) ?? [];
+    const all = page.samples.get(counter) ?? new Samples();
     const samples = yield* this.#pick(all);
     const { name, buckets } = yield* this.#buckets(page);
-    const values = new Map<number, number>();
-    for (const sample of samples) values.set(sample.key, checked(counter, sample));
+    const values = new Values(samples.length + buckets.length);
+    for (let index = 0; index < samples.length; index += 1) {
+      const sample = samples.at(index);
+      values.set(sample.key, checked(counter, sample));
+    }
     for (const { sample } of buckets) values.set(sample.key, checked(name, sample));
 
     // Also when the counter is missing: if it appears later, it is then known to have started from zero.
-    const startedAt = startTimeOf(page.samples.get(START_TIME)?.[0]?.value, answeredAt);
+    const startedAt = startTimeOf(page.samples.get(START_TIME)?.list(1)[0]?.value, answeredAt);
     const growth = this.#counters.advance(values, startedAt, began);
     if (!isDeclared(page.names, counter)) throw missingCounter(counter, text, page.names);
     this.#requireMatch(all, samples);

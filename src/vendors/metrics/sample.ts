@@ -14,24 +14,63 @@ export class Sample {
   /** The series' identity: a hash of 53 bits, the same in whatever order the labels come. */
   readonly key: number;
   readonly value: number;
-  #spelling: string;
+  /** The page, and where in it the labels are. */
+  readonly text: string;
+  readonly start: number;
+  readonly end: number;
 
-  constructor(key: number, value: number, spelling: string) {
+  constructor(key: number, value: number, text: string, start: number, end: number) {
     this.key = key;
     this.value = value;
-    this.#spelling = spelling;
+    this.text = text;
+    this.start = start;
+    this.end = end;
   }
 
   get labels(): Labels {
     const labels: Labels = {};
     // A copy, since a slice that is kept would keep the whole page in memory.
-    const spelling = ` ${this.#spelling}`;
+    const spelling = ` ${this.text.slice(this.start, this.end)}`;
     LABEL.lastIndex = 0;
     for (let found = LABEL.exec(spelling); found; found = LABEL.exec(spelling)) {
       const name = found[1] ?? '';
       labels[name.startsWith('"') ? unescaped(name.slice(1, -1)) : name] = unescaped(found[2] ?? '');
     }
     return labels;
+  }
+}
+
+const FIELDS = 4;
+
+/** The samples of one metric on one page, packed so that they cost the garbage collector nothing. */
+export class Samples {
+  length = 0;
+  #text = '';
+  #fields = new Float64Array(FIELDS);
+
+  push({ key, value, text, start, end }: Sample): void {
+    const at = this.length * FIELDS;
+    if (at === this.#fields.length) {
+      const larger = new Float64Array(2 * at);
+      larger.set(this.#fields);
+      this.#fields = larger;
+    }
+    this.#fields[at] = key;
+    this.#fields[at + 1] = value;
+    this.#fields[at + 2] = start;
+    this.#fields[at + 3] = end;
+    this.#text = text;
+    this.length += 1;
+  }
+
+  at(index: number): Sample {
+    const [fields, at] = [this.#fields, index * FIELDS];
+    return new Sample(fields[at] ?? 0, fields[at + 1] ?? 0, this.#text, fields[at + 2] ?? 0, fields[at + 3] ?? 0);
+  }
+
+  /** The first ones, or all. */
+  list(most = Infinity): Sample[] {
+    return Array.from({ length: Math.min(most, this.length) }, (_, index) => this.at(index));
   }
 }
 
@@ -53,7 +92,7 @@ function mixed(hash: number): number {
 
 export function bareSample(text: string, start: number, end: number): Sample | null {
   const value = numberAt(text, start, end);
-  return value === undefined ? null : new Sample(0, value, '');
+  return value === undefined ? null : new Sample(0, value, text, start, start);
 }
 
 /** Reads from the first label at `start` to the line's `end`. Null if that is malformed. */
@@ -79,7 +118,7 @@ export function labelledSample(text: string, start: number, end: number): Sample
     else if (code === CLOSE) {
       const value = isOpen ? undefined : numberAt(text, position + 1, end);
       if (value === undefined) return null;
-      return new Sample((high >>> 11) * 2 ** 32 + (low >>> 0), value, text.slice(start, position));
+      return new Sample((high >>> 11) * 2 ** 32 + (low >>> 0), value, text, start, position);
     } else isValue = code === EQUALS;
     isOpen = true;
     first = Math.imul(first ^ code, 0x01000193);
