@@ -7,6 +7,7 @@ import type { Dataset, TrackerData, TrackerRow } from './tracker-data.js';
 
 const MOST_ROWS = 100;
 const TERM = /(!?)([\w.]+):(?:"((?:\\.|[^"\\])*)"|\[(.*?)\]|([^\s()]+))/g;
+const ITEM = /"((?:\\.|[^"\\])*)"|[^,\s]+/g;
 /** Sentry takes a name that it does not know for a string tag, which a number never matches. */
 const NEVER_FOUND = ['http.response.status_code'];
 
@@ -30,12 +31,14 @@ export function rangeOf(params: URLSearchParams): [from: number, until: number] 
 export const columnOf = (row: TrackerRow | undefined, name: string): unknown =>
   NEVER_FOUND.includes(name) ? null : (row?.[name] ?? null);
 
-/** Terms that must all hold: `key:value`, `key:"value"` and `key:[a,b]`, with `!` before one and `*` in a value. */
+/** Terms that must all hold: `key:value`, `key:"value"`, `key:[a,"b"]` and `has:key`, with `!` before one and `*` in a value. */
 export function matcher(query: string): (row: TrackerRow) => boolean {
   const rest = query.replace(TERM, '').trim();
   if (rest !== '') throw new Refusal(`Parse error at '${rest}'`);
   const terms = [...query.matchAll(TERM)].map(([, not, key = '', quoted, list, bare = '']) => {
-    const patterns = list?.split(',') ?? [quoted ?? bare];
+    if (key === 'has') return (row: TrackerRow) => Boolean(columnOf(row, bare)) !== (not === '!');
+    const patterns =
+      list === undefined ? [quoted ?? bare] : [...list.matchAll(ITEM)].map(([item, inner]) => inner ?? item);
     // An escaped star is swapped for a character that no tag has, on both sides.
     const fits = (pattern: string, value: string): boolean =>
       fitsGlob(pattern.replaceAll('\\*', '\0').replaceAll('\\"', '"'), value.replaceAll('*', '\0'));

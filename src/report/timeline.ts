@@ -45,6 +45,7 @@ const LANES: Record<string, Lane> = {
   probe: 'probes',
   containers: 'containers',
   traffic: 'traffic',
+  baseline: 'traffic',
   canary: 'canary',
   check: 'run',
 };

@@ -5,6 +5,8 @@ import { namedIn, trackerOf } from '../config/vendors.js';
 import type { Shared } from '../kit/shared.js';
 import type { Setup, Source } from '../kit/source.js';
 import { probeSource } from '../probes/probe.js';
+import { DEFAULT_OUT } from '../store/layout.js';
+import { lastRunSource } from './last-run.js';
 
 const LONGEST_REQUEST_MS = 30_000;
 
@@ -17,7 +19,8 @@ export const setupOf = (loaded: Loaded, shared: Shared): RunSetup => ({
   requestTimeoutMs: Math.min(LONGEST_REQUEST_MS, Math.ceil(loaded.config.timeout / 3)),
 });
 
-export async function openSources(setup: RunSetup): Promise<Source[]> {
+/** `out` is the folder for records, whose ledger is a source too. */
+export async function openSources(setup: RunSetup, out = DEFAULT_OUT): Promise<Source[]> {
   const { config } = setup;
   const sources = config.probes.map((probe, index) => probeSource(probe, `probe:${index}`, setup));
   for (const [index, entry] of config.containers.entries()) {
@@ -26,5 +29,5 @@ export async function openSources(setup: RunSetup): Promise<Source[]> {
   }
   for (const { vendor, section } of [...namedIn('traffic', config.traffic), trackerOf(config)])
     sources.push(...(await vendor.open(section, setup)));
-  return [...sources, ...checkSources(config.checks, setup)];
+  return [...sources, lastRunSource(out, config.service), ...checkSources(config.checks, setup)];
 }

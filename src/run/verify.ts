@@ -87,7 +87,7 @@ export async function verifyAll(configs: Loaded[], run: Run): Promise<Result[]> 
     const commit = await commitOf(run, services);
     const key = run.sign === undefined ? undefined : await readKey(run.sign, 'private');
     const opened = await Promise.all(
-      services.map(async (loaded) => ({ loaded, sources: await openSources(setupOf(loaded, shared)) })),
+      services.map(async (loaded) => ({ loaded, sources: await openSources(setupOf(loaded, shared), run.out) })),
     );
     const ready = opened.map((one) => ({
       ...one,

@@ -43,6 +43,7 @@ const SOURCES = {
   'sentry:drops': sentry,
   'sentry:traces': sentry,
   'sentry:canary': sentry,
+  'sentry:baseline': sentry,
 };
 
 function flood(_, response) {
@@ -75,7 +76,7 @@ async function sourceWith(id, fault, timeout) {
   world.config.timeout = timeout;
   SOURCES[id](world, url, fault);
   const read = await world.source(id);
-  const view = { observationEnd: Date.now() };
+  const view = { observationEnd: Date.now(), needsBaseline: true };
   // The canary is first sent, and meets the fault when it is read back.
   if (id === 'sentry:canary') await read(view);
   return Object.assign((signal) => read(view, signal), read);

@@ -14,9 +14,9 @@ const MOST_PAGES = { bySecond: 3, byIssue: 2 };
 
 const dataset = 'errors';
 const issueId = z.union([z.string(), z.number()]).transform(String);
-const counted = { release: tagValue, environment: tagValue, level: z.string().nullable(), 'count()': amount };
-const ofIssue = { 'issue.id': issueId, issue: z.string().nullable(), ...counted };
-const lasting = { 'min(timestamp)': stamp, 'max(timestamp)': stamp };
+export const counted = { release: tagValue, environment: tagValue, level: z.string().nullable(), 'count()': amount };
+export const ofIssue = { 'issue.id': issueId, issue: z.string().nullable(), ...counted };
+export const lasting = { 'min(timestamp)': stamp, 'max(timestamp)': stamp };
 
 type Counted = Pick<Tag, 'release' | 'environment'> & { level: string | null; 'count()': number };
 
@@ -24,12 +24,12 @@ type Counted = Pick<Tag, 'release' | 'environment'> & { level: string | null; 'c
 const ownErrors = <Row extends Counted>(policy: Policy, rows: Row[]): Row[] =>
   rows.filter((row) => isError(row.level) && isOurs(policy, row));
 
-const issueOf = (row: { 'issue.id': string; issue: string | null }): Count['issue'] => ({
+export const issueOf = (row: { 'issue.id': string; issue: string | null }): Count['issue'] => ({
   id: row['issue.id'],
   shortId: row.issue ?? row['issue.id'],
 });
 
-const timesOf = (row: { 'min(timestamp)': number; 'max(timestamp)': number }): Range => ({
+export const timesOf = (row: { 'min(timestamp)': number; 'max(timestamp)': number }): Range => ({
   from: row['min(timestamp)'],
   until: row['max(timestamp)'] + SECOND_MS,
 });

@@ -52,7 +52,9 @@ export interface Search<Shape extends z.ZodRawShape> {
 }
 
 /** `*` is a wildcard even in quotes. A backslash cannot be in a valid release or environment. */
-export const term = (key: string, value: string): string => `${key}:"${value.replace(/["*]/g, '\\$&')}"`;
+export const quoted = (value: string): string => `"${value.replace(/["*]/g, '\\$&')}"`;
+
+export const term = (key: string, value: string): string => `${key}:${quoted(value)}`;
 
 export const ownTags = ({ release, tracker }: { release: string; tracker: { environment: string } }): string =>
   `${term('release', release)} ${term('environment', tracker.environment)}`;

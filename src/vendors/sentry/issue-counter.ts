@@ -11,7 +11,7 @@ import { endOf, ownTags, term } from './events.js';
 import { type ListedIssue, listIssues } from './issue-list.js';
 import { projectOf, projectPath } from './project.js';
 
-const ERRORS = 'level:[error,fatal]';
+export const ERRORS = 'level:[error,fatal]';
 const OTHER_RELEASE = 'another release or none';
 
 const totalOf = (counts: Count[]): number => sumOf(counts, ({ count }) => count);
@@ -27,6 +27,17 @@ function countOf({ id, shortId, filtered }: ListedIssue, range: Range): Count {
   };
 }
 
+export async function countIssues(api: SentryApi, query: string, range: Range): Promise<Counts> {
+  const { issues, more } = await listIssues(api, query, range);
+  return { counts: issues.map((issue) => countOf(issue, range)).filter(({ count }) => count > 0), more };
+}
+
+/** Terms that leave out the releases of other apps. */
+export const withoutExcused = ({ errors }: Policy): string[] =>
+  [...errors.ignoreReleases, ...(errors.siblings ?? [])].map(
+    (pattern) => `!release:"${pattern.replaceAll('"', '\\"')}"`,
+  );
+
 export class IssueCounter implements Counter {
   #api: SentryApi;
   #last: { issues: string; tags: TagSummary['tags'] } | undefined;
@@ -35,21 +46,14 @@ export class IssueCounter implements Counter {
     this.#api = api;
   }
 
-  async #count(query: string, range: Range): Promise<Counts> {
-    const { issues, more } = await listIssues(this.#api, query, range);
-    return { counts: issues.map((issue) => countOf(issue, range)).filter(({ count }) => count > 0), more };
-  }
-
   async tagsAmong(all: ListedIssue[], policy: Policy, range: Range): Promise<TagSummary['tags']> {
     const { release, tracker, errors } = policy;
     const here = term('environment', tracker.environment);
     const others = `${here} !${term('release', release)} ${ERRORS}`;
-    const excused = [...errors.ignoreReleases, ...(errors.siblings ?? [])].map(
-      (pattern) => `!release:"${pattern.replaceAll('"', '\\"')}"`,
-    );
-    const count = async (query: string): Promise<Count[]> => (await this.#count(query, range)).counts;
+    const excused = withoutExcused(policy);
+    const count = async (query: string): Promise<Count[]> => (await countIssues(this.#api, query, range)).counts;
     // The whole is read first, so that an event which arrives in between can only add to the parts.
-    const whole = await this.#count(ERRORS, range);
+    const whole = await countIssues(this.#api, ERRORS, range);
     const [anyLevel, own, rest, elsewhere] = await Promise.all([
       count(ownTags(policy)),
       count(`${ownTags(policy)} ${ERRORS}`),
@@ -93,7 +97,7 @@ export class IssueCounter implements Counter {
   }
 
   byIssue(policy: Policy, range: Range, filter?: string): Promise<Counts> {
-    return this.#count(andAlso(`${ownTags(policy)} ${ERRORS}`, filter), range);
+    return countIssues(this.#api, andAlso(`${ownTags(policy)} ${ERRORS}`, filter), range);
   }
 
   async findTestEvent(ids: string[]): Promise<string | undefined> {

@@ -30,7 +30,7 @@ export interface Request {
 
 const totalOf = (counts: Count[]): number => sumOf(counts, ({ count }) => count);
 
-export async function withFilter(filter: string, read: Promise<Counts>): Promise<Counts> {
+export async function withFilter<Found>(filter: string, read: Promise<Found>): Promise<Found> {
   try {
     return await read;
   } catch (error) {

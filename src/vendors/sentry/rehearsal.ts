@@ -1,13 +1,17 @@
 // Sends the queries that a run needs only once a release is bad or a fleet is large, so that a refusal shows before then.
 import type { Policy } from '../../core/policy.js';
-import { since } from '../../core/ranges.js';
+import { type Range, since } from '../../core/ranges.js';
 import { Gap } from '../../kit/source.js';
 import type { SentryApi } from './api.js';
+import { readBaseline } from './baseline.js';
 import type { Counters } from './counters.js';
 import { readTotals } from './drops.js';
 import { listIssues } from './issue-list.js';
 import { listOwnIssues, readActivity } from './issues.js';
 import { withFilter } from './own-errors.js';
+import { listSlice, searchesForOthers, searchForAny } from './past-issues.js';
+import { searchRange, searchSlice } from './past-search.js';
+import { pastDrops } from './past-tables.js';
 import { projectOf } from './project.js';
 import { readTable } from './series.js';
 import { sessionsOf } from './sessions.js';
@@ -19,6 +23,19 @@ export interface Refusal {
   /** Whether a run cannot judge a bad release without it. */
   essential: boolean;
   gap: Gap['report'];
+}
+
+/** Also the queries that only a past with errors leads to. */
+async function rehearseBaseline(api: SentryApi, counters: Counters, policy: Policy, range: Range): Promise<void> {
+  await readBaseline(api, counters, policy, range);
+  await pastDrops(api, range);
+  if (counters.hasSearch) {
+    await searchRange(api, policy, range);
+    await searchSlice(api, policy, range);
+  } else {
+    for (const releases of [searchForAny([policy.release]), ...searchesForOthers(policy)])
+      await listSlice(api, policy, releases, range);
+  }
 }
 
 /** Returns the queries that got no usable answer. */
@@ -52,6 +69,7 @@ export async function rehearse(api: SentryApi, counters: Counters, policy: Polic
       const table = await readTable(api, sessionsOf(policy.release), from);
       if ('refusal' in table) throw new Gap('unreadable', table.refusal);
     },
+    'the release before': () => rehearseBaseline(api, counters, policy, { from, until: Date.now() }),
     "a fleet's drop statistics": async () => readTotals(api, [await projectOf(api)], from),
   };
   const refusals: Refusal[] = [];

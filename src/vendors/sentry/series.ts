@@ -2,6 +2,7 @@
 import { z } from 'zod';
 import { addTo, floorTo, HOUR_MS, MINUTE_MS } from '../../core/numbers.js';
 import type { Bucket } from '../../core/observations.js';
+import { type Range, since } from '../../core/ranges.js';
 import { iso } from '../../core/words.js';
 import { Gap, type Poll } from '../../kit/source.js';
 import { type Params, Refused, type SentryApi } from './api.js';
@@ -9,10 +10,10 @@ import { askInBatch, projectParams } from './batch.js';
 import { amount, sharedStart, stamp } from './events.js';
 import { type Project, projectOf } from './project.js';
 
-const MOST_BUCKETS = 990;
+export const MOST_BUCKETS = 990;
 /** Sentry keeps only the largest groups of an answer that reaches 5,000 points, or 100 groups. */
 const CROWDED = { points: 4500, groups: 100 };
-const PROJECTS_IN_A_TABLE = 10;
+export const PROJECTS_IN_A_TABLE = 10;
 /** After the first read, only buckets this recent can still change. */
 const LATEST_ARRIVAL_MS = 15 * MINUTE_MS;
 
@@ -45,17 +46,17 @@ export interface Table {
   crowded: boolean;
 }
 
-async function readAt(
+export async function readAt(
   api: SentryApi,
   { name, field, params }: Endpoint,
   projects: Project[],
-  from: number,
+  { from, until }: Range,
   stepMs: number,
 ): Promise<Table> {
   const range: Params = [
-    ['interval', stepMs === HOUR_MS ? '1h' : '1m'],
+    ['interval', stepMs === HOUR_MS ? '1h' : `${stepMs / MINUTE_MS}m`],
     ['start', iso(floorTo(from, stepMs))],
-    ['end', iso(floorTo(Date.now(), MINUTE_MS) + MINUTE_MS)],
+    ['end', iso(Math.min(until, floorTo(Date.now(), MINUTE_MS) + MINUTE_MS))],
   ];
   const { body, more } = await api.get(
     api.orgPath(name),
@@ -94,11 +95,11 @@ export async function readTable(
   const projects = given ?? [await projectOf(api)];
   const server = api.setup.shared.one(`${api.orgKey} step ${endpoint.name}`, () => ({ stepMs: 0 }));
   const fits = (Date.now() - from) / MINUTE_MS < MOST_BUCKETS;
-  if (server.stepMs > 0) return readAt(api, endpoint, projects, from, server.stepMs);
+  if (server.stepMs > 0) return readAt(api, endpoint, projects, since(from), server.stepMs);
   let refusal: Refused | undefined;
   for (const stepMs of fits ? [MINUTE_MS, HOUR_MS] : [HOUR_MS]) {
     try {
-      const table = await readAt(api, endpoint, projects, from, stepMs);
+      const table = await readAt(api, endpoint, projects, since(from), stepMs);
       server.stepMs ||= stepMs;
       return table;
     } catch (error) {

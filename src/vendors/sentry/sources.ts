@@ -1,5 +1,6 @@
 import type { Setup, Source } from '../../kit/source.js';
 import { SentryApi } from './api.js';
+import { pastSource } from './baseline.js';
 import { canarySource } from './canary.js';
 import type { SentryConfig } from './config.js';
 import { Counters } from './counters.js';
@@ -19,5 +20,6 @@ export function sentrySources(config: SentryConfig, setup: Setup): Source[] {
     dropsSource(api),
     tracesSource(api, now),
     canarySource(api, counters, now),
+    pastSource(api, counters),
   ];
 }

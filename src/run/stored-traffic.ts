@@ -1,0 +1,133 @@
+// What a stored run saw its release serve, and when.
+import { absorb, noFacts } from '../core/facts/absorb.js';
+import { errorsAround, eventsFrom, windowStartOf } from '../core/facts/errors.js';
+import { withHiddenErrors } from '../core/facts/losses.js';
+import { errorRangeOf } from '../core/facts/rates.js';
+import { add, type Entry, isGood, isServerError, type Tally } from '../core/facts/requests.js';
+import { servedSoFar } from '../core/facts/served.js';
+import { type Facts, liveOf } from '../core/facts/state.js';
+import { sumOf } from '../core/numbers.js';
+import type { ReadingOf, Row, Step } from '../core/observations.js';
+import { isIgnored } from '../core/paths.js';
+import { type Policy, sourcesOf } from '../core/policy.js';
+import type { Range } from '../core/ranges.js';
+import type { StoredObservations } from '../store/observation-log.js';
+
+const MOST_STEPS = 720;
+
+export type RunMeasure = Pick<ReadingOf<'baseline'>, 'series' | 'slices' | 'releases'> & { notes: string[] };
+
+/** The counts of a run up to a time. */
+interface Total {
+  at: number;
+  requests: number;
+  failed: number;
+}
+
+const hasTrafficSource = (policy: Policy): boolean => sourcesOf(policy, 'traffic').length > 0;
+
+/** Without the paths that are ignored today. */
+const entriesOf = (policy: Policy, facts: Facts, today: Policy): Entry[] =>
+  servedSoFar(policy, facts).entries.filter(
+    ({ path, status }) => status !== 'fast' && status !== 'slow' && !isIgnored(today, path),
+  );
+
+function totalOf(policy: Policy, facts: Facts, today: Policy, at: number): Total {
+  const { good, serverErrors } = servedSoFar(policy, facts);
+  if (!hasTrafficSource(policy)) return { at, requests: good + serverErrors, failed: 0 };
+  const entries = entriesOf(policy, facts, today);
+  const failed = sumOf(entries.filter(isServerError), ({ count }) => count);
+  return { at, requests: Math.floor(sumOf(entries.filter(isGood), ({ count }) => count)) + failed, failed };
+}
+
+function fold({ policy, observations, endedAt }: StoredObservations, today: Policy): { facts: Facts; totals: Total[] } {
+  const facts = noFacts();
+  const totals: Total[] = [];
+  const stepMs = (endedAt - policy.startedAt) / (MOST_STEPS - 1);
+  const counted = hasTrafficSource(policy) ? 'requests' : 'sessions';
+  for (const seen of observations) {
+    absorb(policy, facts, seen);
+    const isDue = seen.at - (totals.at(-1)?.at ?? -Infinity) > stepMs && totals.length < MOST_STEPS - 1;
+    if (seen.kind === counted && isDue && seen.at < endedAt) totals.push(totalOf(policy, facts, today, seen.at));
+  }
+  return { facts, totals: [...totals, totalOf(policy, facts, today, endedAt)] };
+}
+
+/** A count can fall, when requests turn out to be probes or another release's. Only growth that lasts is a step. */
+function growthOf(totals: Total[], from: number): (Step & { failed: number })[] {
+  const lasting: Total[] = [];
+  let [good, failed] = [Infinity, Infinity];
+  for (const total of totals.toReversed()) {
+    [good, failed] = [Math.min(good, total.requests - total.failed), Math.min(failed, total.failed)];
+    lasting.unshift({ at: total.at, requests: good + failed, failed });
+  }
+  let last: Total = { at: from, requests: 0, failed: 0 };
+  return lasting.flatMap((total) => {
+    const before = last;
+    if (total.requests === before.requests || total.at <= before.at) return [];
+    last = total;
+    const requests = total.requests - before.requests;
+    return { from: before.at, until: total.at, requests, failed: total.failed - before.failed };
+  });
+}
+
+/** Events go by their time. The errors that left no event go with the 5xx answers, or else with the requests. */
+function withErrors(steps: Step[], policy: Policy, facts: Facts, today: Policy): Step[] {
+  const { from: servedFrom, until } = errorRangeOf(servedSoFar(policy, facts));
+  const from = Math.max(servedFrom, eventsFrom(windowStartOf(policy, facts)));
+  const byToday: Policy = {
+    ...policy,
+    rules: today.rules,
+    tracker: { ...policy.tracker, acceptLoss: today.tracker.acceptLoss },
+    errors: { ...policy.errors, ignoreIssues: today.errors.ignoreIssues },
+  };
+  const eventsUpTo = (time: number): number => errorsAround(byToday, facts, { from, until: Math.min(time, until) });
+  const events = eventsUpTo(until);
+  const hidden = withHiddenErrors(byToday, facts, events, { from, until }) - events;
+  const key = sumOf(steps, ({ failed = 0 }) => failed) >= hidden ? 'failed' : 'requests';
+  const whole = sumOf(steps, (step) => step[key] ?? 0);
+  let placed = 0;
+  return steps.map((step, index) => {
+    const own = (index === steps.length - 1 ? events : eventsUpTo(step.until)) - placed;
+    placed += own;
+    return { ...step, errors: own + (hidden > 0 ? (hidden * (step[key] ?? 0)) / whole : 0) };
+  });
+}
+
+function rowsOf(entries: Entry[]): Row[] {
+  const tally: Tally = new Map();
+  for (const entry of entries) add(tally, { ...entry, labelled: false });
+  return [...tally.values()].map(({ labelled, ...row }) => row);
+}
+
+/** The run's requests and errors, counted as `today` counts those of its own release. */
+export function measureRun(stored: StoredObservations, today: Policy): RunMeasure {
+  const { policy, endedAt } = stored;
+  const { facts, totals } = fold(stored, today);
+  const { from } = servedSoFar(policy, facts);
+  const steps = growthOf(totals, from).map(({ failed, ...step }) =>
+    hasTrafficSource(policy) ? { ...step, failed } : step,
+  );
+  // A search cannot be applied to stored counts, and what it would match must not excuse this release.
+  const newSearch = today.errors.ignoreQueries.find((search) => !policy.errors.ignoreQueries.includes(search));
+  return {
+    series: facts.tracker.errors && newSearch === undefined ? withErrors(steps, policy, facts, today) : steps,
+    slices: [{ from, until: endedAt, rows: rowsOf(entriesOf(policy, facts, today)) }],
+    releases: [policy.release],
+    notes:
+      newSearch === undefined
+        ? []
+        : [`The tracker's errors of ${policy.release} were left out, since its run did not ignore "${newSearch}"`],
+  };
+}
+
+/** From when the release was first live. One that failed before then may have served from the start. */
+export function servingTimeOf({ policy, observations, endedAt }: StoredObservations, failed: boolean): Range | null {
+  const facts = noFacts();
+  for (const seen of observations) {
+    absorb(policy, facts, seen);
+    const live = liveOf(facts);
+    if (live !== null) return { from: live, until: endedAt };
+  }
+  return failed ? { from: policy.startedAt, until: endedAt } : null;
+}
