@@ -3,14 +3,7 @@
 // and after every tenth request.
 import { burstOf, normalOf, totalOf } from '../dist/core/comparison/normal.js';
 import { outagesIn } from '../dist/core/comparison/outages.js';
-import {
-  burstOnRoute,
-  isMuchWorse,
-  isSuspicious,
-  isWithin,
-  isWorse,
-  MUCH_WORSE,
-} from '../dist/core/comparison/tests.js';
+import { burstOnRoute, isMuchWorse, isSuspicious, isWithin, isWorse } from '../dist/core/comparison/tests.js';
 import { flagger, kayenta } from './peers.mjs';
 import { report } from './support.mjs';
 import { errorsAt, seeded } from './traffic.mjs';
@@ -64,19 +57,12 @@ function run({ rate, burst, points = 0.01, routes, broken, toTheEnd }) {
       Object.assign(sample, { requests: sample.requests + 1, bad: sample.bad + bad });
     if (bad) {
       failing.add(route);
-      const onRoute = isMuchWorse(
-        byRoute[route],
-        ofRoute(route),
-        MUCH_WORSE.routeErrors,
-        routes.shares.length,
-        CONFIDENCE,
-      );
+      const onRoute = isMuchWorse(byRoute[route], ofRoute(route), 'routeErrors', routes.shares.length, CONFIDENCE);
       if (onRoute || isWorse(all, normal, rise, CONFIDENCE)) return ended('failed');
     }
     if (toTheEnd || all.requests < MIN_REQUESTS || all.requests % 10 !== 0 || !isWithin(all, normal, rise, CONFIDENCE))
       continue;
-    if (![...failing].some((one) => isSuspicious(byRoute[one], ofRoute(one), MUCH_WORSE.routeErrors)))
-      return ended('verified');
+    if (![...failing].some((one) => isSuspicious(byRoute[one], ofRoute(one), 'routeErrors'))) return ended('verified');
   }
   return ended('unproven');
 }

@@ -38,6 +38,8 @@ function commandOf(flags: VerifyFlags, { file, config }: Loaded): string {
     url: flags.url,
     container: flags.container,
     'min-requests': flags.minRequests,
+    compare: flags.compare,
+    alongside: flags.alongside,
     env: flags.env,
     service: flags.service,
     since: flags.since,

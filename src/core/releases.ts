@@ -30,6 +30,10 @@ export function answersAs(release: string, reported: string): boolean {
   return namesRelease(ours, theirs) || (theirBuild?.split('.').some(isOurCommit) ?? false);
 }
 
+/** Whether this is the release that `alongside` allows beside ours. */
+export const isAlongside = ({ alongside }: Policy, release: string | null | undefined): boolean =>
+  alongside !== undefined && typeof release === 'string' && (alongside === true || answersAs(alongside, release));
+
 type Labels = Pick<Tag, 'release' | 'environment'>;
 
 export const isOurs = (policy: Policy, tag: Labels): boolean =>
@@ -48,6 +52,7 @@ function setOf(names: string[]): Set<string> {
 export function isSuspect(policy: Policy, tag: Labels): boolean {
   const here = tag.environment === null || tag.environment.toLowerCase() === policy.tracker.environment.toLowerCase();
   if (!here || isOurs(policy, tag)) return false;
+  if (tag.release !== policy.release && isAlongside(policy, tag.release)) return false;
   const { ignoreReleases, siblings } = policy.errors;
   const release = tag.release ?? '';
   return (

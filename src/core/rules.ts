@@ -29,6 +29,8 @@ const INTRODUCED_IN = {
   zeroReplicasAreNoFailure: 2,
   /** An OOM kill after `live` fails the release, even if the container lives on. */
   oomKillInside: 2,
+  /** A release whose real requests mostly get a 4xx answer is unproven. */
+  refusalsCount: 2,
 } as const;
 
 export const applies = ({ rules }: Pick<Policy, 'rules'>, rule: keyof typeof INTRODUCED_IN): boolean =>

@@ -7,13 +7,10 @@ const BIN = { requests: 500, fewest: 8 };
 /** With fewer errors than this, their bunching is chance. */
 const ERRORS_TO_SEE_BURSTS = 5;
 /** How many standard deviations of the baseline's own chance are held against each verdict. */
-const MARGIN = { rate: 1, burst: 1.5 };
+const MARGIN = { rate: 1, rateOfSmallBaseline: 2.2, burst: 1.5 };
 
 export interface Normal extends Sample {
   rate: number;
-  /** The rate may be as low as this, which a pass has to allow for, and as high as this, which a failure has to. */
-  low: number;
-  high: number;
   /** The mean length of a run of errors, on the high side. */
   burst: number;
 }
@@ -48,15 +45,24 @@ export function burstOf(series: Sample[]): number {
   return 1 + excess * (1 + MARGIN.burst / Math.sqrt(bad / (1 + 2 * excess)));
 }
 
-export function normalOf({ requests, bad }: Sample, burst: number): Normal {
+export const normalOf = ({ requests, bad }: Sample, burst: number): Normal => ({
+  requests,
+  bad,
+  burst,
+  rate: Math.min(1, bad / requests),
+});
+
+/**
+ * The true rate may be as low as `low`, which a pass has to allow for, and as high as `high`, which a failure has to.
+ * As a sample outgrows the baseline, the baseline's chance becomes most of the doubt, so the margin widens.
+ */
+export function boundsOf({ requests, bad, burst }: Normal, sample: Sample): { low: number; high: number } {
   const dispersion = 2 * burst - 1;
-  const spread = MARGIN.rate * Math.sqrt(bad * dispersion);
+  const outgrown = Math.min(1, sample.requests / requests);
+  const margin = MARGIN.rate + (MARGIN.rateOfSmallBaseline - MARGIN.rate) * outgrown;
+  const spread = margin * Math.sqrt(bad * dispersion);
   return {
-    requests,
-    bad,
-    burst,
-    rate: Math.min(1, bad / requests),
     low: Math.min(1, Math.max(0, bad - spread) / requests),
-    high: Math.min(1, (bad + spread + dispersion) / requests),
+    high: Math.min(1, (bad + spread + dispersion * margin ** 1.5) / requests),
   };
 }

@@ -4,6 +4,8 @@ import type { Sample } from '../statistics.js';
 import { binsOf, totalOf } from './normal.js';
 
 const BIN_REQUESTS = 200;
+/** An outage is seen as long as this share of the baseline is without it. */
+const QUIET_SHARE = 0.15;
 /** A bin is elevated at so many times the rate of the quieter bins, plus this. */
 const ELEVATED = { times: 3, points: 0.01 };
 /** A stretch of elevated bins is an outage with this many errors, if they are this share of all the baseline's requests. */
@@ -19,7 +21,7 @@ export function outagesIn(series: (Sample & Range)[]): (Sample & Range)[] {
     until: bin.at(-1)?.until ?? 0,
   }));
   const rates = bins.map((bin) => bin.bad / Math.max(1, bin.requests));
-  const quiet = rates.toSorted((a, b) => a - b)[Math.floor(rates.length / 4)] ?? 0;
+  const quiet = rates.toSorted((a, b) => a - b)[Math.floor(rates.length * QUIET_SHARE)] ?? 0;
   const isElevated = (index: number): boolean => (rates[index] ?? 0) > ELEVATED.times * quiet + ELEVATED.points;
   const stretches: (typeof bins)[] = [];
   for (const [index, bin] of bins.entries()) {

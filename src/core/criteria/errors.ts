@@ -1,150 +1,24 @@
-import { attemptStart, servingSince } from '../facts/deployment.js';
+import { baselineOf } from '../facts/baseline.js';
+import { servingSince } from '../facts/deployment.js';
 import { errorsInside, errorsInWindow, eventsFrom, type WindowErrors, windowStartOf } from '../facts/errors.js';
-import { badSessions, droppedEvents, isAccepted } from '../facts/losses.js';
+import { hasRateLimit, openMeasures, targetFor } from '../facts/limits.js';
 import { hasSettledRead } from '../facts/phases.js';
-import { bestCaseSamples, currentSample, errorTarget, settledSample } from '../facts/rates.js';
-import { type Served, servedSoFar } from '../facts/served.js';
+import { currentSamples, largerOf, settledSamples } from '../facts/rates.js';
+import { servedSoFar } from '../facts/served.js';
 import { liveOf, observationEndOf } from '../facts/state.js';
-import type { Issue } from '../observations.js';
 import { sourcesOf } from '../policy.js';
-import { before, since } from '../ranges.js';
+import { before } from '../ranges.js';
 import { describeTag, isSuspect } from '../releases.js';
-import { applies } from '../rules.js';
-import { outlook, shownOver, shownUnder, type Target, upperBound } from '../statistics.js';
-import { clip, iso, list, number, percent, plural } from '../words.js';
-import { describeSample, describeTarget, inconclusive, overBudget } from './budget.js';
+import { outlook, upperBound } from '../statistics.js';
+import { iso, list, number, percent, plural } from '../words.js';
+import { describeSample } from './budget.js';
+import { baselineNotes, tableOf } from './errors/before-and-after.js';
+import { againstMax } from './errors/max.js';
+import { againstRate, describeLimit } from './errors/rate.js';
+import { failedAnswers, reproduceOf } from './errors/words.js';
 import { type Case, conclude, type Finding, notesOf, notFinished, type Shortfall, unread } from './finding.js';
 
 const MOST_ISSUES = 10;
-const ROLL_BACK = 'Roll back, then mend these errors.';
-
-function reproduceOf({ policy }: Case, what: 'events' | 'answers'): string {
-  const [source] = what === 'events' ? sourcesOf(policy, 'errors') : sourcesOf(policy, 'traffic', 'traces');
-  return source?.reproduce ?? policy.command;
-}
-
-function titles(events: WindowErrors, ...ages: Issue['age'][]): string {
-  const issues = events.issues.filter(({ age }) => ages.includes(age));
-  return issues.length > 0
-    ? `: ${list(
-        issues.map(({ id, title }) => `${clip(title, 100)} (${id})`),
-        2,
-      )}`
-    : '';
-}
-
-const failingRoutes = ({ failing }: Served): string[] => [
-  ...new Set(failing.map(({ status, failure, path }) => `${failure ?? status}${path ? ` on ${path}` : ''}`)),
-];
-
-/** Errors that are too many only with those from before this deploy's processes were started. */
-function earlierErrors(trial: Case, summary: string): Shortfall {
-  const start = iso(attemptStart(trial.policy, trial.facts));
-  return {
-    status: 'unproven',
-    reason: 'earlier_errors',
-    summary: `${summary}; from before ${start}, so perhaps of an earlier deploy of this release`,
-    next: `If this release was deployed or restarted again on purpose, run again with --since ${start}. Otherwise it crashed, and these errors may say why.`,
-    reproduce: reproduceOf(trial, 'events'),
-    waiting: 'errors from before the last start',
-    lasting: true,
-  };
-}
-
-const errorsOfAttempt = ({ policy, facts }: Case): WindowErrors =>
-  errorsInWindow(policy, facts, attemptStart(policy, facts));
-
-const notKnown = ({ total, byAge }: WindowErrors): number => total - byAge.known - byAge.regressed;
-const newOrBack = ({ byAge }: WindowErrors): number => byAge.new + byAge.regressed;
-
-/** The SDK reports a dropped repeat and an ignored error alike, so these neither pass nor fail the release. */
-function repeats(trial: Case, events: number): Shortfall | false {
-  const { policy, facts } = trial;
-  const { repeated } = badSessions(policy, facts, since(windowStartOf(policy, facts)));
-  const open = droppedEvents(policy, facts, 'repeated').find(({ why }) => !isAccepted(policy, why));
-  if (!open || repeated === 0 || events + repeated <= policy.errors.max || !applies(policy, 'hiddenErrorsCount'))
-    return false;
-  return {
-    status: 'unproven',
-    reason: 'repeated_errors',
-    summary: `${plural(repeated, 'request')} failed with no event: the app's SDK dropped their errors as duplicates or by its ignore list`,
-    next: `Read the app's logs. If the app ignores these errors on purpose, add ${open.why.split('/').at(-1)} to tracker.acceptLoss. If they are the usual noise, set errors.budget.`,
-    reproduce: sourcesOf(policy, 'sessions')[0]?.reproduce ?? policy.command,
-    waiting: 'failed requests with no event',
-    lasting: true,
-  };
-}
-
-function againstMax(trial: Case, served: Served, seen: WindowErrors): (Shortfall | false)[] {
-  const { max } = trial.policy.errors;
-  const events = seen.total;
-  const older = seen.byAge.known + seen.byAge.regressed;
-  const allowed = max > 0 ? `, with ${max} allowed` : '';
-  const summary = `${plural(events, 'error event')}${allowed}${titles(seen, 'new', 'unknown')}`;
-  const routes = failingRoutes(served);
-  const answers = `${served.failing.some(({ failure }) => failure) ? plural(served.serverErrors, 'failed request') : `${plural(served.serverErrors, 'answer')} with a 5xx status`}${allowed}${routes.length > 0 ? `: ${list(routes)}` : ''}`;
-  return [
-    notKnown(errorsOfAttempt(trial)) > max && {
-      status: 'fail',
-      reason: 'errors_seen',
-      summary,
-      next: ROLL_BACK,
-      reproduce: reproduceOf(trial, 'events'),
-    },
-    notKnown(seen) > max && earlierErrors(trial, summary),
-    served.serverErrors > max && {
-      status: served.certainServerErrors > max ? 'fail' : 'unproven',
-      reason: 'server_errors',
-      summary: answers,
-      next: "Roll back, then read the app's logs for these requests.",
-      reproduce: reproduceOf(trial, 'answers'),
-    },
-    events > max && {
-      status: 'unproven',
-      reason: 'known_errors',
-      summary: `${plural(older, 'error event')} of issues from before this release${allowed}${titles(seen, 'known', 'regressed')}`,
-      next: 'Set errors.budget (`prodproof doctor` suggests one), or list these in errors.ignoreIssues.',
-      reproduce: reproduceOf(trial, 'events'),
-      waiting: 'errors of known issues',
-      lasting: true,
-    },
-    repeats(trial, events),
-  ];
-}
-
-function againstBudget(trial: Case, served: Served, seen: WindowErrors, target: Target): (Shortfall | false)[] {
-  const { policy, facts } = trial;
-  const { failOnNew } = policy.errors;
-  const fresh = failOnNew ? newOrBack(seen) : 0;
-  const summary = `${plural(fresh, 'error event')} of issues that are new in this release or came back${titles(seen, 'new', 'regressed')}`;
-  const undated = failOnNew ? seen.byAge.unknown + seen.backdated : 0;
-  const question = facts.tracker.errors?.last.question;
-  const over = bestCaseSamples(policy, facts).find((sample) => shownOver(sample, target));
-  const current = currentSample(policy, facts);
-  const reproduce = reproduceOf(trial, served.serverErrors >= current.bad && current.bad > 0 ? 'answers' : 'events');
-  return [
-    fresh > 0 &&
-      newOrBack(errorsOfAttempt(trial)) > 0 && {
-        status: 'fail',
-        reason: 'new_issue',
-        summary,
-        next: `${ROLL_BACK} To hold them to the budget alone, set errors.failOnNew to false.`,
-        reproduce: reproduceOf(trial, 'events'),
-      },
-    fresh > 0 && earlierErrors(trial, summary),
-    over !== undefined && overBudget(over, target, 'error', reproduce),
-    undated > 0 && {
-      status: question ? 'blocked' : 'unproven',
-      reason: question ? 'denied' : 'partial',
-      summary: `it is not known whether the issues of ${plural(undated, 'error event')} are new${titles(seen, 'unknown')}`,
-      next: 'Let the token read issues (event:read) and check the clock of the app, or set errors.failOnNew to false.',
-      reproduce: reproduceOf(trial, 'events'),
-      question,
-      waiting: 'the age of issues',
-    },
-    !shownUnder(current, target) && current.requests > 0 && inconclusive(trial, current, target, 'error', reproduce),
-  ];
-}
 
 function misfiled(trial: Case): Shortfall | false {
   const { policy, facts } = trial;
@@ -205,13 +79,17 @@ function windowNotes({ policy, facts }: Case, seen: WindowErrors): string[] {
   ];
 }
 
+function requestsNeeded({ policy, facts }: Case): number | null {
+  const [open] = openMeasures(policy, facts, currentSamples(policy, facts));
+  return open ? (outlook(open.sample, open.target)?.more ?? null) : 0;
+}
+
 /** `grounds` are the traffic, release and tracker findings: without them, zero errors means nothing. */
 export function judgeErrors(trial: Case, grounds: Finding[]): Finding {
   const { policy, facts } = trial;
   const served = servedSoFar(policy, facts);
   const wasRead = facts.tracker.errors !== null;
   const seen = errorsInWindow(policy, facts);
-  const target = errorTarget(policy);
   const events = seen.total;
   const ignored = [...seen.ignored].map(([rule, count]) => ({ rule, count }));
   const open = grounds.filter(({ status }) => status !== 'pass');
@@ -219,11 +97,14 @@ export function judgeErrors(trial: Case, grounds: Finding[]): Finding {
     ? `${plural(Math.max(events, served.serverErrors), 'error')} seen under this release`
     : 'no errors could be read';
   const counted = observationEndOf(facts)?.served ?? served;
+  const [baseline, settled] = [baselineOf(policy, facts), settledSamples(policy, facts, counted)];
+  const measure = largerOf(settled);
+  const target = hasRateLimit(policy) ? targetFor(policy, baseline, measure, settled[measure]) : null;
   const sample = target
-    ? settledSample(policy, facts, counted)
+    ? settled[measure]
     : { requests: counted.good + counted.serverErrors, bad: Math.max(events, served.serverErrors) };
   const shortfalls = [
-    ...(target ? againstBudget(trial, served, seen, target) : againstMax(trial, served, seen)),
+    ...(target ? againstRate(trial, served, seen) : againstMax(trial, served, seen)),
     incomplete(trial),
     sourcesOf(policy, 'errors').length === 0 && noSource(trial),
     misfiled(trial),
@@ -243,7 +124,7 @@ export function judgeErrors(trial: Case, grounds: Finding[]): Finding {
   const { confidence } = policy.errors;
   const rateBelow = passes ? (target?.budget ?? upperBound(sample, confidence)) : 1;
   const bound = target
-    ? `under ${describeTarget(target)}`
+    ? `under ${describeLimit(policy, baseline, measure, target)}`
     : `the rate is below ${percent(rateBelow)} at ${percent(confidence)} confidence`;
   return conclude('errors', shortfalls, {
     summary: `${describeSample(sample, 'error')}: ${bound}`,
@@ -255,10 +136,10 @@ export function judgeErrors(trial: Case, grounds: Finding[]): Finding {
         : served.serverErrors || null,
       ...(target ? { budget: target.budget } : { max: policy.errors.max }),
       ...(passes && { bound: { errors: sample.bad, requests: sample.requests, rate_below: rateBelow, confidence } }),
-      ...(target &&
-        !observationEndOf(facts) && { requests_needed: outlook(currentSample(policy, facts), target)?.more ?? null }),
+      ...(target && !observationEndOf(facts) && { requests_needed: requestsNeeded(trial) }),
+      ...(sourcesOf(policy, 'baseline').length > 0 && { comparison: tableOf(trial) }),
       issues: seen.issues.slice(0, MOST_ISSUES).map(({ alias, ...issue }) => issue),
-      ...(served.failing.length > 0 && { failing: failingRoutes(served).slice(0, 20) }),
+      ...(served.failing.length > 0 && { failing: failedAnswers(served).slice(0, 20) }),
       ...(wasRead && ignored.length > 0 && { ignored }),
       link: sourcesOf(policy, 'errors')[0]?.link,
     },
@@ -271,6 +152,7 @@ export function judgeErrors(trial: Case, grounds: Finding[]): Finding {
             )}`,
           ]
         : []),
+      ...baselineNotes(trial, passes),
       ...windowNotes(trial, seen),
       ...notesOf(trial, sourcesOf(policy, 'errors', 'traces')),
       ...(seen.backdated

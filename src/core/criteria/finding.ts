@@ -29,6 +29,14 @@ export interface Shortfall {
 
 export type Finding = Criterion & Pick<Shortfall, 'question' | 'waiting' | 'lasting'>;
 
+/** One part of a criterion. `summary` is what it says if nothing falls short. */
+export interface Judged {
+  shortfalls: (Shortfall | null | false)[];
+  summary: string;
+  evidence: Record<string, unknown>;
+  notes: string[];
+}
+
 const ORDER = ['fail', 'blocked', 'unproven'];
 const rank = ({ status, reason }: Shortfall): number => ORDER.indexOf(status) + (reason === 'not_finished' ? 0.5 : 0);
 

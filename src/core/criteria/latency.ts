@@ -4,12 +4,13 @@ import { sourcesOf } from '../policy.js';
 import { shownOver, shownUnder } from '../statistics.js';
 import { duration } from '../words.js';
 import { describeSample, describeTarget, inconclusive, overBudget } from './budget.js';
-import { type Case, conclude, type Finding, type Shortfall } from './finding.js';
+import { type Case, conclude, type Finding, type Judged, type Shortfall } from './finding.js';
+import { judgeSlowdown } from './slowdown.js';
 
-export function judgeLatency(trial: Case): Finding[] {
+function judgeBudget(trial: Case): Judged | null {
   const { policy, facts } = trial;
   const target = latencyTarget(policy);
-  if (!policy.latency || !target) return [];
+  if (!policy.latency || !target) return null;
   const served = servedSoFar(policy, facts);
   const sample = latencySample(served);
   const [source] = sourcesOf(policy, 'traffic');
@@ -31,10 +32,32 @@ export function judgeLatency(trial: Case): Finding[] {
     !shownUnder(sample, target) && inconclusive(trial, sample, target, noun, reproduce),
   ];
   const { underMs } = policy.latency;
+  return {
+    shortfalls,
+    summary: `${describeSample(sample, noun)} (over ${duration(underMs)}): under ${describeTarget(target)}`,
+    evidence: { requests: sample.requests, slow: sample.bad, under_ms: underMs, budget: target.budget },
+    notes: [],
+  };
+}
+
+export function judgeLatency(trial: Case): Finding[] {
+  const times = trial.policy.compare?.latency;
+  const [budget, slowdown] = [judgeBudget(trial), times ? judgeSlowdown(trial, times) : null];
+  const notCompared = typeof slowdown === 'string' ? `not compared: ${slowdown}` : null;
+  const judged = [budget, slowdown].filter((one) => one !== null && typeof one !== 'string');
+  if (judged.length === 0)
+    return notCompared
+      ? [{ id: 'latency', status: 'skipped', required: false, enforced: true, summary: notCompared, evidence: {} }]
+      : [];
   return [
-    conclude('latency', shortfalls, {
-      summary: `${describeSample(sample, noun)} (over ${duration(underMs)}): under ${describeTarget(target)}`,
-      evidence: { requests: sample.requests, slow: sample.bad, under_ms: underMs, budget: target.budget },
-    }),
+    conclude(
+      'latency',
+      judged.flatMap(({ shortfalls }) => shortfalls),
+      {
+        summary: judged.map(({ summary }) => summary).join('; '),
+        evidence: Object.assign({}, ...judged.map(({ evidence }) => evidence).reverse()),
+        notes: [...judged.flatMap(({ notes }) => notes), ...(notCompared ? [`The p95 was ${notCompared}`] : [])],
+      },
+    ),
   ];
 }

@@ -6,6 +6,7 @@ import { sourcesOf } from '../policy.js';
 import { applies } from '../rules.js';
 import { duration, list, number, plural } from '../words.js';
 import { type Case, conclude, type Finding, notesOf, notFinished, type Shortfall, unread } from './finding.js';
+import { refusalEvidence, refusalShortfalls } from './refusals.js';
 
 const ESTIMATE = 'The count is an estimate from sessions: paths and statuses were not seen';
 
@@ -25,6 +26,9 @@ function tooLittle(trial: Case, served: Served, reproduce: string): Shortfall | 
       'No real request has arrived. Run again when there is traffic, or send some through the real entry point.';
     if (left !== null)
       next = `At this rate the rest takes about ${duration(left)}. Run again with a longer --timeout, or lower traffic.minRequests.`;
+    else if (policy.alongside && served.uncounted > 0)
+      next =
+        'Beside another release, a request counts only by its label or its process. Give requests a release label, or list only the replicas of this release.';
     else if (others.length > 0)
       next = `Requests carry the label ${list(others)}. If that is no release, set traffic.labels.release.`;
     else if (liveOf(facts) === null)
@@ -102,9 +106,16 @@ export function judgeTraffic(trial: Case): Finding {
   const reads = counters.map(({ id }) => facts.reads.get(id)?.good);
   const formats = [...new Set(reads.flatMap((seen) => (seen?.kind === 'requests' ? (seen.format ?? []) : [])))];
   const others = [...facts.requests.otherReleases].map(([release, count]) => `${release} (${number(count)})`);
+  const refusals = refusalEvidence(trial);
   return conclude(
     'traffic',
-    [...failingRoutes(trial, reproduce), ...shortfalls, tooLittle(trial, served, reproduce), behind],
+    [
+      ...failingRoutes(trial, reproduce),
+      ...shortfalls,
+      ...refusalShortfalls(trial, reproduce),
+      tooLittle(trial, served, reproduce),
+      behind,
+    ],
     {
       summary: `${estimated ? 'about ' : ''}${plural(served.good, 'real request')}, of ${number(policy.traffic.minRequests)} needed`,
       evidence: {
@@ -115,6 +126,7 @@ export function judgeTraffic(trial: Case): Finding {
         estimate: estimated,
         ...(!estimated && { attributed_by: served.rules, not_attributed: served.uncounted }),
         subtracted: served.subtracted,
+        ...(!estimated && { client_errors: refusals.byStatus }),
         ...(Object.keys(served.paths).length > 0 && { paths: served.paths }),
       },
       notes: [
@@ -130,6 +142,7 @@ export function judgeTraffic(trial: Case): Finding {
             ]
           : []),
         ...(others.length > 0 ? [`Requests labelled with another release were left out: ${list(others)}`] : []),
+        ...refusals.notes,
         ...notesOf(trial, counters),
       ],
     },

@@ -1,3 +1,4 @@
+import { isAnswerOfOther } from '../facts/alongside.js';
 import { answerOf, MISSES_TO_FAIL, type SinceLive, sinceLive } from '../facts/probes.js';
 import { liveOf } from '../facts/state.js';
 import { sumOf } from '../numbers.js';
@@ -85,6 +86,11 @@ function shortfall(trial: Case, source: SourceInfo): Shortfall | null | false {
     const age = last.cache?.ageMs == null ? 'of unknown age' : `${duration(last.cache.ageMs)} old`;
     return of('cached', false, `was answered by a cache, with a copy ${age}`);
   }
+  if (isAnswerOfOther(policy, last))
+    return {
+      ...of('other_release', false, `has not been answered by ${policy.release}: it ${last.detail}`),
+      next: 'Check that this release gets a share of the traffic. If the share is small, shorten `interval`, or send the header that routes to it.',
+    };
   const isBlip = passes > 0 && sinceLastPass < 2 && applies(policy, 'rollbackNeedsEvidence');
   const condemns = stillSo && !isBlip && liveOf(facts) === null && (answer === 'wrong' || answer === 'other_release');
   return unlessNotDeployed(trial, of(answer, condemns, last.detail));
@@ -95,12 +101,13 @@ export function judgeUrl(trial: Case): Finding {
   const sources = sourcesOf(policy, 'probe');
   const notes: string[] = [];
   const probes = sources.map(({ id, name }) => {
-    const { passes = 0, lastOtherRelease } = facts.probes.get(id) ?? {};
+    const { passes = 0, lastOtherRelease, byOther } = facts.probes.get(id) ?? {};
     const { misses = 0, lastMiss } = sinceLive(facts, id) ?? {};
     const { good, gaps = 0 } = facts.reads.get(id) ?? {};
     if (lastMiss)
       notes.push(`${name}: ${plural(misses, 'miss', 'misses')} after going live; the last ${lastMiss.detail}`);
     if (lastOtherRelease && passes > 0) notes.push(`${name} also ${lastOtherRelease.detail}`);
+    if (byOther) notes.push(`${name} was answered ${plural(byOther, 'time')} by the release alongside`);
     if (gaps > 0 && passes > 0) notes.push(`${name} could not be reached ${plural(gaps, 'time')}`);
     const last = good?.kind === 'probe' ? good : undefined;
     return { url: name, passes, misses, unreachable: gaps, status: last?.status, release: last?.release };

@@ -2,9 +2,11 @@ import type { Observation } from '../observations.js';
 import { type Policy, type Role, sourcesOf } from '../policy.js';
 import { addRange, overlaps } from '../ranges.js';
 import { applies } from '../rules.js';
+import { isAnswerOfOther, withoutOtherRelease } from './alongside.js';
 import { absorbContainers } from './containers.js';
+import { absorbAlongside, noOtherRelease } from './other-release.js';
 import { advance } from './phases.js';
-import { absorbProbe } from './probes.js';
+import { absorbProbe, passOver } from './probes.js';
 import { absorbBatches, absorbSent, noRequests } from './requests.js';
 import { estimateFromSessions } from './served.js';
 import type { Facts } from './state.js';
@@ -37,6 +39,7 @@ export const noFacts = (): Facts => ({
   containers: new Map(),
   checks: new Map(),
   requests: noRequests(),
+  alongside: noOtherRelease(),
   tracker: noTracker(),
 });
 
@@ -63,17 +66,20 @@ const bearsOnTraffic = (policy: Policy, role: Role): boolean =>
 
 /** Returns whether the observation shows that something other than this release is serving. */
 function fold(policy: Policy, facts: Facts, role: Role, seen: Observation): boolean {
-  if (seen.kind === 'probe') return absorbProbe(facts, seen);
+  if (seen.kind === 'probe') return absorbProbe(policy, facts, seen);
   if (seen.kind === 'containers') return absorbContainers(policy, facts, seen);
-  if (role === 'traffic' && (seen.kind === 'requests' || seen.kind === 'gap')) absorbBatches(policy, facts, seen);
-  else if (seen.kind === 'check') facts.checks.set(seen.source, seen);
+  if (role === 'traffic' && (seen.kind === 'requests' || seen.kind === 'gap')) {
+    absorbBatches(policy, facts, seen);
+    if (policy.alongside) for (const batch of seen.batches ?? []) absorbAlongside(policy, facts, batch);
+  } else if (seen.kind === 'check') facts.checks.set(seen.source, seen);
   else absorbTracker(facts, seen);
   if (seen.kind === 'sessions') estimateFromSessions(policy, facts, seen.at);
   return false;
 }
 
 /** Folds one observation into the facts. Observations come in the order in which they were made. */
-export function absorb(policy: Policy, facts: Facts, seen: Observation): void {
+export function absorb(policy: Policy, facts: Facts, given: Observation): void {
+  const seen = policy.alongside && given.kind === 'containers' ? withoutOtherRelease(policy, given) : given;
   if (seen.kind === 'interrupt') facts.interrupt ??= seen;
   if (seen.kind === 'pause') {
     facts.pauses = addRange(facts.pauses, { from: seen.began, until: seen.at });
@@ -84,6 +90,7 @@ export function absorb(policy: Policy, facts: Facts, seen: Observation): void {
   absorbSent(policy, facts, seen, role);
   if (bearsOnTraffic(policy, role)) facts.requests.summary = null;
   if (isOwnTimeout(facts, seen)) return;
+  if (isAnswerOfOther(policy, seen) && passOver(facts, seen)) return;
   const before = facts.reads.get(seen.source)?.last;
   if (
     role === 'probe' &&

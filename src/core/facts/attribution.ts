@@ -25,6 +25,8 @@ export interface Attributed {
   rules: Record<Rule, number>;
   /** Those that cannot be shown to be this release's, or to be real. */
   uncounted: number;
+  /** Under `alongside`, 5xx answers after `live` that name no release and no process. They may be either's. */
+  unownedServerErrors: number;
   /** This release's 5xx answers that may be from before the run. */
   earlyServerErrors: number;
   pathsSeen: boolean;
@@ -39,7 +41,7 @@ function periodOf(policy: Policy, facts: Facts, { from, to }: Slice): Period {
 
 function ruleFor(policy: Policy, facts: Facts, server: ProcessFacts, slice: Slice, labelled: boolean): Rule | null {
   const [live, { window }] = [liveOf(facts), facts];
-  if (periodOf(policy, facts, slice) === 'live') return labelled ? 'label' : 'live';
+  if (periodOf(policy, facts, slice) === 'live' && (labelled || !policy.alongside)) return labelled ? 'label' : 'live';
   if (!window) return null;
   const young = server.startedAt !== null && server.startedAt >= window.start - SECOND_MS;
   if (labelled) {
@@ -52,7 +54,9 @@ function ruleFor(policy: Policy, facts: Facts, server: ProcessFacts, slice: Slic
   }
   // A process that was gone by `live` was the release before, however young.
   const stayed = live !== null && (server.lastSeenAt >= live || (server.startedAt ?? 0) >= policy.startedAt);
-  return young && stayed ? 'process' : null;
+  // A window that only looks back may hold the start of the release alongside too.
+  const isOnlyOurs = !policy.alongside || window.basis !== 'lookback' || (server.startedAt ?? 0) >= policy.startedAt;
+  return young && stayed && isOnlyOurs ? 'process' : null;
 }
 
 /** Rows that may hold probes and health checks which this run did not see, and so cannot subtract. */
@@ -74,6 +78,7 @@ export function attribute(policy: Policy, facts: Facts): Attributed {
     mixed: noTallies(),
     rules: { label: 0, process: 0, live: 0 },
     uncounted: 0,
+    unownedServerErrors: 0,
     earlyServerErrors: 0,
     pathsSeen: false,
     from: liveOf(facts) ?? policy.startedAt,
@@ -92,6 +97,8 @@ export function attribute(policy: Policy, facts: Facts): Attributed {
         found.pathsSeen ||= entry.path !== null;
         if (!rule) {
           found.uncounted += counts;
+          if (period === 'live' && server.startedAt === null && isServerError(entry))
+            found.unownedServerErrors += counts;
           continue;
         }
         found.rules[rule] += counts;

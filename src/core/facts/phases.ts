@@ -5,8 +5,8 @@ import { afterSkipping } from '../ranges.js';
 import { applies } from '../rules.js';
 import { obstacle } from './containers.js';
 import { eventsFrom } from './errors.js';
+import { limitsHold, limitsHoldSoFar } from './limits.js';
 import { probePasses } from './probes.js';
-import { budgetsHold, budgetsHoldSoFar } from './rates.js';
 import { isEnough, servedSoFar } from './served.js';
 import { type Facts, liveOf, observationEndOf, type Phase } from './state.js';
 import { sightings, testEventOf } from './tracker.js';
@@ -77,7 +77,7 @@ function nextPhase(policy: Policy, facts: Facts, at: number): Phase {
     case 'observation': {
       if (at < (stableAt(policy, facts) ?? Infinity) || !checksDone(policy, facts)) return phase;
       const served = servedSoFar(policy, facts);
-      const isIn = isEnough(policy, served) && budgetsHoldSoFar(policy, facts);
+      const isIn = isEnough(policy, served) && limitsHoldSoFar(policy, facts);
       return isIn ? { name: 'settling', live: phase.live, end: { at, served } } : phase;
     }
     case 'settling':
@@ -85,7 +85,7 @@ function nextPhase(policy: Policy, facts: Facts, at: number): Phase {
         ? { ...phase, name: 'closing', since: at }
         : phase;
     case 'closing':
-      return budgetsHold(policy, facts, phase.end.served) ? phase : { name: 'observation', live: phase.live };
+      return limitsHold(policy, facts, phase.end.served) ? phase : { name: 'observation', live: phase.live };
   }
 }
 

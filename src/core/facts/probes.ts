@@ -1,5 +1,7 @@
 import { getOrCreate } from '../numbers.js';
-import type { Observed } from '../observations.js';
+import type { Observation, Observed } from '../observations.js';
+import type { Policy } from '../policy.js';
+import { isAnswerOfOther } from './alongside.js';
 import { type Facts, liveOf } from './state.js';
 
 export const MISSES_TO_FAIL = 3;
@@ -26,6 +28,8 @@ export interface ProbeFacts {
   namedRelease: boolean;
   /** The last answer that named another release, or none. */
   lastOtherRelease?: Observed<'probe'>;
+  /** Answers of the release that runs alongside, since the first of this one's. */
+  byOther?: number;
   afterLive?: SinceLive;
 }
 
@@ -48,8 +52,18 @@ export function sinceLive(facts: Facts, source: string): SinceLive | undefined {
   return found?.live === liveOf(facts) ? found : undefined;
 }
 
+/** An answer of the release alongside says nothing about this one. Returns whether an answer of this one stands. */
+export function passOver(facts: Facts, seen: Observation): boolean {
+  const probe = facts.probes.get(seen.source);
+  if (!probe?.passes || facts.reads.get(seen.source)?.last.kind !== 'probe') return false;
+  probe.byOther = (probe.byOther ?? 0) + 1;
+  // A miss that names no release may be the other's, so only misses with nothing between them make a streak.
+  if (probe.afterLive && probe.afterLive.lastMiss?.release === undefined) probe.afterLive.streak = 0;
+  return true;
+}
+
 /** Returns whether the answer shows that something other than this release is serving. */
-export function absorbProbe(facts: Facts, seen: Observed<'probe'>): boolean {
+export function absorbProbe(policy: Policy, facts: Facts, seen: Observed<'probe'>): boolean {
   const fresh = (): ProbeFacts => ({ passes: 0, sinceLastPass: 0, namedRelease: false });
   const probe = getOrCreate(facts.probes, seen.source, fresh);
   const [answer, live] = [answerOf(facts, seen), liveOf(facts)];
@@ -58,6 +72,7 @@ export function absorbProbe(facts: Facts, seen: Observed<'probe'>): boolean {
   if (answer === 'expected') probe.passes += 1;
   if (inOrder) probe.sinceLastPass = answer === 'expected' ? 0 : probe.sinceLastPass + 1;
   probe.namedRelease ||= seen.release !== undefined && seen.answer !== 'other_release';
+  if (isAnswerOfOther(policy, seen)) return false;
   if (answer === 'other_release' || answer === 'no_release') {
     probe.lastOtherRelease = seen;
     return true;

@@ -18,6 +18,8 @@ export interface Served {
   /** Real 5xx answers, and how many of them can be neither a probe of ours that has yet to report nor an earlier attempt's. */
   serverErrors: number;
   certainServerErrors: number;
+  /** Under `alongside`, 5xx answers that may be either release's. They hold a pass up, and fail nothing. */
+  unownedServerErrors: number;
   failing: Entry[];
   fast: number;
   slow: number;
@@ -47,6 +49,7 @@ function nothing(policy: Policy, facts: Facts): Served {
   return {
     ...{ good: 0, serverErrors: 0, certainServerErrors: 0, failing: [], fast: 0, slow: 0, subtracted: 0, uncounted: 0 },
     paths: Object.fromEntries(Object.keys(policy.traffic.paths).map((key) => [key, 0])),
+    unownedServerErrors: 0,
     pathsSeen: false,
     probesUnder: [],
     entries: [],

@@ -3,6 +3,7 @@
 import type { Observation, Observed } from '../observations.js';
 import type { Range } from '../ranges.js';
 import type { ContainerFacts } from './containers.js';
+import type { OtherRelease } from './other-release.js';
 import type { ProbeFacts } from './probes.js';
 import type { RequestFacts } from './requests.js';
 import type { Served } from './served.js';
@@ -54,6 +55,7 @@ export interface Facts {
   containers: Map<string, ContainerFacts>;
   checks: Map<string, Observed<'check'>>;
   requests: RequestFacts;
+  alongside: OtherRelease;
   tracker: TrackerFacts;
 }
 

@@ -1,0 +1,80 @@
+// Holds the 95th percentile of response times to a multiple of the baseline's.
+import { FEWEST_REQUESTS } from '../comparison/past.js';
+import { countOver, countSurelyOver, p95Of, timedIn } from '../durations.js';
+import { baselineOf, unheardBaselines } from '../facts/baseline.js';
+import { comparisonOf } from '../facts/comparison.js';
+import { stableAt } from '../facts/phases.js';
+import { servedSoFar } from '../facts/served.js';
+import { sourcesOf } from '../policy.js';
+import { shownOver, shownUnder } from '../statistics.js';
+import { duration, percent, plural } from '../words.js';
+import { inconclusive } from './budget.js';
+import { type Case, type Judged, notFinished } from './finding.js';
+
+const SLOWEST_SHARE = 0.05;
+/** No user notices a smaller rise, and a fast service's percentile moves by that much from hour to hour. */
+const SMALLEST_RISE_MS = 25;
+/** Slow answers come in runs, as in a pause for garbage collection. A failure allows for longer ones than a pass does. */
+const BURST = { pass: 2, fail: 10 };
+const WORTH_A_NOTE = 1.15;
+
+/** A string says why response times cannot be compared. */
+export function judgeSlowdown(trial: Case, times: number): Judged | string {
+  const { policy, facts, now } = trial;
+  const [source] = sourcesOf(policy, 'traffic');
+  if (!source) return 'there is no traffic source to show response times';
+  const [served, usual] = [servedSoFar(policy, facts), baselineOf(policy, facts).detailed?.durations ?? []];
+  const { durations } = comparisonOf(policy, facts).after.all;
+  const [before, after] = [p95Of(usual), p95Of(durations)];
+  if (!before && unheardBaselines(policy, facts).length > 0)
+    return {
+      shortfalls: [notFinished(trial, 'the baseline has not been read', 'the baseline')],
+      summary: '',
+      evidence: {},
+      notes: [],
+    };
+  if (!after && served.good > 0) return 'the traffic source shows no response times';
+  if (!before || timedIn(usual) < FEWEST_REQUESTS) return 'there is no baseline with response times';
+  if (before.atMostMs === Infinity)
+    return `the baseline's p95 lies past the histogram's last bucket, ${duration(before.ms)}`;
+
+  const limitOf = (ms: number): number => Math.max(times * ms, ms + SMALLEST_RISE_MS);
+  const [limitMs, requests] = [limitOf(before.ms), timedIn(durations)];
+  const target = { budget: SLOWEST_SHARE, confidence: policy.errors.confidence };
+  // Our own requests are among the fast ones. A pass must stand without them, and a failure with them.
+  const worst = { requests: Math.max(0, requests - served.subtracted), bad: countOver(durations, limitMs) };
+  const best = { requests, bad: countSurelyOver(durations, limitOf(before.atMostMs)) };
+  // A release that has just started is still filling its caches.
+  const isWarm = now >= (stableAt(policy, facts) ?? Infinity);
+  const figures = `p95 is ${after ? duration(after.ms) : 'not known yet'} in ${plural(requests, 'request')}, against ${duration(before.ms)} before`;
+  const allowed = `the allowed ${duration(limitMs)} at ${percent(target.confidence)} confidence`;
+  const passing = { ...target, burst: BURST.pass };
+  const passes = shownUnder(worst, passing);
+  return {
+    shortfalls: [
+      isWarm &&
+        shownOver(best, { ...target, burst: BURST.fail }) && {
+          status: 'fail',
+          reason: 'worse_than_before',
+          summary: `${figures}: over ${allowed}`,
+          next: 'Roll back. If the release is meant to be slower, raise compare.latency.',
+          reproduce: source.reproduce,
+        },
+      !passes && {
+        ...inconclusive(trial, { ...worst, bad: Math.round(worst.bad) }, passing, 'slow answer', source.reproduce),
+        summary: `${figures}: not yet shown to be under or over ${allowed}`,
+      },
+    ],
+    summary: `${figures}: under ${allowed}`,
+    evidence: {
+      requests,
+      p95_ms: after && Math.round(after.ms),
+      baseline_p95_ms: Math.round(before.ms),
+      allowed_p95_ms: Math.round(limitMs),
+    },
+    notes:
+      passes && after && after.ms > WORTH_A_NOTE * before.ms + 1
+        ? [`p95 rose from ${duration(before.ms)} to ${duration(after.ms)}, which is within what is allowed`]
+        : [],
+  };
+}
