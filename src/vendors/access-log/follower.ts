@@ -20,6 +20,20 @@ async function statOf(path: string): Promise<{ identity: string; isFile: boolean
   }
 }
 
+/** The uncompressed files that a log was rotated to, such as access.log.1, which were written at `time` or later. */
+export async function rotatedSince(log: string, time: number): Promise<{ path: string; identity: string }[]> {
+  const [folder, name] = [dirname(log), basename(log)];
+  const names = (await readdir(folder)).filter(
+    (other) => other.startsWith(name) && /^[.-]\d[\d-]*$/.test(other.slice(name.length)),
+  );
+  const rotated: { path: string; identity: string }[] = [];
+  for (const path of names.map((other) => join(folder, other))) {
+    const found = await statOf(path);
+    if (found?.isFile && found.changedAt >= time) rotated.push({ path, identity: found.identity });
+  }
+  return rotated;
+}
+
 export class Follower {
   truncated = false;
   #path: string;
@@ -70,18 +84,10 @@ export class Follower {
 
   /** Rotated files, such as access.log.1, that were written since the last look and are not open here. */
   async #unseenSiblings(): Promise<string[]> {
-    const [folder, name] = [dirname(this.#path), basename(this.#path)];
     const known = [this.#current, ...this.#retired.map(({ file }) => file)].map((file) => file?.identity);
-    const rotated = (await readdir(folder)).filter(
-      (other) => other.startsWith(name) && /^[.-]\d[\d-]*$/.test(other.slice(name.length)),
-    );
-    const paths: string[] = [];
-    for (const path of rotated.map((other) => join(folder, other))) {
-      const found = await statOf(path);
-      // File times come from a coarser clock than ours.
-      if (found?.isFile && found.changedAt >= this.#lookedAt - 20 && !known.includes(found.identity)) paths.push(path);
-    }
-    return paths;
+    // File times come from a coarser clock than ours.
+    const rotated = await rotatedSince(this.#path, this.#lookedAt - 20);
+    return rotated.filter(({ identity }) => !known.includes(identity)).map(({ path }) => path);
   }
 
   async #followRotation(old: LogFile, now: number): Promise<void> {

@@ -1,4 +1,5 @@
 // Whether a line is a real request to the app, and what became of it.
+import { isGood } from '../../core/facts/requests.js';
 import { normalPath } from '../../core/paths.js';
 import { CACHE_BUSTER } from '../../kit/own-requests.js';
 import { grpcResult, isGrpcHousekeeping } from '../../kit/traffic/grpc.js';
@@ -21,6 +22,10 @@ const UNSUPPORTED = [501, 505];
 
 export const isProbe = ({ agent, target }: Line): boolean =>
   target.includes(CACHE_BUSTER) || (agent?.startsWith('prodproof/') ?? false);
+
+/** Good answers are timed, and so is the wait of a user who gave up. A websocket lasts as long as its user stays. */
+export const isTimed = (line: Line, outcome: Outcome): line is Line & { durationMs: number } =>
+  line.durationMs !== undefined && line.status !== 101 && (isGood(outcome) || line.status === CLIENT_HUNG_UP);
 
 function reachedApp({ byProxy, upstreamStatus, cache, target, status }: Line): boolean {
   if (byProxy || upstreamStatus === '' || upstreamStatus === '-' || target === '') return false;

@@ -4,6 +4,7 @@ import { isIgnored, normalPath } from '../../core/paths.js';
 import type { Policy } from '../../core/policy.js';
 import { list } from '../../core/words.js';
 import { Gap, type Settings } from '../../kit/source.js';
+import type { PathNames } from '../../kit/traffic/rows.js';
 import type { AccessLogConfig } from './config.js';
 import { Doubts } from './doubts.js';
 import { ListedFailures } from './fail-when.js';
@@ -44,7 +45,7 @@ export class LogReader {
   /** The log has shown a known format with user agents, so lines of no known format are the app's other output. */
   #hasKnownFormat = false;
 
-  constructor(path: string, config: AccessLogConfig, settings: Settings, policy: Policy) {
+  constructor(path: string, config: AccessLogConfig, settings: Settings, policy: Policy, names: PathNames) {
     this.#path = path;
     this.#policy = policy;
     this.#listed = new ListedFailures(settings.traffic.failWhen);
@@ -53,7 +54,17 @@ export class LogReader {
     this.#parser = logParser(config, settings.traffic);
     this.timeOf = this.#parser.timeOf;
     this.#matches = lineMatcher(config.match);
-    this.#requests = new LoggedRequests(policy, moreAgentsOf(config, settings), Object.keys(config.match).length > 0);
+    this.#requests = new LoggedRequests(
+      policy,
+      names,
+      moreAgentsOf(config, settings),
+      Object.keys(config.match).length > 0,
+    );
+  }
+
+  /** The services whose lines have been counted. */
+  get services(): Set<string> {
+    return this.#requests.counted;
   }
 
   /** A null `text` is a line over the limit, of which only `start` is known. */

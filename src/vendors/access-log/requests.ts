@@ -6,10 +6,10 @@ import type { Batch } from '../../core/observations.js';
 import { isIgnored } from '../../core/paths.js';
 import type { Policy } from '../../core/policy.js';
 import { namesRelease } from '../../core/releases.js';
-import { PathNames, Rows } from '../../kit/traffic/rows.js';
+import { type PathNames, Rows } from '../../kit/traffic/rows.js';
 import { monitorTest } from './agents.js';
 import type { Line } from './line.js';
-import { isProbe, type Outcome, outcomeOf } from './outcome.js';
+import { isProbe, isTimed, type Outcome, outcomeOf } from './outcome.js';
 import { type Choice, Services, UNNAMED } from './services.js';
 
 export interface Moment {
@@ -26,6 +26,8 @@ type Periods = Map<number, { from: number; to: number; rows: Rows }>;
 export class LoggedRequests {
   /** Whether the log has shown a user agent, by which monitors are told apart. */
   hasAgents = false;
+  /** The services whose lines have been counted. */
+  readonly counted = new Set<string>();
   #policy: Policy;
   #names: PathNames;
   #isMonitor: (agent: string) => boolean;
@@ -35,9 +37,9 @@ export class LoggedRequests {
   /** The requests of each service wait here until it is known to be the one to verify. */
   #pending = new Map<string, Periods>();
 
-  constructor(policy: Policy, moreAgents: string[], isMatched: boolean) {
+  constructor(policy: Policy, names: PathNames, moreAgents: string[], isMatched: boolean) {
     this.#policy = policy;
-    this.#names = new PathNames(policy);
+    this.#names = names;
     this.#isMonitor = monitorTest(moreAgents);
     this.#underMs = policy.latency?.underMs;
     this.#services = isMatched ? undefined : new Services();
@@ -76,6 +78,7 @@ export class LoggedRequests {
     batch.from = Math.min(batch.from, from);
     batch.to = Math.max(batch.to, from < this.#policy.startedAt ? from : at + SECOND_MS);
     batch.rows.add(outcome, 1);
+    if (isTimed(line, outcome)) batch.rows.timingsOf(outcome).add(line.durationMs);
     const speed = this.#speedOf(line, outcome);
     if (speed) batch.rows.add({ path: outcome.path, status: speed, release: outcome.release }, 1);
     return true;
@@ -99,6 +102,7 @@ export class LoggedRequests {
       for (const { from, to, rows } of periods.values())
         batches.push({ process: 'log', processStartedAt: null, from, to, rows: rows.list() });
       this.#pending.delete(service);
+      this.counted.add(service);
     }
     return { batches, ...rest };
   }

@@ -55,6 +55,10 @@ export class Services {
     return name;
   }
 
+  get areSeveral(): boolean {
+    return this.#all.size - Number(this.#all.has(UNNAMED)) > 1;
+  }
+
   /** Probes and failures from before `since` may be another release's. */
   choose(since: number): Choice {
     // An Istio sidecar also logs the calls that its app makes.

@@ -1,15 +1,17 @@
 import { resolve } from 'node:path';
-import { MINUTE_MS } from '../../core/numbers.js';
+import { getOrCreate } from '../../core/numbers.js';
 import type { Policy } from '../../core/policy.js';
 import { quote } from '../../core/words.js';
+import { baselineSource } from '../../kit/baseline.js';
 import { Gap, type Setup, type Source } from '../../kit/source.js';
+import { Past } from '../../kit/traffic/past.js';
+import { PathNames } from '../../kit/traffic/rows.js';
 import { codeOf, messageOf } from '../../kit/usage-error.js';
 import type { AccessLogConfig } from './config.js';
 import { Follower } from './follower.js';
+import { DISORDER_MS, readPast } from './past.js';
 import { LogReader } from './reader.js';
 
-/** Lines are only roughly in order of time. */
-const DISORDER_MS = MINUTE_MS;
 /** A long backlog is read over several polls, so that the run can report on it. */
 const LONGEST_READ_MS = 5000;
 
@@ -22,11 +24,9 @@ function fileGap(error: unknown): unknown {
   });
 }
 
-function logSource(config: AccessLogConfig, path: string, id: string, setup: Setup): Source {
+function logSource(path: string, id: string, setup: Setup, readerFor: (policy: Policy) => LogReader): Source {
   const file = resolve(setup.dir, path);
   const follower = new Follower(file);
-  let opened: LogReader | undefined;
-  const readerFor = (policy: Policy): LogReader => (opened ??= new LogReader(path, config, setup.config, policy));
   let caughtUpAt = 0;
 
   return {
@@ -53,5 +53,28 @@ function logSource(config: AccessLogConfig, path: string, id: string, setup: Set
   };
 }
 
-export const accessLogSources = (config: AccessLogConfig, setup: Setup): Source[] =>
-  config.path.map((path, index) => logSource(config, path, `log:${index}`, setup));
+export function accessLogSources(config: AccessLogConfig, setup: Setup): Source[] {
+  const readers = new Map<string, LogReader>();
+  let names: PathNames | undefined;
+  const namesFor = (policy: Policy): PathNames => (names ??= new PathNames(policy));
+  const logs = config.path.map((path, index) =>
+    logSource(path, `log:${index}`, setup, (policy) =>
+      getOrCreate(readers, `log:${index}`, () => new LogReader(path, config, setup.config, policy, namesFor(policy))),
+    ),
+  );
+  const files = config.path.map((path) => resolve(setup.dir, path));
+  const counted = (): string[] => [...readers.values()].flatMap(({ services }) => [...services]);
+  const baseline = baselineSource({
+    id: 'log:baseline',
+    name: config.path.join(', '),
+    reproduce: `head -n 20 ${files.map(quote).join(' ')}`,
+    async read(range, { policy, signal }) {
+      const fresh = (): Past => new Past(range, namesFor(policy), policy);
+      const past = await readPast(fresh, { files, config, settings: setup.config, signal, counted }).catch((error) =>
+        Promise.reject(fileGap(error)),
+      );
+      return past.reading();
+    },
+  });
+  return [...logs, baseline];
+}
