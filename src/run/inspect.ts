@@ -15,7 +15,7 @@ export interface Inspection {
   setup: RunSetup;
   policy: Policy;
   sources: Source[];
-  /** One read, as if the release were live. */
+  /** One read, as if the release were live. A baseline is that of a deploy at this moment. */
   read(source: Source): Promise<Observation | null>;
 }
 
@@ -41,7 +41,8 @@ export async function inspect<Result>(
     };
     const read = async (source: Source): Promise<Observation | null> => {
       const began = Date.now();
-      const report = await readOnce(source, { policy, view, signal: shared.signal, notBefore: began });
+      const shown = source.role === 'baseline' ? { ...view, windowStart: startedAt } : view;
+      const report = await readOnce(source, { policy, view: shown, signal: shared.signal, notBefore: began });
       return report && intake(source.id, report, began, loaded.secrets);
     };
     return await work({ setup, policy, sources, read });

@@ -8,9 +8,11 @@ import { type Inspection, inspect } from '../../run/inspect.js';
 import { examineContainers } from './containers.js';
 import { forecastTraffic, suggestBudget } from './forecast.js';
 import { probeLine } from './probes.js';
+import { examineBaseline } from './resolution.js';
 import { examineTraffic } from './traffic.js';
 
-async function examineAll({ setup, policy, sources, read }: Inspection, sampleMs: number): Promise<Diagnosis[]> {
+async function examineAll(inspection: Inspection, sampleMs: number): Promise<Diagnosis[]> {
+  const { setup, policy, sources, read } = inspection;
   const of = (role: Source['role']): Source[] => sources.filter((source) => source.role === role);
   const { vendor, section } = trackerOf(setup.config);
   const [answers, containers, tracker] = await Promise.all([
@@ -33,6 +35,7 @@ async function examineAll({ setup, policy, sources, read }: Inspection, sampleMs
     ...traffic.lines,
     ...(canForecast ? [forecastTraffic(config, policy.advice, traffic.load, tracker.load)] : []),
     ...tracker.lines,
+    ...(await examineBaseline(inspection)),
     ...(tracker.load ? suggestBudget(config, traffic.load, tracker.load) : []),
   ];
 }

@@ -76,7 +76,7 @@ export function suggestBudget(config: Config, counted: Load | undefined, tracked
     return [{ level: 'ok', topic, text: `${seen}, so a run should stay within errors.max` }];
   const budget = BUDGETS.find((one) => one >= Math.max(2 * rate, upperBound(worst, confidence)));
   const next = budget
-    ? `Set errors.budget: ${percent(budget)}. At this error rate, showing it takes ${needs(budget)}.`
+    ? `Set compare: true. Or set errors.budget: ${percent(budget)}. At this error rate, showing it takes ${needs(budget)}.`
     : 'No budget would mean much at this rate. Mend the errors, or list them in errors.ignoreIssues.';
   return [risk(topic, `${seen}, so a release like it is unlikely to verify`, next)];
 }

@@ -79,7 +79,7 @@ export function renderConfig(answers: Answers, found: Found | undefined): string
     ...trafficLines(answers),
     'tracker:',
     ...trackerLines(answers),
-    '# errors: { budget: 1% }  # for a service that is never free of errors; doctor suggests one',
+    'compare: true  # errors, routes, 4xx answers and response times are held to those of the release before',
   ];
   return `${lines.join('\n')}\n`;
 }
