@@ -97,7 +97,7 @@ describe.concurrent('doctor', () => {
       },
       'will not arrive in time',
     ],
-    ['a noisy release', (world) => world.serve('/checkout', 500, 8), 'Set errors.budget: 2%'],
+    ['a noisy release', (world) => world.serve('/checkout', 500, 8), 'Set compare: true. Or set errors.budget: 2%'],
   ])('is not READY with %s', async (_, bend, text) => {
     const { code, stdout } = await doctor(bend);
     expect([code, stdout]).toEqual([0, expect.stringContaining(text)]);

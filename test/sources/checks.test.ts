@@ -40,8 +40,9 @@ describe.concurrent('checks', () => {
     [{ cmd: 'sleep 60 & sleep 60', timeout: '200ms' }, 'unproven', 'ran out of time'],
     [{ cmd: 'true', attach: 'none.png' }, 'unproven', 'an attachment is missing'],
     [{ cmd: 'sleep 3 & true' }, 'verified'],
-    [{ file: 'none.md' }, 'failed', 'does not exist'],
-    [{ file: 'notes.md', contains: ['# A\n# B', '# C'] }, 'failed', 'lacks "# C"'],
+    [{ file: 'none.md' }, 'unproven', 'does not exist'],
+    [{ file: 'none.md', onFail: 'failed' }, 'failed', 'does not exist'],
+    [{ file: 'notes.md', contains: ['# A\n# B', '# C'] }, 'unproven', 'lacks "# C"'],
     [{ cmd: 'false', required: false }, 'verified', 'check_failed'],
   ])('%j is %s', async (check, outcome, why) => {
     expectOutcome(

@@ -122,7 +122,7 @@ export async function logOf(lines, accessLog = {}, more = {}) {
     const seen = await read(view);
     const counts = {};
     for (const { status, failure, count } of seen.batches?.flatMap(({ rows }) => rows) ?? [])
-      counts[failure ?? status] = (counts[failure ?? status] ?? 0) + count;
+      if (status !== 'timed') counts[failure ?? status] = (counts[failure ?? status] ?? 0) + count;
     return { ...seen, counts };
   };
 }
