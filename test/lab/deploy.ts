@@ -5,7 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'vitest';
 import { scratch, until } from '../support/servers.js';
 import { statusOf } from './load.js';
-import { editConfig, OLD_RELEASE, PATIENCE_MS } from './set-up.js';
+import { editConfig, LIMITS, OLD_RELEASE, PATIENCE_MS } from './set-up.js';
 
 const RELEASE = 'shop@2.0.0';
 const PER_SECOND = { users: 80, usersOnRealTimers: 10, monitors: 0.5, manyMonitors: 80 };
@@ -23,7 +23,7 @@ async function leaveKnownException(site) {
 
 function settingsFor({ stack }, { budget, onlyMonitors }) {
   return {
-    ...(budget && { 'errors.budget': `${budget * 100}%` }),
+    ...(budget && stack.limit === 'no errors' && LIMITS.budget),
     // Sessions cannot tell monitors from users, so their rate has to be given.
     ...(onlyMonitors &&
       stack.traffic === 'sessions' && { 'traffic.backgroundPerMinute': PER_SECOND.manyMonitors * 60 }),
@@ -39,7 +39,7 @@ const hasProbed = (out) =>
 /** Returns the document, and the counts of the users and monitors. `expected` only sets how long the run may take. */
 export async function deployAndVerify(site, fault, expected) {
   const { realTimers } = site.stack;
-  site.clearTracker();
+  await site.forgetPast();
   if (fault.oldReleaseHadIt) await leaveKnownException(site);
   editConfig(site, settingsFor(site, fault), 'case.yaml');
   const since = await site.deploy(fault.staleTag ? OLD_RELEASE : RELEASE, fault.app);

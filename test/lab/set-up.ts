@@ -11,6 +11,13 @@ export const PATIENCE_MS = 150_000;
 const MOST_ROUNDS = 6;
 const SHORT_TIMERS = { interval: '500ms', stableFor: '2s', 'tracker.settle': '3s' };
 
+/** What a stack holds errors to. `init` writes the first. */
+export const LIMITS = {
+  compare: {},
+  budget: { compare: null, 'errors.budget': '1%' },
+  'no errors': { compare: null },
+};
+
 const INIT_FLAGS = {
   sessions: () => [],
   'metrics page': (site) => ['--metrics', `http://${site.appAddress}${site.app.metrics}`],
@@ -21,10 +28,13 @@ const INIT_FLAGS = {
 /** Advice that names a key of the config and a value for it. */
 const SETTING = /Set (traffic\.metrics\.counter|traffic\.prometheus\.selector) to .*such as (\S+?)\.(?: |$)/;
 
-/** Copies the config that `init` wrote to `name`, with these keys set. */
+/** Copies the config that `init` wrote to `name`, with these keys set, or taken out if they are null. */
 export function editConfig(site, settings, name = 'prodproof.yaml') {
   const config = parseDocument(readFileSync(join(site.dir, 'prodproof.yaml'), 'utf8'));
-  for (const [key, value] of Object.entries(settings)) config.setIn(key.split('.'), value);
+  for (const [key, value] of Object.entries(settings)) {
+    if (value === null) config.deleteIn(key.split('.'));
+    else config.setIn(key.split('.'), value);
+  }
   writeFileSync(join(site.dir, name), String(config));
 }
 
@@ -62,7 +72,7 @@ export async function setUp(stack) {
     ...INIT_FLAGS[stack.traffic](site),
   );
   expect(init.code, init.stderr).toBe(0);
-  if (!stack.realTimers) editConfig(site, SHORT_TIMERS);
+  editConfig(site, { ...LIMITS[stack.limit], ...(!stack.realTimers && SHORT_TIMERS) });
 
   const changes = [];
   for (let round = 1; round <= MOST_ROUNDS; round += 1) {

@@ -1,6 +1,7 @@
 // One stack, running: a proxy and perhaps Prometheus that stay, and an app that each deploy replaces.
-import { writeFileSync } from 'node:fs';
+import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { expect } from 'vitest';
 import { Tracker } from '../../src/demo/tracker.js';
 import { startPrometheus } from '../support/prometheus.js';
 import { cli, json, listen, scratch } from '../support/servers.js';
@@ -21,6 +22,8 @@ export class Site {
   /** The changes to the app that `doctor` has asked for. */
   remedies = new Set();
   #killApp = async () => {};
+  #killProxy;
+  #runProxy;
   #loads = [];
 
   static async open(stack) {
@@ -45,7 +48,7 @@ export class Site {
       json(response, body, status, headers);
     });
     this.trackerUrl = url;
-    this.clearTracker();
+    this.#clearTracker();
   }
 
   async #startProxy() {
@@ -57,17 +60,31 @@ export class Site {
       health: this.app.health,
     });
     for (const [name, text] of Object.entries(files)) writeFileSync(join(this.dir, name), text);
-    await startServer(command, async () => (await statusOf(this.url + this.app.health)) >= 500, { dir: this.dir });
+    const isUp = async () => (await statusOf(this.url + this.app.health)) >= 500;
+    this.#runProxy = () => startServer(command, isUp, { dir: this.dir });
+    this.#killProxy = await this.#runProxy();
   }
 
   async #startPrometheus() {
     const job = { job_name: 'shop', metrics_path: this.app.metrics, static_configs: [{ targets: [this.appAddress] }] };
     const config = { global: { scrape_interval: '2s', scrape_timeout: '2s' }, scrape_configs: [job] };
-    this.prometheus = await startPrometheus({}, { config, port: await reservePort() });
+    const args = ['--web.enable-admin-api'];
+    this.prometheus = await startPrometheus({}, { config, args, port: await reservePort() });
   }
 
-  /** An empty project at the same address, so that no case sees the errors of another. */
-  clearTracker() {
+  /** Empties the tracker, the log and Prometheus, so that no case has the faults of another in its baseline. */
+  async forgetPast() {
+    await this.stop();
+    this.#clearTracker();
+    await this.#killProxy();
+    rmSync(join(this.dir, 'access.log'), { force: true });
+    this.#killProxy = await this.#runProxy();
+    if (!this.prometheus) return;
+    const deletion = `${this.prometheus.url}/api/v1/admin/tsdb/delete_series?match[]={job="shop"}`;
+    expect((await fetch(deletion, { method: 'POST' })).status).toBe(204);
+  }
+
+  #clearTracker() {
     this.tracker = Object.assign(new Tracker(), { url: this.trackerUrl });
     if (this.stack.realTimers) this.tracker.lagMs.outcomes = REAL_OUTCOMES_LAG_MS;
   }

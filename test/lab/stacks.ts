@@ -19,6 +19,7 @@ const HEALTH_VIEW = {
 /**
  * - `advice`: all the changes that `doctor` must ask for. `refused`: the problem that it must end with, if any.
  * - `faults`: all of them, unless given. `env`: more variables for the app.
+ * - `limit`: one of `LIMITS`, in place of the `compare` that `init` writes.
  * - `realTimers`: no timer is shortened, neither prodproof's nor the SDK's.
  *
  * The slowest come first.
@@ -48,8 +49,8 @@ export const STACKS = [
     advice: ['counter', 'shared counters'],
     known: HEALTH_VIEW,
   },
-  { app: 'Django', proxy: 'nginx', traffic: 'access log' },
-  { app: 'Django', proxy: 'Caddy', traffic: 'sessions', known: BLIND_SESSIONS },
+  { app: 'Django', proxy: 'nginx', traffic: 'access log', limit: 'budget' },
+  { app: 'Django', proxy: 'Caddy', traffic: 'sessions', limit: 'no errors', known: BLIND_SESSIONS },
   { app: 'Express', proxy: 'nginx', traffic: 'sessions', known: BLIND_SESSIONS },
   {
     app: 'Express',
@@ -61,10 +62,11 @@ export const STACKS = [
   },
   { app: 'Express', proxy: 'Caddy', traffic: 'metrics page', advice: ['counter', 'path label'] },
   { app: 'Go', proxy: 'HAProxy', traffic: 'Prometheus', advice: ['beacon', 'environment'] },
-  { app: 'Go', proxy: 'Traefik', traffic: 'access log', advice: ['beacon', 'environment'] },
+  { app: 'Go', proxy: 'Traefik', traffic: 'access log', limit: 'no errors', advice: ['beacon', 'environment'] },
   { app: 'Go', proxy: 'HAProxy', traffic: 'access log', advice: ['beacon', 'environment'] },
 ].map((stack) => ({
-  name: [stack.app, stack.proxy, stack.traffic, stack.variant].filter(Boolean).join(', '),
+  name: [stack.app, stack.proxy, stack.traffic, stack.variant, stack.limit].filter(Boolean).join(', '),
+  limit: 'compare',
   advice: [],
   faults: Object.keys(FAULTS),
   known: {},
