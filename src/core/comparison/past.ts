@@ -10,6 +10,8 @@ import { requestsIn, type Traffic, trafficOf } from './traffic.js';
 
 /** Fewer requests than this say nothing about what is normal. */
 export const FEWEST_REQUESTS = 100;
+/** Below this, a baseline's own chance is a large part of the allowed rise. */
+export const STRONG_REQUESTS = 2000;
 /** A slice whose 95th percentile is this many times that of the quicker slices was an incident. */
 const SLOW_SPELL = 2;
 

@@ -16,6 +16,8 @@ const MUCH_WORSE = { routeErrors: 0.03, routeRefusals: 0.25, status: 0.1 };
 const SUSPICIOUS = { routeErrors: 2, routeRefusals: 5, status: 20, points: 0.25 };
 /** A failure also needs the rate to lie at least this many standard deviations over what is allowed. */
 const OVER_BY_DEVIATIONS = 0.5;
+/** One user who tries a broken request again is no broken route. */
+const FEWEST_TO_FAIL_PART = 4;
 const HIGHEST_BUDGET = 0.95;
 /** Where an error is followed by another less often than this, that chance can stand in for the burst. */
 const SHORT_BURST = 0.25;
@@ -76,7 +78,8 @@ function twiceNormal(sample: Sample, normal: Normal): number {
 /** Each of `parts` tests of one kind gets its share of the doubt. */
 export function isMuchWorse(sample: Sample, normal: Normal, part: Part, parts: number, confidence: number): boolean {
   const budget = twiceNormal(sample, normal) + MUCH_WORSE[part];
-  if (budget >= HIGHEST_BUDGET || sample.bad <= budget * sample.requests) return false;
+  if (budget >= HIGHEST_BUDGET || sample.bad <= budget * sample.requests || sample.bad < FEWEST_TO_FAIL_PART)
+    return false;
   const goesOn = 1 - 1 / normal.burst;
   const rate = goesOn < SHORT_BURST ? { budget: Math.max(budget, goesOn) } : { budget, burst: normal.burst };
   return shownOver(sample, { ...rate, confidence: withDoubt(confidence, SHARE_OF_DOUBT[part] / parts) }, FAR_OVER);

@@ -7,15 +7,19 @@ import { stableAt } from '../facts/phases.js';
 import { servedSoFar } from '../facts/served.js';
 import { sourcesOf } from '../policy.js';
 import { shownOver, shownUnder } from '../statistics.js';
-import { duration, percent, plural } from '../words.js';
+import { duration, plural } from '../words.js';
 import { inconclusive } from './budget.js';
 import { type Case, type Judged, notFinished } from './finding.js';
 
 const SLOWEST_SHARE = 0.05;
 /** No user notices a smaller rise, and a fast service's percentile moves by that much from hour to hour. */
 const SMALLEST_RISE_MS = 25;
-/** Slow answers come in runs, as in a pause for garbage collection. A failure allows for longer ones than a pass does. */
-const BURST = { pass: 2, fail: 10 };
+/** Slow answers come in runs, as in a pause for garbage collection. */
+const BURST = 10;
+/** A pass needs the share of slow answers to be within its limit, and shown to be under this many times the limit. */
+const SHOWN_WITHIN = 2;
+/** Where nearly 5% were that slow before, a small shift moves the percentile a long way. So that share may grow this much. */
+const GROWTH = { pass: 1.5, fail: 2 };
 const WORTH_A_NOTE = 1.15;
 
 /** A string says why response times cannot be compared. */
@@ -40,20 +44,23 @@ export function judgeSlowdown(trial: Case, times: number): Judged | string {
 
   const limitOf = (ms: number): number => Math.max(times * ms, ms + SMALLEST_RISE_MS);
   const [limitMs, requests] = [limitOf(before.ms), timedIn(durations)];
-  const target = { budget: SLOWEST_SHARE, confidence: policy.errors.confidence };
+  const usualShare = countOver(usual, limitMs) / timedIn(usual);
+  const shareFor = (verdict: keyof typeof GROWTH): number => Math.max(SLOWEST_SHARE, GROWTH[verdict] * usualShare);
+  const { confidence } = policy.errors;
   // Our own requests are among the fast ones. A pass must stand without them, and a failure with them.
   const worst = { requests: Math.max(0, requests - served.subtracted), bad: countOver(durations, limitMs) };
   const best = { requests, bad: countSurelyOver(durations, limitOf(before.atMostMs)) };
   // A release that has just started is still filling its caches.
   const isWarm = now >= (stableAt(policy, facts) ?? Infinity);
   const figures = `p95 is ${after ? duration(after.ms) : 'not known yet'} in ${plural(requests, 'request')}, against ${duration(before.ms)} before`;
-  const allowed = `the allowed ${duration(limitMs)} at ${percent(target.confidence)} confidence`;
-  const passing = { ...target, burst: BURST.pass };
-  const passes = shownUnder(worst, passing);
+  const allowed = `the allowed ${duration(limitMs)}`;
+  const passing = { budget: SHOWN_WITHIN * shareFor('pass'), confidence };
+  const isWithin = worst.bad <= shareFor('pass') * worst.requests;
+  const passes = isWithin && shownUnder(worst, passing);
   return {
     shortfalls: [
       isWarm &&
-        shownOver(best, { ...target, burst: BURST.fail }) && {
+        shownOver(best, { budget: shareFor('fail'), confidence, burst: BURST }) && {
           status: 'fail',
           reason: 'worse_than_before',
           summary: `${figures}: over ${allowed}`,
@@ -62,6 +69,9 @@ export function judgeSlowdown(trial: Case, times: number): Judged | string {
         },
       !passes && {
         ...inconclusive(trial, { ...worst, bad: Math.round(worst.bad) }, passing, 'slow answer', source.reproduce),
+        ...(!isWithin && {
+          next: 'It looks slower than allowed. More requests may show that, or finer buckets in the histogram.',
+        }),
         summary: `${figures}: not yet shown to be under or over ${allowed}`,
       },
     ],

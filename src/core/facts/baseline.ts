@@ -1,6 +1,6 @@
 // What is normal for the service, from the best of the baselines that could be read.
 import type { Normal } from '../comparison/normal.js';
-import { type Past, pastOf, type Recorded, withRequestsOf } from '../comparison/past.js';
+import { type Past, pastOf, type Recorded, STRONG_REQUESTS, withRequestsOf } from '../comparison/past.js';
 import { MINUTE_MS, sumOf } from '../numbers.js';
 import type { Observed } from '../observations.js';
 import { type Policy, type SourceInfo, sourcesOf } from '../policy.js';
@@ -50,20 +50,29 @@ const readsOf = (policy: Policy, facts: Facts): Read[] =>
 function earlierAttempts(policy: Policy, facts: Facts, reads: Read[]): Range[] {
   const start = eventsFrom(windowStartOf(policy, facts));
   const errors = (facts.tracker.errors?.buckets ?? []).filter(({ until }) => until <= start);
-  const newest = Math.max(...currentMembers(policy, facts).map(({ createdAt }) => createdAt));
   return [
     ...reads.flatMap(({ attempts }) => attempts),
     ...errors.map(({ from, until }) => ({ from: from - MINUTE_MS, until: until + MINUTE_MS })),
-    ...(Number.isFinite(newest) && newest < start ? [since(newest)] : []),
   ].reduce(addRange, []);
 }
 
-function recordedPasts(reads: Read[], attempts: Range[], windowStart: number): Past[] {
+/** From when on only this release can have served: the window's start, or the creation of its newest container. */
+function aloneFrom(policy: Policy, facts: Facts): number {
+  const created = currentMembers(policy, facts).map(({ createdAt }) => createdAt);
+  return Math.min(windowStartOf(policy, facts), created.length > 0 ? Math.max(...created) : Infinity);
+}
+
+/** Labels tell the releases apart, but a proxy's 502 has none. So an attempt's time is left out too, if enough remains. */
+function trafficPast(read: Read, attempts: Range[], ownFrom: number): Past {
+  if (read.releases.length === 0) return pastOf(read, read.name, [...attempts, since(ownFrom + 1)]);
+  const past = pastOf(read, read.name, attempts);
+  return past.requests >= STRONG_REQUESTS || past.ofThisRelease === 0 ? past : pastOf(read, read.name, []);
+}
+
+function recordedPasts(reads: Read[], attempts: Range[], ownFrom: number): Past[] {
   const of = (origin: Read['origin']): Read | undefined => reads.find((one) => one.origin === origin);
   const [counted, tracked, ran] = [of('traffic'), of('tracker'), of('run')];
-  // Requests that name their release have been told apart already.
-  const unmarked = counted?.releases.length === 0 ? [...attempts, since(windowStart + 1)] : [];
-  const traffic = counted && pastOf(counted, counted.name, unmarked);
+  const traffic = counted && trafficPast(counted, attempts, ownFrom);
   const measured = tracked && traffic?.failed ? withRequestsOf(tracked, traffic.series) : tracked;
   const tracker = tracked && measured && pastOf(measured, tracked.name, [], traffic?.outages);
   return [traffic, tracker, ran && pastOf(ran, ran.name, [])].filter((past) => past !== undefined);
@@ -85,7 +94,7 @@ function alongsideOf(policy: Policy, facts: Facts): Past {
 }
 
 function pastsOf(policy: Policy, facts: Facts): Past[] {
-  const [reads, start] = [readsOf(policy, facts), windowStartOf(policy, facts)];
+  const [reads, start] = [readsOf(policy, facts), aloneFrom(policy, facts)];
   const attempts = earlierAttempts(policy, facts, reads);
   const key = JSON.stringify([reads.map(({ source, at }) => [source, at]), attempts, start]);
   const kept = recordedCache.get(facts);

@@ -1,7 +1,7 @@
 // What the record says about the baseline: where it is from, how strong it is, and a table of before and after.
 
 import { binsOf, boundsOf } from '../../comparison/normal.js';
-import { FEWEST_REQUESTS, type Past } from '../../comparison/past.js';
+import { FEWEST_REQUESTS, type Past, STRONG_REQUESTS } from '../../comparison/past.js';
 import type { BeforeAndAfter, Figures, TableRow as Row } from '../../comparison/table.js';
 import { isRoute, type RouteTraffic, refusedIn, requestsIn } from '../../comparison/traffic.js';
 import { p95Of } from '../../durations.js';
@@ -17,8 +17,6 @@ import { type Case, notesOf } from '../finding.js';
 
 const MOST_ROUTES = 10;
 const MOST_STEPS = 60;
-/** Below this, a baseline's own chance is a large part of the allowed rise. */
-const STRONG_REQUESTS = 2000;
 
 function figuresOf(route: RouteTraffic | undefined): Figures | null {
   if (!route || requestsIn(route) === 0) return null;
