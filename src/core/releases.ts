@@ -18,7 +18,7 @@ export function namesRelease(release: string, reported: string): boolean {
 }
 
 /**
- * Whether a probe's answer names the release. As in semver, `2.0.0+3f9c1ab` is `2.0.0`, and it also names that commit.
+ * Whether a probe's answer, or a request's label, names the release. As in semver, `2.0.0+3f9c1ab` is `2.0.0`, and it also names that commit.
  * Two different builds of one version are two releases, since the old one must not pass for the new.
  */
 export function answersAs(release: string, reported: string): boolean {

@@ -31,6 +31,8 @@ const INTRODUCED_IN = {
   oomKillInside: 2,
   /** A release whose real requests mostly get a 4xx answer is unproven. */
   refusalsCount: 2,
+  /** The label `2.0.0+3f9c1ab` on a request names the release `2.0.0`. */
+  labelsMayNameBuild: 2,
 } as const;
 
 export const applies = ({ rules }: Pick<Policy, 'rules'>, rule: keyof typeof INTRODUCED_IN): boolean =>

@@ -276,3 +276,9 @@ describe('with sessions as the source', () => {
     expectRun(simulate({ traces }, settings), 'failed', 'errors:server_errors');
   });
 });
+
+test('a label with build metadata names the release', () => {
+  const labelled = (release) => simulate({ traffic: (second) => served(second, [row(20, { release })]) });
+  expectRun(labelled('2.0.0+3f9c1ab'), 'verified');
+  expectRun(labelled('1.9.0+3f9c1ab'), 'unproven', 'traffic:too_little_traffic');
+});

@@ -3,7 +3,7 @@ import { SECOND_MS, sumOf } from '../numbers.js';
 import type { Batch, Step } from '../observations.js';
 import { isIgnored } from '../paths.js';
 import type { Policy } from '../policy.js';
-import { isAlongside, namesRelease } from '../releases.js';
+import { answersAs, isAlongside } from '../releases.js';
 import { add, type Entry, isGood, isServerError, type Tally } from './requests.js';
 import type { Facts } from './state.js';
 
@@ -43,7 +43,7 @@ export function absorbAlongside(policy: Policy, facts: Facts, { processStartedAt
   const isOld = (processStartedAt ?? Infinity) < (facts.window?.start ?? -Infinity) - SECOND_MS;
   const entries = rows.flatMap(({ release, ...row }) => {
     const isOthers =
-      release === undefined ? isOld : !namesRelease(policy.release, release) && isAlongside(policy, release);
+      release === undefined ? isOld : !answersAs(policy.release, release) && isAlongside(policy, release);
     if (!isOthers || isIgnored(policy, row.path)) return [];
     if (release !== undefined && alongside.names.size < MOST_NAMES) alongside.names.add(release);
     return { ...row, labelled: false };

@@ -4,7 +4,8 @@ import { addTo, getOrCreate } from '../numbers.js';
 import type { Observation, Observed, Row } from '../observations.js';
 import { isIgnored } from '../paths.js';
 import type { Policy, Role } from '../policy.js';
-import { namesRelease } from '../releases.js';
+import { answersAs, namesRelease } from '../releases.js';
+import { applies } from '../rules.js';
 import type { Served } from './served.js';
 import type { Facts } from './state.js';
 import { marksOf, periodOf } from './window.js';
@@ -116,9 +117,10 @@ export function absorbSent(policy: Policy, facts: Facts, { sent = [], at }: Obse
 function tallyOf(policy: Policy, requests: RequestFacts, rows: Row[]): Tally {
   const tally: Tally = new Map();
   const { otherReleases } = requests;
+  const names = applies(policy, 'labelsMayNameBuild') ? answersAs : namesRelease;
   for (const { release, ...row } of rows) {
     const { path, count } = row;
-    const isOurs = release === undefined || namesRelease(policy.release, release);
+    const isOurs = release === undefined || names(policy.release, release);
     requests.sawLabel ||= isOurs && release !== undefined;
     if (path !== null && isIgnored(policy, path)) requests.ignoredLabels.add(path);
     else if (isOurs) add(tally, { ...row, labelled: release !== undefined });

@@ -5,7 +5,7 @@ import type { ReadingOf, Row, Step } from '../../core/observations.js';
 import { isIgnored } from '../../core/paths.js';
 import type { Policy } from '../../core/policy.js';
 import { addRange, type Range } from '../../core/ranges.js';
-import { namesRelease } from '../../core/releases.js';
+import { answersAs } from '../../core/releases.js';
 import { type PathNames, Rows } from './rows.js';
 import type { Timings } from './timings.js';
 
@@ -83,7 +83,7 @@ export class Past {
   }
 
   #namesOurs(release: string): boolean {
-    const isOurs = this.#isOurs.get(release) ?? namesRelease(this.#policy.release, release);
+    const isOurs = this.#isOurs.get(release) ?? answersAs(this.#policy.release, release);
     if (this.#isOurs.size <= MOST_RELEASES) this.#isOurs.set(release, isOurs);
     return isOurs;
   }

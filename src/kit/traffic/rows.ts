@@ -4,7 +4,7 @@ import { timedIn } from '../../core/durations.js';
 import { getOrCreate } from '../../core/numbers.js';
 import type { Row } from '../../core/observations.js';
 import type { Policy } from '../../core/policy.js';
-import { namesRelease } from '../../core/releases.js';
+import { answersAs } from '../../core/releases.js';
 import type { PathNames } from './routes.js';
 import { Timings } from './timings.js';
 
@@ -65,8 +65,6 @@ export class Rows {
 
   #releaseName(tagged: string | undefined): string | undefined {
     if (this.#releases.size < MOST_RELEASES) this.#releases.add(tagged);
-    return tagged === undefined || this.#releases.has(tagged) || namesRelease(this.#release, tagged)
-      ? tagged
-      : 'others';
+    return tagged === undefined || this.#releases.has(tagged) || answersAs(this.#release, tagged) ? tagged : 'others';
   }
 }

@@ -5,7 +5,7 @@ import { getOrCreate, SECOND_MS } from '../../core/numbers.js';
 import type { Batch } from '../../core/observations.js';
 import { isIgnored } from '../../core/paths.js';
 import type { Policy } from '../../core/policy.js';
-import { namesRelease } from '../../core/releases.js';
+import { answersAs } from '../../core/releases.js';
 import { type PathNames, Rows } from '../../kit/traffic/rows.js';
 import { monitorTest } from './agents.js';
 import type { Line } from './line.js';
@@ -51,7 +51,7 @@ export class LoggedRequests {
     const failed = outcome && isServerError(outcome) && !isIgnored(this.#policy, outcome.path);
     const probe = isNamed && !line.byProxy && isProbe(line);
     if (!probe && !failed && !(outcome && isNamed)) return UNNAMED;
-    const hasRelease = line.release !== undefined && namesRelease(this.#policy.release, line.release);
+    const hasRelease = line.release !== undefined && answersAs(this.#policy.release, line.release);
     // A stamp in whole seconds can be up to a second early.
     return this.#services.see(line, at + SECOND_MS, { probe, failed, hasRelease });
   }
