@@ -3,7 +3,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-packages=(prometheus prometheus-pushgateway nginx logrotate chromium fonts-dejavu-core curl git)
+packages=(prometheus prometheus-pushgateway victoria-metrics nginx logrotate chromium fonts-dejavu-core curl git)
 if [ "$(dpkg-query -W -f='${Status}\n' "${packages[@]}" 2>/dev/null | grep -c 'ok installed')" -lt "${#packages[@]}" ]; then
   apt-get update -q
   DEBIAN_FRONTEND=noninteractive apt-get install -qy --no-install-recommends "${packages[@]}"

@@ -5,7 +5,7 @@ import { beforeAll, describe, expect, test } from 'vitest';
 import { criterion, expectOutcome, Production, totalOf } from '../support/production.js';
 import { run } from '../support/programs.js';
 import { startPrometheus } from '../support/prometheus.js';
-import { listen, scratch, until } from '../support/servers.js';
+import { json, listen, scratch, until } from '../support/servers.js';
 
 const useJob = (world, url, job, more) => {
   world.config.traffic = {
@@ -138,7 +138,11 @@ describe.concurrent('with stored samples', () => {
     target('gap', { 900: 4000, 60: 5000, 20: 5007 });
     target('relabelled', { 110: 0, 100: 30 }, { started: 115, more: ',track="canary"' });
     target('relabelled', { 90: 30, 20: 35 }, { started: 115, more: ',track="stable"' });
-    target('nan', { 100: 1, 20: 'NaN' });
+    target('nan', { 100: 1, 60: 'NaN', 40: 'NaN', 20: 'NaN' });
+    target('worker', { 110: 8000, 100: 6000, 90: 6005, 20: 6010 });
+    target('missing', { 110: 8000, 100: 6000, 90: 8005, 20: 8010 });
+    target('future', { 110: 8000, 20: 8010 }, { started: -now * 999 });
+    target('port', { 110: 0, 20: 5 }, { more: ',route="/internal"' });
     target('large', {}, { up: { 100: 1, 80: 1, 60: 1, 40: 1, 20: 1 } });
     for (let index = 0; index < SERIES; index += 1)
       put('http_requests_total', `job="large",instance="a",path="/p${index}",code="200"`, {
@@ -162,6 +166,8 @@ describe.concurrent('with stored samples', () => {
     ['steady', 100],
     ['reset', 70],
     ['gap', 7],
+    ['worker', 10],
+    ['missing', 10],
     ['relabelled', 35],
   ])('%s counts %d inside the window, and nothing twice', async (job, expected) => {
     const read = await reader(job);
@@ -174,7 +180,42 @@ describe.concurrent('with stored samples', () => {
     expect((await (await reader('steady'))(view)).through).toBe((now - 20) * 1000);
   });
 
-  test('NaN is unreadable', async () => {
+  test('a start time in milliseconds is none', async () => {
+    const { batches } = await (await reader('future'))(view);
+    expect(new Set(batches.map(({ processStartedAt }) => processStartedAt))).toEqual(new Set([null]));
+  });
+
+  test('a label of the target is no path, even if the config names it', async () => {
+    const world = useJob(await Production.open(), prometheus.url, 'port');
+    world.config.traffic.labels = { path: 'route' };
+    const { batches } = await (await world.source('prometheus'))(view);
+    expect(batches.flatMap(({ rows }) => rows)).toMatchObject([{ path: null, count: 5 }]);
+  });
+
+  test('a store that refuses a pattern for __name__ is read, and asked for counters, all the same', async () => {
+    const { url } = await listen(async (request, response) => {
+      const body = new URLSearchParams(await text(request));
+      if (body.get('query').includes('__name__=~')) return json(response, { error: 'not supported' }, 400);
+      return response.end(await (await fetch(prometheus.url + request.url, { method: 'POST', body })).text());
+    });
+    expect(timed(await (await reader('steady', url))(view))).toBe(100);
+    const gap = await (await reader('steady', url, { selector: 'requests{job="steady"}' }))(view);
+    expect(gap.next).toContain('such as http_requests_total{job="steady"}.');
+  });
+
+  test('a quoted name works', async () => {
+    const read = await reader('steady', prometheus.url, { selector: '{"http_requests_total", "job"="steady"}' });
+    expect(timed(await read(view))).toBe(100);
+  });
+
+  test('a slip in a label is told the values that there are', async () => {
+    expect(await (await reader('staedy'))(view)).toMatchObject({
+      detail: expect.stringContaining('job is future, gap'),
+      next: expect.stringContaining('such as http_requests_total{job="steady"}.'),
+    });
+  });
+
+  test('a series that stays NaN is unreadable', async () => {
     expect(await (await reader('nan'))(view)).toMatchObject({ reason: 'unreadable' });
   });
 

@@ -24,22 +24,24 @@ const NATIVE_HISTOGRAMS = KNOWN_COUNTERS.filter((name) => name.endsWith('_count'
 const tryQuery = (api: PrometheusApi, query: string, signal: AbortSignal): Promise<RawSeries[] | undefined> =>
   api.instant(query, Date.now(), signal).catch((error) => (error instanceof Gap ? undefined : Promise.reject(error)));
 
+async function nativeSeries(api: PrometheusApi, selector: Selector, signal: AbortSignal): Promise<RawSeries[]> {
+  return ((await tryQuery(api, printSelector(selector), signal)) ?? []).filter(({ buckets }) => buckets);
+}
+
 /** Likeliest first. */
 async function countersWith(api: PrometheusApi, matchers: Matcher[], signal: AbortSignal): Promise<string[]> {
   const named = { label: '__name__', operator: '=~', literal: JSON.stringify(COUNTER_NAME) };
   const ask = (query: string): Promise<RawSeries[] | undefined> => tryQuery(api, query, signal);
-  async function askEach(names: string[], query: (selector: string) => string): Promise<RawSeries[]> {
-    const found = await Promise.all(names.map((name) => ask(query(printSelector({ name, matchers })))));
-    return found.flatMap((series) => series ?? []);
-  }
   const found =
     (await ask(`topk by (__name__) (5, ${printSelector({ name: '', matchers: [named, ...matchers] })})`)) ??
     // Google's managed Prometheus refuses a pattern for `__name__`.
-    (await askEach(KNOWN_COUNTERS, (selector) => `topk(5, ${selector})`));
+    (await ask(KNOWN_COUNTERS.map((name) => `topk(5, ${printSelector({ name, matchers })})`).join(' or ')));
   const likely = (series: RawSeries[]): string[] =>
     likelyCounters(series.map(({ labels }) => ({ name: labels.__name__ ?? '', labels })));
-  if (likely(found).length > 0) return likely(found);
-  return likely((await askEach(NATIVE_HISTOGRAMS, String)).filter(({ buckets }) => buckets));
+  const classic = likely(found ?? []);
+  if (classic.length > 0) return classic;
+  const native = await Promise.all(NATIVE_HISTOGRAMS.map((name) => nativeSeries(api, { name, matchers }, signal)));
+  return likely(native.flat());
 }
 
 async function valuesOf(api: PrometheusApi, label: string, of: Selector, signal: AbortSignal): Promise<string[]> {
@@ -63,6 +65,12 @@ async function otherValues(api: PrometheusApi, selector: Selector, signal: Abort
 }
 
 export async function noSeries(api: PrometheusApi, selector: Selector, signal: AbortSignal): Promise<Gap> {
+  const bare = { ...selector, name: selector.name.replace(/_count$/, '') };
+  if (bare.name !== selector.name && (await nativeSeries(api, bare, signal)).length > 0) {
+    return new Gap('no_match', `no series matches; ${bare.name} is a native histogram, which has no _count`, {
+      next: `Set traffic.prometheus.selector to the histogram itself, such as ${printSelector(bare)}.`,
+    });
+  }
   // Without labels the search would go through every service of the server.
   const names = selector.matchers.length > 0 ? await countersWith(api, selector.matchers, signal) : [];
   const [name] = names;

@@ -18,6 +18,10 @@ import { findTimings, type Timings } from './timings.js';
 /** A long stretch is read in slices of about this many samples: 1% of Prometheus's own limit for a query. */
 const SLICE_SAMPLES = 500_000;
 const SLICE_MS = { first: MINUTE_MS, least: 1000, most: 10 * MINUTE_MS };
+/** VictoriaMetrics answers an instant query as of 30 s ago, and so without a newer target. Raw samples are not held back. */
+const INSTANT_LAG_MS = 40_000;
+/** The search for other counters takes many queries. */
+const ADVICE_KEPT_MS = 30_000;
 const SCRAPE_PATH = '/metrics';
 
 interface Tally {
@@ -94,6 +98,12 @@ export function prometheusSource(config: PrometheusConfig, setup: Setup): Source
     return sumOf(series, ({ samples }) => samples.length);
   }
 
+  async function adviceAt(now: number): Promise<Gap> {
+    const { shared } = setup;
+    const key = `no series ${config.url} ${config.tenant} ${printSelector(selector)}`;
+    return (await shared.recent(key, now - ADVICE_KEPT_MS, () => noSeries(api, selector, shared.signal))).value;
+  }
+
   function newTally(policy: Policy, windowStart: number): Tally {
     const reader = new SeriesReader(traffic, policy, {
       labels: selector.matchers.map(({ label }) => label),
@@ -147,6 +157,7 @@ export function prometheusSource(config: PrometheusConfig, setup: Setup): Source
       );
       const down = new Set(ours.filter(({ samples }) => samples[0]?.[1] !== 1).map(({ labels }) => targetId(labels)));
       const listed = new Set(ours.map(({ labels }) => targetId(labels)));
+      for (const [id, { firstAt, last }] of targets) if (last?.up && firstAt >= now - INSTANT_LAG_MS) listed.add(id);
       // The times are those of real samples: `up` can read 1 for minutes after its target has gone.
       const reached = [...targets]
         .filter(([id, { last, countedAt }]) => !down.has(id) && (last ? listed.has(id) : countedAt > now - LOOKBACK_MS))
@@ -168,7 +179,7 @@ export function prometheusSource(config: PrometheusConfig, setup: Setup): Source
         });
       }
       if (reached.length === 0) {
-        if (targets.size === 0) throw await noSeries(api, selector, poll.signal);
+        if (targets.size === 0) throw await adviceAt(now);
         throw new Gap('stale', 'none of its targets is being scraped any more', { next: CHECK_SELECTOR, ...seen });
       }
       const gone = [...targets].filter(

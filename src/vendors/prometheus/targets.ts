@@ -14,6 +14,8 @@ export class Target {
   countedAt = 0;
   /** The newest sample of `up`. A store that is pushed to has none. */
   last: { at: number; up: boolean } | undefined;
+  /** The oldest sample of `up` that was read. */
+  firstAt = Infinity;
   /** The times of good scrapes, each with the target's labels at that time. */
   #scrapes = new Map<number, string>();
   #starts = new Map<number, number | null>();
@@ -30,6 +32,7 @@ export class Target {
     }
     const news = samples.filter(([at, up]) => up === 1 && !this.#scrapes.has(at)).map(([at]) => at);
     this.#labels = labels;
+    this.firstAt = Math.min(this.firstAt, samples[0]?.[0] ?? Infinity);
     const spelling = JSON.stringify(labels);
     for (const at of news) this.#scrapes.set(at, spelling);
     const [at = 0, up] = samples.at(-1) ?? [];
