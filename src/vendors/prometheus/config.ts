@@ -2,13 +2,16 @@ import { z } from 'zod';
 import { plainName } from '../../kit/traffic/labels.js';
 import { RESULT_LABELS } from '../../kit/traffic/result.js';
 import { caFile, headers, headerValue, httpUrl, parsed, refuse, text } from '../../kit/values.js';
-import { parseSelector } from './selector.js';
+import { type Matcher, parseSelector } from './selector.js';
+
+const couldHideFailures = ({ label, operator, literal }: Matcher): boolean =>
+  RESULT_LABELS.includes(plainName(label)) && `${label}${operator}${literal.slice(1, -1)}` !== 'outcome!=UNKNOWN';
 
 const selector = parsed((value) => {
   const found =
     parseSelector(value) ??
     refuse('must be a counter and its labels with no function or range, as in http_requests_total{job="shop"}');
-  const status = found.matchers.find(({ label }) => RESULT_LABELS.includes(plainName(label)));
+  const status = found.matchers.find(couldHideFailures);
   return status ? refuse(`must not filter on ${status.label}, which could hide 5xx answers`) : found;
 });
 
