@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Installs the proxies and toolchains that `npm run test:lab` needs, and builds its four apps. Run it again after
-# changing the Go or the Spring app.
+# Installs the proxies and toolchains that `npm run test:lab` needs, and builds its apps. Run it again after
+# changing an app in Go or Java.
 set -euo pipefail
 cd "$(dirname "$0")/../test/lab"
 PATH="$PATH:/usr/sbin:$PWD/.tools/bin"
@@ -25,6 +25,8 @@ if [ ! -x .tools/bin/traefik ]; then
 fi
 
 (cd apps/express && npm ci --no-audit --no-fund)
+(cd apps/otel && npm ci --no-audit --no-fund --ignore-scripts)
 (cd apps/django && python3 -m venv .venv && .venv/bin/pip install -q --disable-pip-version-check -r requirements.txt)
 (cd apps/go && CGO_ENABLED=0 go build -o shop .)
+(cd apps/grpc && CGO_ENABLED=0 go build -o shop .)
 (cd apps/spring && mvn -q -B package)

@@ -4,7 +4,7 @@ import { which } from '../support/programs.js';
 
 const NGINX_FOLDERS = ['client_body', 'proxy', 'fastcgi', 'uwsgi', 'scgi'].map((name) => `${name}_temp_path ${name};`);
 
-/** Each gets its own address and the app's, and gives its config files and its command. */
+/** Each gets its own address and the app's, and gives its config files and its command. `metrics` is an address for its own counters. */
 export const PROXIES = {
   nginx: ({ address, upstream }) => ({
     command: ['nginx', '-p', '.', '-c', 'nginx.conf', '-e', 'error.log'],
@@ -18,13 +18,15 @@ export const PROXIES = {
     },
   }),
 
-  Caddy: ({ address, upstream }) => ({
+  Caddy: ({ address, upstream, metrics }) => ({
     command: ['caddy', 'run', '--config', 'Caddyfile', '--adapter', 'caddyfile'],
     files: {
       Caddyfile: `{
           admin off
           auto_https off
+          ${metrics ? 'servers {\nmetrics\n}' : ''}
         }
+        ${metrics ? `:${metrics.split(':')[1]} {\nbind 127.0.0.1\nmetrics\n}` : ''}
         http://${address} {
           bind 127.0.0.1
           reverse_proxy ${upstream}
@@ -35,12 +37,13 @@ export const PROXIES = {
     },
   }),
 
-  Traefik: ({ address, upstream }) => ({
+  Traefik: ({ address, upstream, metrics }) => ({
     command: [resolve('test/lab/.tools/bin/traefik'), '--configFile=traefik.yml'],
     files: {
       'traefik.yml': JSON.stringify({
         global: { checkNewVersion: false, sendAnonymousUsage: false },
-        entryPoints: { web: { address } },
+        entryPoints: { web: { address }, ...(metrics && { metrics: { address: metrics } }) },
+        ...(metrics && { metrics: { prometheus: { entryPoint: 'metrics' } } }),
         providers: { file: { filename: 'routes.yml' } },
         accessLog: { filePath: 'access.log', format: 'json' },
       }),
@@ -53,12 +56,13 @@ export const PROXIES = {
     },
   }),
 
-  HAProxy: ({ address, upstream, health }) => ({
+  HAProxy: ({ address, upstream, health, metrics }) => ({
     command: ['sh', '-c', 'exec "$0" -db -f haproxy.cfg >access.log', which('haproxy')],
     files: {
       'haproxy.cfg': `global
           maxconn 256
           log stdout format raw local0
+        ${metrics ? `frontend exporter\nmode http\nbind ${metrics}\nhttp-request use-service prometheus-exporter` : ''}
         listen shop
           bind ${address}
           mode http

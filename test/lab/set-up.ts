@@ -21,6 +21,7 @@ export const LIMITS = {
 const INIT_FLAGS = {
   sessions: () => [],
   'metrics page': (site) => ['--metrics', `http://${site.appAddress}${site.app.metrics}`],
+  "proxy's metrics": (site) => ['--metrics', `http://${site.proxyMetricsAddress}/metrics`],
   Prometheus: (site) => ['--prometheus', site.prometheus.url],
   'access log': () => ['--access-log', 'access.log'],
 };

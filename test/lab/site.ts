@@ -54,10 +54,12 @@ export class Site {
   async #startProxy() {
     const address = `127.0.0.1:${await reservePort()}`;
     this.url = `http://${address}`;
+    if (this.stack.traffic === "proxy's metrics") this.proxyMetricsAddress = `127.0.0.1:${await reservePort()}`;
     const { command, files } = PROXIES[this.stack.proxy]({
       address,
       upstream: this.appAddress,
       health: this.app.health,
+      metrics: this.proxyMetricsAddress,
     });
     for (const [name, text] of Object.entries(files)) writeFileSync(join(this.dir, name), text);
     const isUp = async () => (await statusOf(this.url + this.app.health)) >= 500;

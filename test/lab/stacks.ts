@@ -12,8 +12,12 @@ const BLIND_SESSIONS = {
     admits: /statuses were not seen/,
   },
 };
-const HEALTH_VIEW = {
-  'only monitors': { verdict: 'verified', why: 'Health checks under the name of a Django view count as users.' },
+const PATHLESS = {
+  'only monitors': {
+    verdict: 'verified',
+    why: "A proxy's counter shows no path, so monitors look like users. The record says so.",
+    admits: /other monitors were not/,
+  },
 };
 
 /**
@@ -33,21 +37,20 @@ export const STACKS = [
     realTimers: true,
     faults: ['healthy'],
   },
-  { app: 'Spring Boot', proxy: 'nginx', traffic: 'Prometheus', advice: ['beacon', 'selector'] },
+  { app: 'Spring Boot', proxy: 'nginx', traffic: 'Prometheus', advice: ['beacon'] },
   { app: 'Spring Boot', proxy: 'Caddy', traffic: 'access log', advice: ['beacon'] },
   {
     app: 'Spring Boot',
     proxy: 'HAProxy',
     traffic: 'metrics page',
-    advice: ['beacon', 'counter'],
+    advice: ['beacon'],
     faults: ['healthy', 'only monitors', 'uncaptured 500s'],
   },
   {
     app: 'Django',
     proxy: 'Traefik',
     traffic: 'metrics page',
-    advice: ['counter', 'shared counters'],
-    known: HEALTH_VIEW,
+    advice: ['shared counters'],
   },
   { app: 'Django', proxy: 'nginx', traffic: 'access log', limit: 'budget' },
   { app: 'Django', proxy: 'Caddy', traffic: 'sessions', limit: 'no errors', known: BLIND_SESSIONS },
@@ -60,10 +63,18 @@ export const STACKS = [
     env: { SENTRY_TRACES_SAMPLE_RATE: 1 },
     faults: ['healthy', 'uncaptured 500s'],
   },
-  { app: 'Express', proxy: 'Caddy', traffic: 'metrics page', advice: ['counter', 'path label'] },
+  { app: 'Express', proxy: 'Caddy', traffic: 'metrics page', advice: ['path label'] },
   { app: 'Go', proxy: 'HAProxy', traffic: 'Prometheus', advice: ['beacon', 'environment'] },
   { app: 'Go', proxy: 'Traefik', traffic: 'access log', limit: 'no errors', advice: ['beacon', 'environment'] },
   { app: 'Go', proxy: 'HAProxy', traffic: 'access log', advice: ['beacon', 'environment'] },
+  ...['Caddy', 'HAProxy', 'Traefik'].map((proxy) => ({
+    app: 'Go',
+    proxy,
+    traffic: "proxy's metrics",
+    advice: ['beacon', 'environment'],
+    faults: ['healthy', 'uncaptured 500s', ...(proxy === 'Traefik' ? ['only monitors'] : [])],
+    known: PATHLESS,
+  })),
 ].map((stack) => ({
   name: [stack.app, stack.proxy, stack.traffic, stack.variant, stack.limit].filter(Boolean).join(', '),
   limit: 'compare',
