@@ -1,9 +1,8 @@
-// The test event shows that an event which is sent after the counted traffic can be read back.
+// Sends the test event through Sentry's SDK, once for all services of a project.
 import { SECOND_MS } from '../../core/numbers.js';
-import { deadlineOf } from '../../core/policy.js';
-import { plural } from '../../core/words.js';
 import { refusal, retryAtOf } from '../../kit/net/answers.js';
-import { Gap, type Poll, type Report, type Source } from '../../kit/source.js';
+import { Gap, type Source } from '../../kit/source.js';
+import { type Flight, type TestEventPath, testEventReader } from '../../kit/test-event.js';
 import type { SentryApi } from './api.js';
 import type { Counters } from './counters.js';
 import { testEventSearch } from './event-counter.js';
@@ -12,11 +11,6 @@ import { keysOf, projectOf } from './project.js';
 import { loadSdk, sendTestEvent } from './send.js';
 
 const RETRY_REFUSED_MS = 10_000;
-const MOST_SENT = 4;
-/** One that is not back after so many times `tracker.settle`, or this share of the time left, is sent again. */
-const OVERDUE = { settles: 3, shareOfTimeLeft: 1 / 3 };
-
-type Flight = { sentAt: number; id: string } | { sentAt: number; refused: string; retryAt: number };
 
 /** Null when there is none to be had. */
 export async function dsnOf(api: SentryApi): Promise<string | null> {
@@ -88,52 +82,17 @@ class Dispatch {
 export function canarySource(api: SentryApi, counters: Counters, startedAt: number): Source {
   const { shared, config } = api.setup;
   const dispatch = shared.one(`${api.key} canary`, () => new Dispatch());
-  let flights: { sentAt: number; id: string }[] = [];
-  let doneAt = -Infinity;
-
-  function isOverdue(sentAt: number, { policy }: Poll): boolean {
-    const patience = Math.min(
-      OVERDUE.settles * policy.tracker.settleMs,
-      OVERDUE.shareOfTimeLeft * (deadlineOf(policy) - sentAt),
-    );
-    return flights.length < MOST_SENT && Date.now() - sentAt > Math.max(patience, 2 * config.interval, SECOND_MS);
-  }
-
-  async function send(earliest: number): Promise<Report> {
-    const dsn = config.tracker.canary ? await dsnOf(api) : null;
-    if (dsn === null) {
+  const gatherMs = Math.max(SECOND_MS, 2 * config.interval);
+  const path: TestEventPath = {
+    async send(earliest) {
+      const dsn = await dsnOf(api);
+      if (dsn !== null) return dispatch.flightAfter(earliest, source, gatherMs, () => launch(api, dsn));
       dispatch.excuse(source);
-      doneAt = Date.now();
-      const detail = config.tracker.canary
-        ? "no DSN is set, and none of the project's keys could be read"
-        : 'tracker.canary is false';
-      return { kind: 'canary', state: 'unavailable', sentAt: doneAt, detail };
-    }
-    const gatherMs = Math.max(SECOND_MS, 2 * config.interval);
-    const result = await dispatch.flightAfter(earliest, source, gatherMs, () => launch(api, dsn));
-    if ('refused' in result) {
-      const { sentAt, refused: detail, retryAt } = result;
-      return { kind: 'canary', state: 'refused', sentAt, detail, retryAt };
-    }
-    flights.push(result);
-    return { kind: 'canary', state: 'sent', ...(flights[0] ?? result) };
-  }
-
-  async function step(observationEnd: number, poll: Poll): Promise<Report> {
-    flights = flights.filter(({ sentAt }) => sentAt >= observationEnd);
-    const [first, last] = [flights[0], flights.at(-1)];
-    if (!first || !last) return send(observationEnd);
-    const ids = flights.map(({ id }) => id);
-    const id = await counters.use((counter) => counter.findTestEvent(ids, poll.policy, poll.notBefore));
-    const back = flights.find((flight) => flight.id === id);
-    if (!back)
-      return isOverdue(last.sentAt, poll) ? send(last.sentAt + 1) : { kind: 'canary', state: 'sent', ...first };
-    doneAt = back.sentAt;
-    const missing = flights.indexOf(back);
-    const notes = [`${plural(missing, 'earlier test event')} did not come back, so another was sent`];
-    return { kind: 'canary', state: 'returned', ...back, ...(missing > 0 && { notes }) };
-  }
-
+      return { unavailable: "no DSN is set, and none of the project's keys could be read" };
+    },
+    find: (ids, { policy, notBefore }) => counters.use((counter) => counter.findTestEvent(ids, policy, notBefore)),
+  };
+  const readTestEvent = testEventReader(path, config);
   const shown = testEventSearch(startedAt);
   const source: Source = {
     id: 'sentry:canary',
@@ -146,10 +105,9 @@ export function canarySource(api: SentryApi, counters: Counters, startedAt: numb
     // The verdict waits for nothing else at this point.
     pace: 2,
     async read(poll) {
-      const { live, observationEnd } = poll.view;
       // The SDK takes a while to load, so that is done while the traffic comes in.
-      if (live !== null && config.tracker.canary) await loadSdk();
-      return observationEnd === null || doneAt >= observationEnd ? null : step(observationEnd, poll);
+      if (poll.view.live !== null && config.tracker.canary) await loadSdk();
+      return readTestEvent(poll);
     },
     close: () => dispatch.excuse(source),
   };
