@@ -2,7 +2,7 @@ import { existsSync, writeFileSync } from 'node:fs';
 import { parseConfigText } from '../config/file.js';
 import { loadConfig } from '../config/load.js';
 import type { ConfigInput } from '../config/schema.js';
-import { DEFAULT_TRACKER } from '../config/vendors.js';
+import { RELEASE_VARIABLE } from '../config/vendors.js';
 import { list } from '../core/words.js';
 import { messageOf, UsageError } from '../kit/usage-error.js';
 import { plain } from '../report/plain.js';
@@ -10,25 +10,34 @@ import { lookForCounter } from '../setup/init/counter.js';
 import { discover, theApp } from '../setup/init/discover.js';
 import { lookAtUrl } from '../setup/init/look.js';
 import { type Answers, renderConfig, URL_VARIABLE } from '../setup/init/template.js';
+import { chooseTracker } from '../setup/init/tracker.js';
 import { DEFAULT_CONFIGS, NO_RELEASE } from './configs.js';
 
 /** The vendors add flags of their own. */
 export type InitFlags = Partial<Record<string, string>>;
 
-export async function initCommand({ config, service, url, container, ...flags }: InitFlags): Promise<number> {
+/** What the service has. */
+interface Kind {
+  tracker?: boolean;
+  worker?: boolean;
+}
+
+export async function initCommand(
+  { config, service, url, container, ...flags }: InitFlags,
+  { tracker: hasTracker = true, worker = false }: Kind = {},
+): Promise<number> {
   const file = config ?? DEFAULT_CONFIGS.find((name) => existsSync(name)) ?? 'prodproof.yaml';
   if (existsSync(file))
     throw new UsageError(`${file} exists already, and init never overwrites. Name another file with --config`);
   if (/\.json$/i.test(file)) throw new UsageError('init writes YAML with comments, so name a .yaml file');
   const { env } = process;
-  const { variables, secrets: hidden, required, init } = DEFAULT_TRACKER;
-  const given = Object.entries(variables).map(([name, key]) => [key, flags[key] ?? env[name]]);
-  const tracker = Object.fromEntries(given.filter(([key = '', value]) => value && !hidden.keys.includes(key)));
-  const hints = { names: [service, container, tracker.project], url };
+  const tracker = chooseTracker({ ...flags, service }, hasTracker, env);
+  const { variables, required, init } = tracker.vendor;
+  const hints = { names: [service, container, flags.project ?? (tracker.keys.project as string | undefined)], url };
   const likely = await discover('.', env, hints);
   const found = theApp(likely, hints);
   const choices = found || container ? [] : likely;
-  const answers: Answers = { service, url, container, choices, traffic: flags, tracker };
+  const answers: Answers = { service, url, container, choices, traffic: flags, tracker, worker };
   const draft = renderConfig(answers, found);
 
   // What is written must load, once the variables that it leaves open are set.
@@ -42,8 +51,8 @@ export async function initCommand({ config, service, url, container, ...flags }:
     throw new UsageError(
       'a URL has a secret in it. Write ${NAME} in its place, in single quotes, and set NAME when you run prodproof',
     );
-  const hasUrl = Boolean(url ?? found?.url);
-  const look = hasUrl ? await lookAtUrl(loaded, env[DEFAULT_TRACKER.release.variable]) : undefined;
+  const hasUrl = !worker && Boolean(url ?? found?.url);
+  const look = hasUrl ? await lookAtUrl(loaded, env[RELEASE_VARIABLE]) : undefined;
   const counter = await lookForCounter(loaded);
   const text = renderConfig({ ...answers, release: look?.release, counter: counter?.keys }, found);
   try {
@@ -60,8 +69,8 @@ export async function initCommand({ config, service, url, container, ...flags }:
           )}.`,
         ]
       : []),
-    ...(hasUrl ? [] : [`Put the URL to probe into ${file}.`]),
-    ...init.steps(tracker, env),
+    ...(hasUrl || worker ? [] : [`Put the URL to probe into ${file}.`]),
+    ...init.steps(tracker.keys, env),
     `Run: prodproof doctor${config ? ` --config ${config}` : ''}`,
   ];
   const lines = [

@@ -1,18 +1,20 @@
 // Flags over the file over the environment, checked as one config.
 
 import { dirname, resolve } from 'node:path';
-import { isProdName } from '../core/environments.js';
 import { duration } from '../core/words.js';
 import type { Environment } from '../kit/environment.js';
 import { isTree, type Tree } from '../kit/json.js';
 import { Secrets } from '../kit/secrets.js';
 import type { Surroundings } from '../kit/source.js';
 import { UsageError } from '../kit/usage-error.js';
+import { flag } from '../kit/values.js';
+import { crossCheck } from './cross-check.js';
 import { type Path, type RawConfig, readConfigFile } from './file.js';
+import { TRACKER_OFF } from './no-tracker.js';
 import { keyName, type Problem, problemsOf } from './problems.js';
 import { type Config, type ConfigInput, configSchema } from './schema.js';
 import { expand } from './variables.js';
-import { identityOf, trackerOf, vendorsOf } from './vendors.js';
+import { identityOf, RELEASE_VARIABLE, trackerOf, vendorsOf } from './vendors.js';
 
 const MOST_PROBLEMS = 10;
 
@@ -54,47 +56,6 @@ function put(tree: Tree, [key = '', ...rest]: string[], value: unknown, replace:
   return isTree(tree[key]) && put(tree[key], rest, value, replace);
 }
 
-function crossCheck(config: ReturnType<typeof configSchema.parse>): Problem[] {
-  const { vendor, section } = trackerOf(config);
-  const { environment } = vendor.identify(section);
-  const variableOf = (key: string): string | undefined =>
-    Object.keys(vendor.variables).find((name) => vendor.variables[name] === key);
-  const problems: (Problem | false)[] = [
-    config.release === undefined && {
-      path: ['release'],
-      message: `is required. Pass --release, or set ${vendor.release.variable}`,
-    },
-    config.probes.length === 0 && { path: ['probes'], message: 'needs at least one URL. Add one, or pass --url' },
-    ...(['max', 'budget'] as const).map(
-      (key) =>
-        config.compare !== undefined &&
-        config.errors[key] !== undefined && {
-          path: ['errors', key],
-          message: 'cannot be set together with compare, which takes its place',
-        },
-    ),
-    config.release !== undefined &&
-      config.alongside === config.release && {
-        path: ['alongside'],
-        message: 'must name another release than this one',
-      },
-    ...vendor.required.map(
-      (key) =>
-        isTree(section) &&
-        section[key] === undefined && {
-          path: ['tracker', vendor.key, key],
-          message: `is required. Set it, or ${variableOf(key)}`,
-        },
-    ),
-    config.env === undefined &&
-      !isProdName(environment) && {
-        path: ['env'],
-        message: `is required, since the tracker's environment is "${environment}". Say what the record is evidence for, as in "env: staging"`,
-      },
-  ];
-  return problems.filter((problem) => !!problem);
-}
-
 /** Waits that cannot fit into the timeout. Such a run can still fail a release, so this is only a warning. */
 export function warningsOf({ timeout, stableFor, tracker }: Config): string[] {
   if (stableFor + tracker.settle < timeout) return [];
@@ -102,6 +63,8 @@ export function warningsOf({ timeout, stableFor, tracker }: Config): string[] {
     `the timeout of ${duration(timeout)} leaves no room for stableFor (${duration(stableFor)}) and tracker.settle (${duration(tracker.settle)}): expect "unproven"`,
   ];
 }
+
+const hostOf = ([probe]: Config['probes']): string | undefined => probe && new URL(probe.url).hostname;
 
 function settle(
   raw: RawConfig,
@@ -130,11 +93,15 @@ function settle(
     if (put(tree, path, value, !isSwitch || !isTree(tree[path[0] ?? '']))) origins.set(keyName(path), origin);
     for (const replaced of replaces) put(tree, replaced, undefined, true);
   }
-  const { vendor } = trackerOf({ tracker: isTree(tree.tracker) ? tree.tracker : {} });
+  const isOff = flag.safeParse(tree.tracker).data === false;
+  const { vendor } = trackerOf({ tracker: isOff ? TRACKER_OFF : isTree(tree.tracker) ? tree.tracker : {} });
   const inSection = (key: string): string[] => ['tracker', vendor.key, key];
   put(tree, ['tracker', vendor.key], {}, false);
   const variables = Object.entries(vendor.variables).map(([name, key]) => [name, inSection(key)] as const);
-  for (const [name, path] of [...variables, [vendor.release.variable, ['release']] as [string, string[]]])
+  for (const [name, path] of [
+    ...variables,
+    [vendor.release?.variable ?? RELEASE_VARIABLE, ['release']] as [string, string[]],
+  ])
     if (env[name] && put(tree, path, env[name], false)) origins.set(keyName(path), name);
   if (fallbackRelease) tree.release ??= fallbackRelease;
   if (withoutSecrets) {
@@ -151,7 +118,11 @@ function settle(
   if (raw.emptiness && data.probes.length === 0) throw new UsageError(raw.emptiness);
   if (problems.length > 0) fail(problems);
   const { project, environment } = identityOf(data);
-  const config = { ...data, service: data.service ?? project, env: data.env ?? 'prod' } as Config;
+  const config = {
+    ...data,
+    service: data.service ?? project ?? hostOf(data.probes) ?? 'app',
+    env: data.env ?? 'prod',
+  } as Config;
   secrets.addFrom(data);
   // A webhook's path is its password.
   const webhook = data.after.webhook && new URL(data.after.webhook.url);
@@ -167,7 +138,7 @@ export async function loadConfig(source: string | ConfigInput, options: LoadOpti
   const secrets = new Secrets();
   const { env } = options;
   for (const { token, variables, pattern } of vendorsOf('tracker').map((vendor) => vendor.secrets)) {
-    secrets.add(env[token], `\${${token}}`);
+    if (token) secrets.add(env[token], `\${${token}}`);
     secrets.addFrom(variables.map((name) => env[name]));
     if (pattern) secrets.addPattern(pattern);
   }

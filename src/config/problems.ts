@@ -4,7 +4,7 @@ import { isTree } from '../kit/json.js';
 import { nearest } from '../kit/nearest.js';
 import type { Path } from './file.js';
 import { configJsonSchema } from './json-schemas.js';
-import { DEFAULT_TRACKER } from './vendors.js';
+import { trackerOf } from './vendors.js';
 
 export interface Problem {
   path: Path;
@@ -41,8 +41,9 @@ function unknownKey(path: Path, key: string): Problem {
   const home = all.find((one) => one.at(-1) === key);
   const close = nearest(key, siblings);
   let hint = `The nearest valid key is ${nearest(key, siblings, Infinity)}; the keys here are ${siblings.join(', ')}`;
-  if (/token/i.test(key) && parent.startsWith('tracker'))
-    hint = `The token comes from the environment variable ${DEFAULT_TRACKER.secrets.token}`;
+  const { token } = trackerOf({ tracker: { [parent.split('.')[1] ?? '']: {} } }).vendor.secrets;
+  if (/token/i.test(key) && parent.startsWith('tracker') && token)
+    hint = `The token comes from the environment variable ${token}`;
   else if (close) hint = `Did you mean ${close}?`;
   else if (home) hint = `Did you mean ${home.join('.')}? Check the indentation`;
   return { path: [...path, key], message: `is an unknown key. ${hint}` };
@@ -63,8 +64,10 @@ function innerIssues(issue: z.core.$ZodIssue, tree: unknown): z.core.$ZodIssue[]
   const inner =
     issue.code === 'invalid_union' &&
     isTree(valueAt(tree, issue.path)) &&
-    issue.errors.find((issues) => issues.some(({ code, path }) => path.length > 0 || code === 'unrecognized_keys'));
-  return inner ? inner.map((one) => ({ ...one, path: [...issue.path, ...one.path] })) : [issue];
+    issue.errors.find((issues) =>
+      issues.some(({ code, path }) => path.length > 0 || code === 'unrecognized_keys' || code === 'custom'),
+    );
+  return inner ? inner.flatMap((one) => innerIssues({ ...one, path: [...issue.path, ...one.path] }, tree)) : [issue];
 }
 
 export function problemsOf(error: z.ZodError, tree: unknown): Problem[] {

@@ -3,11 +3,12 @@
 import { z } from 'zod';
 import { checksSchema } from '../checks/config.js';
 import { failWhenSchema, labelsSchema, unitSchema } from '../kit/traffic/config.js';
-import { duration, flag, listOf, percent, text, urlPath, whole } from '../kit/values.js';
+import { duration, flag, listOf, percent, releaseName, text, urlPath, whole } from '../kit/values.js';
 import { probeSchema } from '../probes/config.js';
 import { afterSchema } from './after.js';
 import { alongsideSchema, compareSchema } from './compare.js';
-import { DEFAULT_TRACKER, schemasOf } from './vendors.js';
+import { TRACKER_OFF } from './no-tracker.js';
+import { schemasOf } from './vendors.js';
 
 export const DEFAULT_IGNORE_PATHS = ['/health', '/healthz', '/livez', '/readyz', '/ready', '/ping', '/metrics'];
 
@@ -45,12 +46,23 @@ const traffic = z
     `takes at most one of ${Object.keys(trafficSchemas).join(', ')}`,
   );
 
-const tracker = z.strictObject({
-  ...trackerSchemas,
-  canary: flag.prefault(true).describe('Send an event through the tracker, and read it back.'),
-  settle: duration().prefault('3m').describe('How long sessions and drop statistics may take to arrive.'),
-  acceptLoss: listOf(text).prefault([]).describe('Reasons for lost errors that are only noted.'),
-});
+const trackerSettings = z
+  .strictObject({
+    ...trackerSchemas,
+    canary: flag.prefault(true).describe('Send an event through the tracker, and read it back.'),
+    settle: duration().prefault('3m').describe('How long sessions and drop statistics may take to arrive.'),
+    acceptLoss: listOf(text).prefault([]).describe('Reasons for lost errors that are only noted.'),
+  })
+  .refine(
+    (section) => given(section, trackerSchemas).length <= 1,
+    `takes at most one of ${Object.keys(trackerSchemas).join(', ')}`,
+  );
+
+const tracker = z
+  .union([trackerSettings, flag.refine((isOn) => !isOn, 'must be false, or a map that names a tracker')], {
+    error: 'must be false, or a map that names a tracker',
+  })
+  .transform((value): z.output<typeof trackerSettings> => (typeof value === 'boolean' ? TRACKER_OFF : value));
 
 const errors = z
   .strictObject({
@@ -77,7 +89,7 @@ const latency = z.strictObject({
 export const configSchema = z.strictObject({
   $schema: z.string().optional(),
   service: text.optional().describe("The default is the tracker's project."),
-  release: DEFAULT_TRACKER.release.schema.optional().describe('Usually given as --release.'),
+  release: releaseName.optional().describe('Usually given as --release.'),
   env: text
     .optional()
     .describe("What the record is evidence for. It is prod if the tracker's environment is prod or production."),

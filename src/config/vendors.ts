@@ -3,6 +3,7 @@ import type { z } from 'zod';
 import type { Advice } from '../core/policy.js';
 import type { Tracker, Vendor } from '../kit/vendor.js';
 import { VENDORS } from '../vendors/index.js';
+import { NO_TRACKER } from './no-tracker.js';
 
 type Slot = Vendor['slot'];
 type InSlot<Name extends Slot> = Extract<Vendor, { slot: Name }>;
@@ -31,8 +32,15 @@ export const namedIn = <Name extends Slot>(slot: Name, parent: object): Named<In
 /** A config that names no tracker means this one. */
 export const DEFAULT_TRACKER = vendorsOf('tracker')[0] as Tracker;
 
-export const trackerOf = ({ tracker }: { tracker: object }): Named<Tracker> =>
-  namedIn('tracker', tracker)[0] ?? { vendor: DEFAULT_TRACKER, section: {} };
+/** The variable that names the release, under any tracker that has none of its own. */
+export const RELEASE_VARIABLE = DEFAULT_TRACKER.release?.variable ?? '';
+
+export const hasTracker = ({ tracker }: { tracker: object }): boolean => !(NO_TRACKER.key in tracker);
+
+export function trackerOf(config: { tracker: object }): Named<Tracker> {
+  if (!hasTracker(config)) return { vendor: NO_TRACKER, section: true };
+  return namedIn('tracker', config.tracker)[0] ?? { vendor: DEFAULT_TRACKER, section: {} };
+}
 
 export function identityOf(config: { tracker: object }): ReturnType<Tracker['identify']> {
   const { vendor, section } = trackerOf(config);

@@ -4,6 +4,7 @@ import { judgeContainers } from './criteria/containers.js';
 import { judgeErrors } from './criteria/errors.js';
 import type { Case, Finding } from './criteria/finding.js';
 import { judgeLatency } from './criteria/latency.js';
+import { judgeNamedRelease } from './criteria/named-release.js';
 import { judgeRelease } from './criteria/release.js';
 import { judgeTracker } from './criteria/tracker.js';
 import { judgeTraffic } from './criteria/traffic.js';
@@ -70,7 +71,11 @@ function isFinal({ policy, facts, now, timedOut }: Case, outcome: Outcome, requi
 /** `decide` for a caller that folds the observations as they come, so that a poll costs the same all through a run. */
 export function decideOn(policy: Policy, facts: Facts, now: number): Verdict {
   const trial: Case = { policy, facts, now, timedOut: !facts.interrupt && now >= deadlineOf(policy) };
-  const grounds = [judgeTraffic(trial), judgeRelease(trial), judgeTracker(trial)];
+  const grounds = [
+    judgeTraffic(trial),
+    (policy.tracker.off ? judgeNamedRelease : judgeRelease)(trial),
+    judgeTracker(trial),
+  ];
   const findings = [
     judgeUrl(trial),
     judgeContainers(trial),

@@ -115,6 +115,8 @@ const requests = z.object({
   filtered: z.boolean(),
   /** The exporter or log format that was recognised. */
   format: z.string().optional(),
+  /** Log records that the app's SDK has dropped since the previous read. Left out if the app does not count them. */
+  lostLogs: z.array(z.object({ why: z.string(), count })).optional(),
 });
 
 const range = z.object({ from: time, until: time });

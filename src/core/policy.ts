@@ -74,7 +74,16 @@ export const policySchema = z.object({
     backgroundPerMinute: z.number(),
     accept4xx: z.array(z.number()).optional(),
   }),
-  tracker: z.object({ environment: z.string(), settleMs: z.number(), acceptLoss: z.array(z.string()) }),
+  /** What the config says that the containers' images contain. */
+  images: z.array(z.string()).optional(),
+  tracker: z.object({
+    environment: z.string(),
+    settleMs: z.number(),
+    acceptLoss: z.array(z.string()),
+    /** The config says that there is no tracker. */
+    off: z.boolean().optional(),
+    readsLogs: z.boolean().optional(),
+  }),
   errors: z.object({
     max: z.number(),
     budget: z.number().nullable(),
@@ -111,5 +120,13 @@ export type CheckInfo = z.infer<typeof checkInfo>;
 
 export const sourcesOf = (policy: Policy, ...roles: Role[]): SourceInfo[] =>
   policy.sources.filter((source) => roles.includes(source.role));
+
+/** It has no URL, and its traffic is jobs. */
+export const isWorker = (policy: Policy): boolean =>
+  sourcesOf(policy, 'probe').length === 0 &&
+  sourcesOf(policy, 'containers').length > 0 &&
+  sourcesOf(policy, 'traffic').length > 0;
+
+export const unitOf = (policy: Policy): string => (isWorker(policy) ? 'job' : 'request');
 
 export const deadlineOf = (policy: Policy): number => policy.startedAt + policy.timeoutMs;

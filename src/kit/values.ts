@@ -25,6 +25,13 @@ export const text = parsed((value) => value || refuse('must not be empty'));
 /** Text in which spaces at the ends matter. */
 export const exactText = scalar.transform(String).refine((value) => value !== '', 'must not be empty');
 
+const LONGEST_RELEASE = 200;
+
+export const releaseName = parsed((value) => {
+  if (value.length > LONGEST_RELEASE) refuse(`must be at most ${LONGEST_RELEASE} characters`);
+  return /\p{Cc}/u.test(value) ? refuse('contains a control character') : value || refuse('must not be empty');
+});
+
 export const whole = (least: number, most = Number.MAX_SAFE_INTEGER): z.ZodType<number, string | number> =>
   parsed((value) => {
     const digits = /^\d{1,3}(_\d{3})+$/.test(value) ? value.replaceAll('_', '') : value;

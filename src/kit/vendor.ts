@@ -75,21 +75,28 @@ export interface Tracker<Key extends string = string, Schema extends z.ZodType =
   slot: 'tracker';
   /** Environment variables, each with the key of its section that it fills in. */
   variables: Record<string, string>;
-  /** The variable that names the release, and the names that the tracker would keep. */
-  release: { variable: string; schema: z.ZodType<string, string | number> };
+  /** The variable that names the release, and the names that the tracker would keep. The default is the first tracker's variable, and any name. */
+  release?: { variable: string; schema: z.ZodType<string, string | number> };
   /** The variable with its credentials, other variables and keys that hold secrets, and what its tokens look like. */
-  secrets: { token: string; variables: string[]; keys: string[]; pattern?: RegExp };
+  secrets: { token?: string; variables: string[]; keys: string[]; pattern?: RegExp };
   /** Keys that have no default, and must come from the file or from `variables`. */
   required: string[];
   /** `project` is the default of `service`. Services with the same `scope` see each other's errors. */
-  identify(config: z.output<Schema>): { environment: string; project: string; scope: string };
+  identify(config: z.output<Schema>): { environment: string; project?: string; scope?: string };
+  /** Its errors are the app's log records, so those that the app's log SDK has dropped are losses. */
+  readsLogs?: boolean;
   advice: Omit<Advice, 'addTraffic'>;
   open(config: z.output<Schema>, setup: Setup): Promise<Source[]>;
   diagnose(config: z.output<Schema>, setup: Setup, policy: Policy): Promise<TrackerState>;
   /** For `falsify`: whether a search of `errors.ignoreQueries` matches every error, whatever it is. */
   matchesEverything?(search: string): boolean;
   /** For `init`: flags that are named like keys of its section, and what is left to do afterwards. */
-  init: { flags: Record<string, string>; steps(section: Record<string, unknown>, env: Environment): string[] };
+  init: {
+    flags: Record<string, string>;
+    /** The flag that chooses this tracker, which is named like its key, and the section for that flag's value. */
+    choice?: { flag: string; help: string; section(value: string, flags: Partial<Record<string, string>>): unknown };
+    steps(section: Record<string, unknown>, env: Environment): string[];
+  };
 }
 
 export type Vendor = Platform | Traffic | Tracker;

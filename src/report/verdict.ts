@@ -16,10 +16,11 @@ export const worstOf = (documents: ProofDocument[]): Outcome =>
 
 const STATUS_ORDER = ['fail', 'blocked', 'unproven'];
 
-/** For example "VERIFIED 6/6". */
+/** For example "VERIFIED 6/6", or "VERIFIED 5/5 (no tracker)". */
 export function headline({ outcome, criteria }: ProofDocument): string {
   const counted = criteria.filter(({ required, enforced }) => required && enforced);
-  return `${outcome.toUpperCase()} ${counted.filter(({ status }) => status === 'pass').length}/${counted.length}`;
+  const isUntracked = criteria.some(({ id, status }) => id === 'tracker' && status === 'skipped');
+  return `${outcome.toUpperCase()} ${counted.filter(({ status }) => status === 'pass').length}/${counted.length}${isUntracked ? ' (no tracker)' : ''}`;
 }
 
 /** The required criteria that fall short: the gravest first, and last those that only wait for another. */

@@ -4,7 +4,7 @@ import { infoOf } from '../checks/config.js';
 import { digestOf } from '../config/digest.js';
 import type { Loaded } from '../config/load.js';
 import { type Config, DEFAULT_IGNORE_PATHS } from '../config/schema.js';
-import { adviceOf, identityOf, trackerOf } from '../config/vendors.js';
+import { adviceOf, hasTracker, identityOf, trackerOf } from '../config/vendors.js';
 import { fitsGlob } from '../core/glob.js';
 import { normalPath } from '../core/paths.js';
 import type { Policy } from '../core/policy.js';
@@ -71,7 +71,7 @@ export function policyOf({ config, secrets }: Loaded, sources: Source[], occasio
     commit: occasion.commit,
     configSha256: digestOf(config),
     hosts: [...new Set(urls.map(({ host }) => host))],
-    loopback: urls.every(({ hostname }) => isLoopback(hostname)),
+    loopback: urls.length > 0 && urls.every(({ hostname }) => isLoopback(hostname)),
     startedAt: occasion.startedAt,
     since: occasion.since,
     timeoutMs: config.timeout,
@@ -85,7 +85,14 @@ export function policyOf({ config, secrets }: Loaded, sources: Source[], occasio
       backgroundPerMinute: traffic.backgroundPerMinute,
       accept4xx: traffic.accept4xx,
     },
-    tracker: { environment: identityOf(config).environment, settleMs: tracker.settle, acceptLoss: tracker.acceptLoss },
+    images: config.containers.flatMap(({ image }) => image ?? []),
+    tracker: {
+      environment: hasTracker(config) ? identityOf(config).environment : env,
+      settleMs: tracker.settle,
+      acceptLoss: tracker.acceptLoss,
+      off: hasTracker(config) ? undefined : true,
+      readsLogs: trackerOf(config).vendor.readsLogs,
+    },
     errors: {
       max: errors.max ?? 0,
       budget: compare ? null : (errors.budget ?? null),

@@ -43,7 +43,7 @@ function siblingsOf({ config }: Loaded, services: Loaded[]): string[] | undefine
   const { scope } = identityOf(config);
   const others = services
     .map((other) => other.config)
-    .filter((other) => other.release !== config.release && identityOf(other).scope === scope);
+    .filter((other) => scope !== undefined && other.release !== config.release && identityOf(other).scope === scope);
   return others.length > 0 ? [...new Set(others.map(({ release }) => release))] : undefined;
 }
 

@@ -2,7 +2,7 @@
 import { cp, mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
-import { DEFAULT_TRACKER } from '../../config/vendors.js';
+import { releaseName } from '../../kit/values.js';
 import type { Result } from '../../run/verify.js';
 import { appendEntry } from '../../store/ledger.js';
 import { type Demands, line } from './demands.js';
@@ -23,7 +23,7 @@ export async function rerun(
     demands.release ??
     handed?.record?.own?.release ??
     (handed?.record?.data as { release?: unknown } | undefined)?.release;
-  const { data: name, error } = DEFAULT_TRACKER.release.schema.safeParse(release);
+  const { data: name, error } = releaseName.safeParse(release);
   if (error)
     return rulingOf([line('record', false, 'the record names no release that could be verified. Pass --release')]);
   // The new run is first-hand and unsigned, so a key can only be about the record that was handed in.

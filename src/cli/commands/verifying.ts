@@ -1,12 +1,12 @@
 // The flags of the commands that read production. Each command's code is loaded only when it runs.
 import { Argument, Option } from 'commander';
-import { DEFAULT_TRACKER, vendorsOf } from '../../config/vendors.js';
+import { DEFAULT_TRACKER, RELEASE_VARIABLE, vendorsOf } from '../../config/vendors.js';
 import { SCENARIO_NAMES } from '../../demo/scenarios.js';
 import { DEFAULT_OUT } from '../../store/layout.js';
 import { collect, examples, NOT_VERIFIED, type Registry } from './registry.js';
 
 function vendorOptions(): Option[] {
-  const traffic = vendorsOf('traffic');
+  const [traffic, trackers] = [vendorsOf('traffic'), vendorsOf('tracker')];
   const { init, variables } = DEFAULT_TRACKER;
   const variableOf = (key: string): string | undefined =>
     Object.keys(variables).find((name) => variables[name] === key);
@@ -14,6 +14,23 @@ function vendorOptions(): Option[] {
     ...traffic.map((one) =>
       new Option(one.init.flag, one.init.help).conflicts(traffic.flatMap(({ key }) => (key === one.key ? [] : key))),
     ),
+    ...trackers.flatMap(({ key, init: { choice } }) =>
+      choice
+        ? new Option(choice.flag, choice.help).conflicts(
+            trackers.flatMap((other) => (other.key === key ? [] : other.key)),
+          )
+        : [],
+    ),
+    new Option('--no-tracker', 'there is no error tracker; needs a source of traffic').conflicts(
+      trackers.map(({ key }) => key),
+    ),
+    ...trackers
+      .slice(1)
+      .flatMap((one) =>
+        Object.entries(one.init.flags).flatMap(([key, help]) =>
+          key in init.flags ? [] : new Option(`--${key} <name>`, help),
+        ),
+      ),
     ...Object.entries(init.flags).map(
       ([key, help]) => new Option(`--${key} <name>`, `${help} (default: ${variableOf(key)})`),
     ),
@@ -24,10 +41,7 @@ export function addVerifyingCommands({ program, finish }: Registry): void {
   program
     .command('verify')
     .description('Prove that a release works, or write the gap report')
-    .option(
-      '--release <name>',
-      `the release, exactly as the app tags it (default: ${DEFAULT_TRACKER.release.variable})`,
-    )
+    .option('--release <name>', `the release, exactly as the app tags it (default: ${RELEASE_VARIABLE})`)
     .option('--config <path>', 'a config file, or a folder of them; repeatable (default: prodproof.yaml)', collect)
     .option('--url <url>', "probe this URL, in place of the config's probes; repeatable", collect)
     .option('--container <name>', "watch this Docker container, in place of the config's; repeatable", collect)
@@ -83,9 +97,12 @@ export function addVerifyingCommands({ program, finish }: Registry): void {
     .option('--url <url>', 'the URL to probe')
     .option('--service <name>', 'the service, and which Compose service or workload to take')
     .option('--container <name>', 'a Docker container to watch')
+    .option('--worker', 'the service has no URL; needs its containers and a counter of jobs')
     .option('--config <file>', 'the file to write (default: prodproof.yaml)')
     .addHelpText('after', examples('prodproof init --url https://shop.example.com/healthz --org acme --project shop'))
-    .action(async (flags) => finish((await import('../init.js')).initCommand(flags)));
+    .action(async ({ tracker, worker, ...flags }) =>
+      finish((await import('../init.js')).initCommand(flags, { tracker, worker })),
+    );
   for (const option of vendorOptions()) init.addOption(option);
 
   program

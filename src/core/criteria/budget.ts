@@ -5,8 +5,8 @@ import { duration, number, percent, plural } from '../words.js';
 import type { Case, Shortfall } from './finding.js';
 import { timeFor } from './traffic.js';
 
-export const describeSample = ({ bad, requests }: Sample, noun: string): string =>
-  `${plural(bad, noun)} in ${plural(requests, 'request')}`;
+export const describeSample = ({ bad, requests }: Sample, noun: string, unit = 'request'): string =>
+  `${plural(bad, noun)} in ${plural(requests, unit)}`;
 
 export const describeTarget = ({ budget, confidence }: Target): string =>
   `the budget of ${percent(budget)} at ${percent(confidence)} confidence`;

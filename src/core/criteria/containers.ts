@@ -11,6 +11,7 @@ import {
   type Finding,
   isStillSoAtTimeout,
   type Shortfall,
+  skipped,
   unlessNotDeployed,
   unread,
 } from './finding.js';
@@ -63,10 +64,7 @@ function shortfall(trial: Case, source: SourceInfo): Shortfall | null | false {
 export function judgeContainers(trial: Case): Finding {
   const { policy, facts } = trial;
   const sources = sourcesOf(policy, 'containers');
-  if (sources.length === 0) {
-    const summary = 'the config names no containers';
-    return { id: 'containers', status: 'skipped', required: false, enforced: true, summary, evidence: {} };
-  }
+  if (sources.length === 0) return skipped('containers', 'the config names no containers');
   const reads = sources.map(({ id }) => facts.reads.get(id)?.good).filter((seen) => seen?.kind === 'containers');
   const members = reads.flatMap(membersOf);
   const up = members.filter(isUp);

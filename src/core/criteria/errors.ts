@@ -2,15 +2,15 @@ import { baselineOf } from '../facts/baseline.js';
 import { servingSince } from '../facts/deployment.js';
 import { errorsInside, errorsInWindow, eventsFrom, type WindowErrors, windowStartOf } from '../facts/errors.js';
 import { hasRateLimit, openMeasures, targetFor } from '../facts/limits.js';
-import { hasSettledRead } from '../facts/phases.js';
+import { hasSettledRead, stableAt } from '../facts/phases.js';
 import { currentSamples, largerOf, settledSamples } from '../facts/rates.js';
 import { servedSoFar } from '../facts/served.js';
 import { liveOf, observationEndOf } from '../facts/state.js';
-import { sourcesOf } from '../policy.js';
+import { sourcesOf, unitOf } from '../policy.js';
 import { before } from '../ranges.js';
 import { describeTag, isSuspect } from '../releases.js';
 import { outlook, upperBound } from '../statistics.js';
-import { iso, list, number, percent, plural } from '../words.js';
+import { duration, iso, list, number, percent, plural } from '../words.js';
 import { describeSample } from './budget.js';
 import { baselineNotes, tableOf } from './errors/before-and-after.js';
 import { againstMax } from './errors/max.js';
@@ -60,6 +60,14 @@ const noSource = ({ policy }: Case): Shortfall => ({
   reproduce: policy.command,
 });
 
+/** With no tracker to settle, the requests must still be read once more after the counted ones. */
+function awaitsLastCount(trial: Case): Shortfall | false {
+  const { policy, facts, now } = trial;
+  const stableIn = (stableAt(policy, facts) ?? now) - now;
+  const waiting = stableIn > 0 ? `stable in ${duration(stableIn)}` : undefined;
+  return facts.phase.name !== 'closing' && notFinished(trial, 'the release has not been watched to the end', waiting);
+}
+
 function windowNotes({ policy, facts }: Case, seen: WindowErrors): string[] {
   const start = eventsFrom(windowStartOf(policy, facts));
   const outside = errorsInside(policy, facts, before(start)) - seen.backdated;
@@ -92,10 +100,11 @@ export function judgeErrors(trial: Case, grounds: Finding[]): Finding {
   const seen = errorsInWindow(policy, facts);
   const events = seen.total;
   const ignored = [...seen.ignored].map(([rule, count]) => ({ rule, count }));
-  const open = grounds.filter(({ status }) => status !== 'pass');
-  const soFar = wasRead
-    ? `${plural(Math.max(events, served.serverErrors), 'error')} seen under this release`
-    : 'no errors could be read';
+  const open = grounds.filter(({ status }) => status !== 'pass' && status !== 'skipped');
+  const soFar =
+    wasRead || policy.tracker.off
+      ? `${plural(Math.max(events, served.serverErrors), 'error')} seen under this release`
+      : 'no errors could be read';
   const counted = observationEndOf(facts)?.served ?? served;
   const [baseline, settled] = [baselineOf(policy, facts), settledSamples(policy, facts, counted)];
   const measure = largerOf(settled);
@@ -106,7 +115,7 @@ export function judgeErrors(trial: Case, grounds: Finding[]): Finding {
   const shortfalls = [
     ...(target ? againstRate(trial, served, seen) : againstMax(trial, served, seen)),
     incomplete(trial),
-    sourcesOf(policy, 'errors').length === 0 && noSource(trial),
+    policy.tracker.off ? awaitsLastCount(trial) : sourcesOf(policy, 'errors').length === 0 && noSource(trial),
     misfiled(trial),
     ...sourcesOf(policy, 'errors').map((source) => !hasSettledRead(policy, facts, source) && unread(trial, source)),
     open.length > 0 && {
@@ -127,7 +136,7 @@ export function judgeErrors(trial: Case, grounds: Finding[]): Finding {
     ? `under ${describeLimit(policy, baseline, measure, target)}`
     : `the rate is below ${percent(rateBelow)} at ${percent(confidence)} confidence`;
   return conclude('errors', shortfalls, {
-    summary: `${describeSample(sample, 'error')}: ${bound}`,
+    summary: `${describeSample(sample, policy.tracker.off ? 'failure' : 'error', unitOf(policy))}: ${bound}`,
     evidence: {
       // A count that could not be read is null, never zero.
       events: wasRead ? events : null,

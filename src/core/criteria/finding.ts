@@ -60,6 +60,12 @@ export function conclude(
   };
 }
 
+/** A criterion that this service has nothing for. It is printed so, and changes no outcome. */
+export const skipped = (id: string, summary: string, evidence: Record<string, unknown> = {}): Finding => ({
+  ...{ id, status: 'skipped', required: false, enforced: true },
+  ...{ summary, evidence },
+});
+
 /** The shortfall of a source whose newest read is a gap, or that has not answered at all. */
 export function unread({ facts }: Case, source: SourceInfo): Shortfall | null {
   const last = facts.reads.get(source.id)?.last;

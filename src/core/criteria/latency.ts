@@ -4,7 +4,7 @@ import { sourcesOf } from '../policy.js';
 import { shownOver, shownUnder } from '../statistics.js';
 import { duration } from '../words.js';
 import { describeSample, describeTarget, inconclusive, overBudget } from './budget.js';
-import { type Case, conclude, type Finding, type Judged, type Shortfall } from './finding.js';
+import { type Case, conclude, type Finding, type Judged, type Shortfall, skipped } from './finding.js';
 import { judgeSlowdown } from './slowdown.js';
 
 function judgeBudget(trial: Case): Judged | null {
@@ -45,10 +45,7 @@ export function judgeLatency(trial: Case): Finding[] {
   const [budget, slowdown] = [judgeBudget(trial), times ? judgeSlowdown(trial, times) : null];
   const notCompared = typeof slowdown === 'string' ? `not compared: ${slowdown}` : null;
   const judged = [budget, slowdown].filter((one) => one !== null && typeof one !== 'string');
-  if (judged.length === 0)
-    return notCompared
-      ? [{ id: 'latency', status: 'skipped', required: false, enforced: true, summary: notCompared, evidence: {} }]
-      : [];
+  if (judged.length === 0) return notCompared ? [skipped('latency', notCompared)] : [];
   return [
     conclude(
       'latency',

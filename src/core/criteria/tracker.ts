@@ -7,7 +7,7 @@ import { testEventOf } from '../facts/tracker.js';
 import { type Role, sourcesOf } from '../policy.js';
 import { applies } from '../rules.js';
 import { duration, list, number, plural } from '../words.js';
-import { type Case, conclude, type Finding, notesOf, notFinished, type Shortfall, unread } from './finding.js';
+import { type Case, conclude, type Finding, notesOf, notFinished, type Shortfall, skipped, unread } from './finding.js';
 
 interface Loss {
   why: string;
@@ -19,7 +19,9 @@ interface Loss {
 /** What a tracker may be unable to show, by the role of the source that would. */
 const OPTIONAL_ABILITIES = { canary: 'ingestion', drops: 'lost errors', sessions: 'bad sessions' };
 
-const reproduceOf = ({ policy }: Case, role: Role): string => sourcesOf(policy, role)[0]?.reproduce ?? policy.command;
+const reproduceOf = ({ policy }: Case, role: Role): string =>
+  (sourcesOf(policy, role)[0] ?? (role === 'drops' ? sourcesOf(policy, 'traffic')[0] : undefined))?.reproduce ??
+  policy.command;
 const describe = ({ why, count, detail }: Loss): string =>
   count === null ? `${detail} (${why})` : `${number(count)} ${why}`;
 
@@ -100,7 +102,11 @@ function blindQueries(trial: Case): (Shortfall | false)[] {
 
 export function judgeTracker(trial: Case): Finding {
   const { policy, facts } = trial;
-  const { errors } = facts.tracker;
+  if (policy.tracker.off)
+    return skipped('tracker', 'no tracker: errors that fail no request were not checked', {
+      not_checked: ['error events', ...Object.values(OPTIONAL_ABILITIES)],
+    });
+  const { errors, lostLogs } = facts.tracker;
   const [canary, end] = [testEventOf(facts), observationEndOf(facts)];
   const has = (role: Role): boolean => sourcesOf(policy, role).length > 0;
   const unchecked = Object.entries(OPTIONAL_ABILITIES).filter(([role]) => !has(role as Role));
@@ -159,7 +165,7 @@ export function judgeTracker(trial: Case): Finding {
   const byReason = (drops: Loss[]): Record<string, number | null> =>
     Object.fromEntries(drops.map(({ why, count }) => [why, count]));
   return conclude('tracker', shortfalls, {
-    summary: `${path}, and ${has('drops') ? `no error was lost${accepted.length > 0 ? ' but those accepted' : ''}` : 'losses were not checked'}`,
+    summary: `${path}, and ${has('drops') ? `no error was lost${accepted.length > 0 ? ' but those accepted' : ''}` : lostLogs ? `the app's SDK dropped no log record${accepted.length > 0 ? ' but those accepted' : ''}; losses after it were not checked` : 'losses were not checked'}`,
     evidence: {
       environment: policy.tracker.environment,
       canary: assumed ? 'assumed' : (canary?.state ?? 'not sent'),

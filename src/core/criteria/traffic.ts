@@ -2,7 +2,7 @@ import { hasSettledRead } from '../facts/phases.js';
 import { keepsFailing, resultsOnRequired } from '../facts/routes.js';
 import { type Served, servedSoFar } from '../facts/served.js';
 import { liveOf, observationEndOf } from '../facts/state.js';
-import { sourcesOf } from '../policy.js';
+import { isWorker, sourcesOf, unitOf } from '../policy.js';
 import { applies } from '../rules.js';
 import { duration, list, number, plural } from '../words.js';
 import { type Case, conclude, type Finding, notesOf, notFinished, type Shortfall, unread } from './finding.js';
@@ -36,7 +36,7 @@ function tooLittle(trial: Case, served: Served, reproduce: string): Shortfall | 
     return {
       ...base,
       reason: 'too_little_traffic',
-      summary: `${number(served.good)} of ${plural(minRequests, 'real request')} in ${duration(now - policy.startedAt)}`,
+      summary: `${number(served.good)} of ${plural(minRequests, `real ${unitOf(policy)}`)} in ${duration(now - policy.startedAt)}`,
       next,
       waiting: `traffic ${served.good}/${minRequests}${left === null ? '' : `, about ${duration(Math.max(left, 1000))} left`}`,
     };
@@ -117,7 +117,7 @@ export function judgeTraffic(trial: Case): Finding {
       behind,
     ],
     {
-      summary: `${estimated ? 'about ' : ''}${plural(served.good, 'real request')}, of ${number(policy.traffic.minRequests)} needed`,
+      summary: `${estimated ? 'about ' : ''}${plural(served.good, `real ${unitOf(policy)}`)}, of ${number(policy.traffic.minRequests)} needed`,
       evidence: {
         requests: served.good,
         min_requests: policy.traffic.minRequests,
@@ -131,7 +131,7 @@ export function judgeTraffic(trial: Case): Finding {
       },
       notes: [
         ...(estimated ? [ESTIMATE] : []),
-        ...(!estimated && !served.pathsSeen && served.good > 0
+        ...(!estimated && !isWorker(policy) && !served.pathsSeen && served.good > 0
           ? [
               "The source shows no paths: the verifier's requests and declared health checks were subtracted, other monitors were not",
             ]

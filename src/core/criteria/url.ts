@@ -2,7 +2,7 @@ import { isAnswerOfOther } from '../facts/alongside.js';
 import { answerOf, MISSES_TO_FAIL, type SinceLive, sinceLive } from '../facts/probes.js';
 import { liveOf } from '../facts/state.js';
 import { sumOf } from '../numbers.js';
-import { deadlineOf, type SourceInfo, sourcesOf } from '../policy.js';
+import { deadlineOf, isWorker, type SourceInfo, sourcesOf } from '../policy.js';
 import { applies } from '../rules.js';
 import { duration, list, plural } from '../words.js';
 import {
@@ -13,6 +13,7 @@ import {
   isStillSoAtTimeout,
   notFinished,
   type Shortfall,
+  skipped,
   unlessNotDeployed,
   unread,
 } from './finding.js';
@@ -98,6 +99,7 @@ function shortfall(trial: Case, source: SourceInfo): Shortfall | null | false {
 
 export function judgeUrl(trial: Case): Finding {
   const { policy, facts } = trial;
+  if (isWorker(policy)) return skipped('url', 'a worker has no URL', { hosts: [], probes: [] });
   const sources = sourcesOf(policy, 'probe');
   const notes: string[] = [];
   const probes = sources.map(({ id, name }) => {

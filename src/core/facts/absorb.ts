@@ -10,7 +10,7 @@ import { absorbProbe, passOver } from './probes.js';
 import { absorbBatches, absorbSent, noRequests } from './requests.js';
 import { estimateFromSessions } from './served.js';
 import type { Facts } from './state.js';
-import { absorbTracker, noTracker } from './tracker.js';
+import { absorbLostLogs, absorbTracker, noTracker } from './tracker.js';
 
 const MOST_NOTES = 20;
 
@@ -73,6 +73,7 @@ function fold(policy: Policy, facts: Facts, role: Role, seen: Observation): bool
     if (policy.alongside) for (const batch of seen.batches ?? []) absorbAlongside(policy, facts, batch);
   } else if (seen.kind === 'check') facts.checks.set(seen.source, seen);
   else absorbTracker(facts, seen);
+  if (seen.kind === 'requests' && policy.tracker.readsLogs) absorbLostLogs(facts, seen);
   if (seen.kind === 'sessions') estimateFromSessions(policy, facts, seen.at);
   return false;
 }

@@ -26,8 +26,9 @@ export function droppedEvents(
   fate: 'lost' | 'deliberate' | 'repeated',
   range = since(windowStartOf(policy, facts)),
 ): Drop[] {
-  const { drops } = facts.tracker;
-  if (!drops) return [];
+  const { drops, lostLogs } = facts.tracker;
+  if (!drops)
+    return fate === 'lost' ? [...(lostLogs ?? [])].flatMap(([why, count]) => (count > 0 ? { why, count } : [])) : [];
   return [...drops.cells.keys()]
     .filter((key) => key.startsWith(`${fate}/`))
     .map((key) => ({ why: key.slice(fate.length + 1), count: countAgainst(drops, key, range) }))

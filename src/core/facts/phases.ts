@@ -1,6 +1,6 @@
 // Start-up ends at `live`, observation once the traffic is in, and settling with a last read of everything.
 import type { Observed } from '../observations.js';
-import { type Policy, type SourceInfo, sourcesOf } from '../policy.js';
+import { isWorker, type Policy, type SourceInfo, sourcesOf } from '../policy.js';
 import { afterSkipping } from '../ranges.js';
 import { applies } from '../rules.js';
 import { obstacle } from './containers.js';
@@ -19,7 +19,7 @@ function isLive(policy: Policy, facts: Facts): boolean {
   };
   const probes = sourcesOf(policy, 'probe');
   return (
-    probes.length > 0 &&
+    (probes.length > 0 || isWorker(policy)) &&
     probes.every(({ id }) => probePasses(facts, id)) &&
     sourcesOf(policy, 'containers').every(healthy)
   );

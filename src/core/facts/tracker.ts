@@ -1,4 +1,4 @@
-import { sumOf } from '../numbers.js';
+import { addTo, sumOf } from '../numbers.js';
 import type { Observation, Observed, Tag } from '../observations.js';
 import type { Policy } from '../policy.js';
 import { isOurs } from '../releases.js';
@@ -12,6 +12,8 @@ export interface TrackerFacts {
   errors: ErrorFacts | null;
   sessions: Series | null;
   drops: Series | null;
+  /** Log records that the app's SDK has dropped, by why. Null if it does not count them. */
+  lostLogs: Map<string, number> | null;
   /** The newest tags on each kind of data. */
   tags: Map<Via, Tag[]>;
   traces: Observed<'traces'> | null;
@@ -25,6 +27,7 @@ export const noTracker = (): TrackerFacts => ({
   errors: null,
   sessions: null,
   drops: null,
+  lostLogs: null,
   tags: new Map(),
   traces: null,
   sightedAt: null,
@@ -36,6 +39,12 @@ export const noTracker = (): TrackerFacts => ({
 export function testEventOf(facts: Facts): Observed<'canary'> | null {
   const seen = facts.tracker.lastTestEvent;
   return seen && seen.sentAt >= (observationEndOf(facts)?.at ?? Infinity) ? seen : null;
+}
+
+export function absorbLostLogs({ tracker }: Facts, { lostLogs }: Observed<'requests'>): void {
+  if (!lostLogs) return;
+  tracker.lostLogs ??= new Map();
+  for (const { why, count } of lostLogs) addTo(tracker.lostLogs, `log_sdk/${why}`, count);
 }
 
 export function absorbTracker(facts: Facts, seen: Observation): void {

@@ -1,11 +1,22 @@
 // The real rules, on real reads of things that do not exist.
 import type { Loaded } from '../../config/load.js';
-import { namedIn } from '../../config/vendors.js';
+import { hasTracker, namedIn } from '../../config/vendors.js';
 import { falsifyErrors } from './errors.js';
 import { broken, look, verdictOn } from './look.js';
 import { nonsense, type Trial } from './trial.js';
 
+/** With no tracker, something else must tell the releases apart. */
+async function falsifyNaming(loaded: Loaded): Promise<Trial[]> {
+  const seen = await look(loaded, { release: nonsense() }, ['probe', 'traffic']);
+  const found = seen.judge('release');
+  return [
+    verdictOn('release', 'a release that never existed', found?.status !== 'pass', found?.summary),
+    { mark: 'n/a', topic: 'tracker', text: 'there is no tracker' },
+  ];
+}
+
 export async function falsifyTracker(loaded: Loaded): Promise<Trial[]> {
+  if (!hasTracker(loaded.config)) return falsifyNaming(loaded);
   const seen = await look(loaded, { release: nonsense(), containers: [] }, ['errors', 'sessions', 'drops', 'traces']);
   if (seen.gap) return [broken('tracker', seen.gap)];
   const ids = ['release', ...(namedIn('traffic', loaded.config.traffic).length > 0 ? [] : ['traffic'])];

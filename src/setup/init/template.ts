@@ -1,10 +1,11 @@
 // A short config with comments. Every value goes through the YAML writer, so none can break out of its line.
 import { stringify } from 'yaml';
-import { containerNamed, DEFAULT_TRACKER, vendorsOf } from '../../config/vendors.js';
+import { containerNamed, vendorsOf } from '../../config/vendors.js';
 import { isProdName } from '../../core/environments.js';
 import { plain } from '../../report/plain.js';
 import type { Found } from './discover.js';
 import type { Look } from './look.js';
+import type { ChosenTracker } from './tracker.js';
 
 export interface Answers {
   service?: string;
@@ -18,8 +19,9 @@ export interface Answers {
   traffic: Record<string, string | undefined>;
   /** What the source of traffic said about its counter, as keys of its section. */
   counter?: Record<string, string>;
-  /** The tracker's section. */
-  tracker: Record<string, string>;
+  tracker: ChosenTracker;
+  /** The service has no URL. */
+  worker?: boolean;
 }
 
 export const URL_VARIABLE = 'PROBE_URL';
@@ -28,7 +30,7 @@ const flow = (value: unknown): string =>
   stringify(value, { collectionStyle: 'flow', lineWidth: 0, blockQuote: false }).trim();
 
 function trafficLines({ traffic, counter, service, tracker }: Answers): string[] {
-  const name = service ?? tracker.project ?? 'app';
+  const name = service ?? String(tracker.keys.project ?? 'app');
   const vendors = vendorsOf('traffic');
   const chosen = vendors.find(({ key }) => traffic[key] !== undefined);
   if (chosen)
@@ -39,14 +41,23 @@ function trafficLines({ traffic, counter, service, tracker }: Answers): string[]
   ];
 }
 
-function trackerLines({ tracker }: Answers): string[] {
-  const { key, variables, required, secrets } = DEFAULT_TRACKER;
-  const open = Object.keys(variables).filter((name) =>
-    required.some((one) => variables[name] === one && !tracker[one]),
-  );
+function trackerLines({ tracker: { vendor, section, keys } }: Answers): string[] {
+  if (section === false) return ['tracker: false  # errors that fail no request are not seen'];
+  const { key, variables, required, secrets } = vendor;
+  const open = Object.keys(variables).filter((name) => required.some((one) => variables[name] === one && !keys[one]));
+  const names = open.length > 0 ? `, and the names from ${open.join(' and ')}` : '';
   return [
-    `  # The token comes from ${secrets.token}${open.length > 0 ? `, and the names from ${open.join(' and ')}` : ''}.`,
-    `  ${key}: ${flow(tracker)}`,
+    'tracker:',
+    ...(secrets.token ? [`  # The token comes from ${secrets.token}${names}.`] : []),
+    `  ${key}: ${flow(section)}`,
+  ];
+}
+
+function probeLines({ url, release }: Answers, found: Found | undefined): string[] {
+  return [
+    'probes:',
+    `  - url: ${flow(url ?? found?.url ?? `\${${URL_VARIABLE}}`)}  # use the address that your users do`,
+    `    ${release ? `release: ${flow(release)}` : '# release: { header: x-release }'}  # shows that the new build answers, not the old one`,
   ];
 }
 
@@ -60,7 +71,7 @@ function containerChoices({ choices = [] }: Answers): string[] {
 
 export function renderConfig(answers: Answers, found: Found | undefined): string {
   const { service, container } = answers;
-  const { environment } = answers.tracker;
+  const environment = String(answers.tracker.keys.environment ?? '');
   const containers = container ? containerNamed(container) : found?.containers;
   const lines = [
     '# Before a deploy: prodproof doctor. After it: prodproof verify --release NAME.',
@@ -68,16 +79,13 @@ export function renderConfig(answers: Answers, found: Found | undefined): string
     ...(environment && !isProdName(environment)
       ? [`env: ${flow(environment)}  # what the records are evidence for`]
       : []),
-    'probes:',
-    `  - url: ${flow(answers.url ?? found?.url ?? `\${${URL_VARIABLE}}`)}  # use the address that your users do`,
-    `    ${answers.release ? `release: ${flow(answers.release)}` : '# release: { header: x-release }'}  # shows that the new build answers, not the old one`,
+    ...(answers.worker ? [] : probeLines(answers, found)),
     ...(containers
       ? [`containers:${container ? '' : `  # from ${plain(found?.origin ?? '')}`}`, `  - ${flow(containers)}`]
       : containerChoices(answers)),
     'traffic:',
     '  minRequests: 300  # zero errors in 300 requests bounds the rate below 1% at 95%',
     ...trafficLines(answers),
-    'tracker:',
     ...trackerLines(answers),
     'compare: true  # errors, routes, 4xx answers and response times are held to those of the release before',
   ];

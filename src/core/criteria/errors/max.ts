@@ -7,7 +7,7 @@ import { WORST_NORMAL } from '../../facts/limits.js';
 import { badSessions, droppedEvents, isAccepted } from '../../facts/losses.js';
 import { bestCaseSamples, currentSamples } from '../../facts/rates.js';
 import type { Served } from '../../facts/served.js';
-import { sourcesOf } from '../../policy.js';
+import { sourcesOf, unitOf } from '../../policy.js';
 import { since } from '../../ranges.js';
 import { applies } from '../../rules.js';
 import { shownOver } from '../../statistics.js';
@@ -63,7 +63,7 @@ function serverErrors(trial: Case, served: Served, allowed: string): Shortfall |
   const { policy, facts } = trial;
   const routes = failedAnswers(served);
   const count = served.failing.some(({ failure }) => failure)
-    ? plural(served.serverErrors, 'failed request')
+    ? plural(served.serverErrors, `failed ${unitOf(policy)}`)
     : `${plural(served.serverErrors, 'answer')} with a 5xx status`;
   const summary = `${count}${allowed}${routes.length > 0 ? `: ${list(routes)}` : ''}`;
   const reproduce = reproduceOf(trial, 'answers');
