@@ -223,3 +223,53 @@ test('a secret is hidden in any text, raw or encoded', () => {
     }),
   );
 });
+
+describe('a service without a tracker, a URL, or a threshold', () => {
+  const base = {
+    release: 'a/b@1',
+    probes: [{ url: 'https://shop.example.com/' }],
+    traffic: { accessLog: { path: 'a.log' } },
+    tracker: false,
+  };
+  const load = (change, overrides) => loadConfig({ ...base, ...change }, { env: {}, overrides });
+
+  test('needs none of what Sentry does', async () => {
+    expect((await load({ tracker: 'False' })).config).toMatchObject({
+      service: 'shop.example.com',
+      env: 'prod',
+      release: 'a/b@1',
+    });
+  });
+
+  test.each([
+    [{ traffic: {} }, 'traffic needs a source'],
+    [{ tracker: true }, 'tracker must be false, or a map'],
+    [{ tracker: { setle: '1s' } }, 'Did you mean settle?'],
+    [{ probes: [] }, 'A worker with no URL needs `containers`'],
+    [{ traffic: { ...base.traffic, labels: { status: false } } }, 'traffic.failWhen is required'],
+    [{ compare: { erors: '1%' } }, 'Did you mean errors?'],
+    [{ compare: { errors: '1' } }, 'compare.errors must be points such as 1%, or a ratio such as 2x'],
+    [{ compare: { latency: '1' } }, 'compare.latency must be a ratio'],
+    [{ compare: true, errors: { budget: '1%' } }, 'errors.budget cannot be set together with compare'],
+    [{ alongside: 'a/b@1' }, 'alongside must name another release'],
+  ])('%j is refused', async (change, message) => {
+    await expect(load(change)).rejects.toThrow(message);
+  });
+
+  test('compare: true is its defaults, and the flag keeps the settings of the file but not its budget', async () => {
+    expect((await load({ compare: 'True' })).config.compare).toEqual({
+      lookback: 3_600_000,
+      errors: { points: 0.01 },
+      latency: 1.5,
+    });
+    const flag = [
+      { origin: '--compare', path: ['compare'], value: true, isSwitch: true, replaces: [['errors', 'budget']] },
+    ];
+    const { config } = await load({ compare: { errors: '2X', latency: false }, errors: { budget: '1%' } }, flag);
+    expect([config.compare.errors, config.compare.latency, config.errors.budget]).toEqual([
+      { times: 2 },
+      null,
+      undefined,
+    ]);
+  });
+});

@@ -10,6 +10,8 @@ import type { GateRecord } from './record.js';
 
 const CLOCK_SLACK_MS = 60_000;
 const ALWAYS_JUDGED = BUILT_IN_CRITERIA.filter((id) => id !== 'latency');
+/** A service may have no containers, no tracker or no response times. One with no URL must have containers. */
+const MAY_BE_SKIPPED = ['url', 'containers', 'tracker', 'latency'];
 const NOT_PROD =
   /^(stag(e|ing)|dev(elopment)?|local(host)?|test(ing)?|demo|qa|uat|preview|sandbox|pre-?prod(uction)?|ci)$/i;
 
@@ -55,9 +57,10 @@ export function timeLine({ fields }: GateRecord, { now, since, maxAgeMs }: Deman
 }
 
 export function resultLine({ fields: { result, outcome, criteria }, own }: GateRecord): GateLine {
+  const hasContainers = criteria.some(({ id, status }) => id === 'containers' && status === 'pass');
   const excused = ({ id, status, required, enforced }: (typeof criteria)[number]): boolean =>
     BUILT_IN_CRITERIA.includes(id)
-      ? id === 'containers' && status === 'skipped'
+      ? status === 'skipped' && MAY_BE_SKIPPED.includes(id) && (id !== 'url' || hasContainers)
       : !required || (!enforced && status === 'advisory');
   const short = [
     ...criteria

@@ -26,10 +26,10 @@ export type Part = keyof typeof MUCH_WORSE;
 
 /** A part that is much worse is so by far: these are multiples of the odds. */
 const FAR_OVER: Prior = [
-  [3, 0.2],
-  [15, 0.25],
-  [100, 0.25],
-  [10_000, 0.3],
+  [3, 0.15],
+  [15, 0.2],
+  [100, 0.15],
+  [10_000, 0.5],
 ];
 
 export function allowedRate(rate: number, rise: Rise): number {
