@@ -1,5 +1,12 @@
 import { loadConfig } from '../config/load.js';
-import { SCENARIO_NAMES, SCENARIOS, type ScenarioName, WHAT_IS_REAL } from '../demo/scenarios.js';
+import {
+  SCENARIO_NAMES,
+  SCENARIOS,
+  type Scenario,
+  type ScenarioName,
+  WHAT_IS_MADE_UP,
+  WHAT_IS_REAL,
+} from '../demo/scenarios.js';
 import { openStage } from '../demo/stage.js';
 import { interruptible } from './exit.js';
 import { checkDestinations, type PublishFlags, publish } from './publish.js';
@@ -7,16 +14,18 @@ import { exitCodeOf, type RunFlags, verifyAloud } from './verify.js';
 
 export async function demoCommand(name: ScenarioName, flags: RunFlags & PublishFlags): Promise<number> {
   const { value, signalCode } = await interruptible(async (signal) => {
-    const scenario = SCENARIOS[name];
+    const scenario: Scenario = SCENARIOS[name];
     checkDestinations(flags);
-    process.stderr.write(`Demo: ${scenario.story}\n${WHAT_IS_REAL}\n\n`);
+    process.stderr.write(
+      `Demo: ${scenario.story}\n${WHAT_IS_REAL}\n${scenario.hasPast ? `${WHAT_IS_MADE_UP}\n` : ''}\n`,
+    );
     const stage = await openStage(scenario);
     try {
       const loaded = await loadConfig(stage.config, { env: stage.env });
       const results = await verifyAloud([loaded], flags, () => `prodproof demo ${name}`, signal);
       await publish(results, flags);
       if (name === 'healthy')
-        process.stderr.write(`\nNow see it refuse: prodproof demo ${SCENARIO_NAMES.slice(1).join(' | ')}\n`);
+        process.stderr.write(`\nNow try the others: prodproof demo ${SCENARIO_NAMES.slice(1).join(' | ')}\n`);
       return exitCodeOf(results);
     } finally {
       stage.close();

@@ -1,8 +1,11 @@
 // The demo's shop: a process of its own on the real Sentry SDK and prom-client. It sends its port to its parent.
+import { appendFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { logLine, NOISE_EVERY, usualAnswer } from './storefront.js';
 
-const { APP_RELEASE = '', FAIL_EVERY, CRASH, PORT } = process.env;
+const { APP_RELEASE = '', FAIL_EVERY, CRASH, PORT, ACCESS_LOG, BROKEN_ROUTE } = process.env;
 if (CRASH) throw new Error('DATABASE_URL is not set');
 
 const [Sentry, { Counter, collectDefaultMetrics, Histogram, register }] = await Promise.all([
@@ -46,13 +49,27 @@ const ROUTES: Record<string, () => string | Promise<string>> = {
   '/metrics': () => register.metrics(),
 };
 
+let visits = 0;
+
+/** With an access log, the shop has all its routes, takes its time, and has its usual errors. */
+async function answer(path: string): Promise<{ status: number; body: string }> {
+  const usual = ACCESS_LOG && usualAnswer(path, visits + 1, (visits + 1) % NOISE_EVERY === 0);
+  if (!usual) return { status: path in ROUTES ? 200 : 404, body: (await ROUTES[path]?.()) ?? 'not found' };
+  visits += 1;
+  await sleep(usual.ms);
+  return { status: path === BROKEN_ROUTE ? 500 : usual.status, body: '' };
+}
+
 const server = createServer(async (request, response) => {
   const asked = new URL(request.url ?? '/', 'http://shop').pathname;
-  const [path, status] = asked in ROUTES ? [asked, 200] : ['/unknown', 404];
-  const stop = durations.startTimer({ path });
-  const body = (await ROUTES[path]?.()) ?? 'not found';
+  const stop = durations.startTimer();
+  const { status, body } = await answer(asked);
+  const path = asked in ROUTES || status !== 404 ? asked : '/unknown';
   requests.inc({ path, status });
-  stop();
+  const ms = 1000 * stop({ path });
+  const agent = request.headers['user-agent'] ?? '';
+  if (ACCESS_LOG)
+    appendFileSync(ACCESS_LOG, logLine({ at: Date.now(), path: asked, status, ms, agent, release: APP_RELEASE }));
   response.writeHead(status, { 'x-release': APP_RELEASE }).end(body);
 });
 server.listen(Number(PORT ?? 0), '127.0.0.1', () => process.send?.((server.address() as AddressInfo).port));

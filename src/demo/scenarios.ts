@@ -3,19 +3,39 @@ export const RELEASE = 'shop@2.0.0';
 export const WHAT_IS_REAL =
   "The app and its Sentry SDK are real. Sentry's server and Docker are stand-ins on loopback.";
 
+export const WHAT_IS_MADE_UP = "The old release's two minutes in the access log are made up. The app writes the rest.";
+
 export interface Scenario {
   story: string;
   /** Real requests that users send each second. */
   usersPerSecond: number;
   /** What the app is started with. */
-  app: { SENTRY_RELEASE?: string; FAIL_EVERY?: string; CRASH?: string };
+  app: { SENTRY_RELEASE?: string; FAIL_EVERY?: string; CRASH?: string; BROKEN_ROUTE?: string };
+  /** The shop has several routes, some usual errors and an access log with a past, and `compare` is on. */
+  hasPast?: boolean;
+  /** A name of its own keeps other demos' runs from being taken for earlier attempts, and cut from the baseline. */
+  service?: string;
   overQuota?: boolean;
-  /** Shorter for a scenario that can only end by its timeout. */
+  /** Short for a scenario that can only end by its timeout. */
   timeout?: string;
 }
 
 export const SCENARIOS = {
   healthy: { story: 'A good release, with users.', usersPerSecond: 120, app: {} },
+  noisy: {
+    story: 'A good release of a shop in which about one request in 300 has always failed.',
+    usersPerSecond: 240,
+    hasPast: true,
+    service: 'noisy-shop',
+    app: {},
+  },
+  'broken-route': {
+    story: 'Every refund fails, but refunds are so few that the overall error rate stays within its limit.',
+    usersPerSecond: 240,
+    hasPast: true,
+    service: 'broken-shop',
+    app: { BROKEN_ROUTE: '/refund' },
+  },
   silence: {
     story: 'A good release at night: the tracker shows no errors, because nobody has come.',
     usersPerSecond: 0,

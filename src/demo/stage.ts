@@ -3,8 +3,10 @@ import { Agent, request } from 'undici';
 import type { ConfigInput } from '../config/schema.js';
 import type { Environment } from '../kit/environment.js';
 import { Engine } from './engine.js';
+import { PAST_SECONDS, writePastLog } from './past.js';
 import { RELEASE, type Scenario } from './scenarios.js';
 import { serveJson } from './serve.js';
+import { BROWSER, pathOfVisit } from './storefront.js';
 import { Tracker } from './tracker.js';
 
 const TICK_MS = 50;
@@ -15,15 +17,19 @@ export interface Stage {
   close(): void;
 }
 
-function sendUsers(url: string, perSecond: number): () => void {
-  const dispatcher = new Agent({ connections: 8 });
+function sendUsers(shop: string, { usersPerSecond, hasPast }: Scenario): () => void {
+  const dispatcher = new Agent({ connections: hasPast ? 48 : 8 });
+  let visits = 0;
   // A user who finds the shop down just leaves.
   const visit = (): Promise<unknown> =>
-    request(url, { dispatcher }).then(
+    request(shop + (hasPast ? pathOfVisit(visits++) : '/checkout'), {
+      dispatcher,
+      headers: { 'user-agent': BROWSER },
+    }).then(
       ({ body }) => body.dump(),
       () => {},
     );
-  const timer = setInterval(() => Array.from({ length: (perSecond * TICK_MS) / 1000 }, visit), TICK_MS);
+  const timer = setInterval(() => Array.from({ length: (usersPerSecond * TICK_MS) / 1000 }, visit), TICK_MS);
   return () => {
     clearInterval(timer);
     void dispatcher.destroy();
@@ -39,28 +45,35 @@ export async function openStage(scenario: Scenario): Promise<Stage> {
   // The app's port has to be known before it starts, and to stay the same when it restarts.
   const shop = await serveJson(() => ({ body: null }));
   shop.close();
+  const log = scenario.hasPast ? writePastLog(scenario.usersPerSecond) : undefined;
   const appEnv = {
     PORT: new URL(shop.url).port,
     SENTRY_DSN: tracker.dsn,
     SENTRY_RELEASE: RELEASE,
     SENTRY_ENVIRONMENT: 'demo',
     APP_RELEASE: RELEASE,
+    ...(log && { ACCESS_LOG: log.path }),
   };
   const engine = new Engine(RELEASE.replace('@', ':'), { ...appEnv, ...scenario.app });
   const docker = await serveJson((url) => engine.answer(url));
   engine.start();
-  const stopUsers = sendUsers(`${shop.url}/checkout`, scenario.usersPerSecond);
+  const stopUsers = sendUsers(shop.url, scenario);
 
   return {
     config: {
+      service: scenario.service,
       release: RELEASE,
       env: 'demo',
-      timeout: scenario.timeout ?? '13s',
+      timeout: scenario.timeout ?? (log ? '25s' : '13s'),
       interval: '250ms',
       stableFor: '1s',
       probes: [{ url: `${shop.url}/healthz`, contains: 'ok', release: { header: 'x-release' } }],
       containers: [{ docker: { name: 'shop' } }],
-      traffic: { minRequests: 300, metrics: { urls: [`${shop.url}/metrics`] } },
+      traffic: {
+        minRequests: 300,
+        ...(log ? { accessLog: { path: log.path } } : { metrics: { urls: [`${shop.url}/metrics`] } }),
+      },
+      ...(log && { compare: { lookback: `${PAST_SECONDS}s` } }),
       tracker: {
         sentry: { url: sentry.url, org: tracker.org, project: tracker.project.slug, environment: 'demo' },
         settle: '1s',
@@ -72,6 +85,7 @@ export async function openStage(scenario: Scenario): Promise<Stage> {
       engine.stop();
       docker.close();
       sentry.close();
+      log?.remove();
     },
   };
 }

@@ -1,7 +1,9 @@
 // One test case for each criterion. A gap is an <error>, so that it is never green.
 import junit, { type Builder } from 'junit-report-builder';
 import type { ProofDocument } from '../core/document.js';
+import { comparisonText } from './comparison/text.js';
 import { plain } from './plain.js';
+import { unpainted } from './style.js';
 import { secondsOf, windowOf } from './verdict.js';
 
 export function renderJunit(documents: ProofDocument[]): string {
@@ -20,8 +22,14 @@ export function renderJunit(documents: ProofDocument[]): string {
         .testCase()
         .className(plain(`prodproof.${document.service}`))
         .name(plain(id));
+      const table = id === 'errors' ? comparisonText(document, unpainted) : [];
       // The builder escapes only the first end of a CDATA section.
-      const text = [summary, ...notes, ...(next ? [`Next: ${next}`, `Reproduce: ${reproduce}`] : [])]
+      const text = [
+        summary,
+        ...notes,
+        ...(next ? [`Next: ${next}`, `Reproduce: ${reproduce}`] : []),
+        ...(table.length > 0 ? ['', ...table] : []),
+      ]
         .map(plain)
         .join('\n')
         .replaceAll(']]>', ']] >');

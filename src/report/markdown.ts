@@ -1,5 +1,6 @@
 // A document for a pull request or a step summary. It ends with the block that `gate --pr-body` reads.
 import type { ProofDocument } from '../core/document.js';
+import { type Cell, comparisonViewOf, HEADINGS, TITLE } from './comparison/view.js';
 import { plain, safeJson } from './plain.js';
 import { causesOf, gistOf, headline, interruptionOf, linksOf, MEANING, windowOf, worstFirst } from './verdict.js';
 
@@ -19,10 +20,21 @@ const markdownText = (text: string): string =>
     .replace(/[\\`*_[\]|~$]|:(?=\/\/)|(?<=www)\./gi, '\\$&')
     .replace(/(?<!\w)@/g, '@\u200b');
 
-export function markdownTable(head: string[], rows: string[][]): string {
-  return [head, head.map(() => '---'), ...rows.map((row) => row.map(markdownText))]
-    .map((row) => `| ${row.join(' | ')} |`)
-    .join('\n');
+const tableOf = (head: string[], rows: string[][]): string =>
+  [head, head.map(() => '---'), ...rows].map((row) => `| ${row.join(' | ')} |`).join('\n');
+
+export const markdownTable = (head: string[], rows: string[][]): string =>
+  tableOf(
+    head,
+    rows.map((row) => row.map(markdownText)),
+  );
+
+function comparisonBlocks(document: ProofDocument): string[] {
+  const view = comparisonViewOf(document);
+  if (!view) return [];
+  const cell = ({ before, after, isWorse }: Cell): string => `${before} → ${isWorse ? `**${after}** 🔺` : after}`;
+  const rows = view.lines.map(({ name, cells }) => [markdownText(name), ...cells.map(cell)]);
+  return [tableOf([TITLE, ...HEADINGS], rows), ...view.captions.map(markdownText)];
 }
 
 function fenced(language: string, code: string): string {
@@ -53,6 +65,7 @@ export function renderMarkdown(document: ProofDocument, attestation?: unknown): 
     `Window: ${markdownText(windowOf(document))}`,
     ...(question ? [`**Question:** ${markdownText(question)}`] : []),
     ...gaps,
+    ...comparisonBlocks(document),
     markdownTable(['Status', 'Criterion', 'What was seen'], rows),
     '<details><summary>The record</summary>',
     fenced('json', safeJson(document, 2)),

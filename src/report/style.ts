@@ -4,7 +4,7 @@ type Format = Parameters<typeof styleText>[0];
 
 export type Paint = (format: Format, text: string) => string;
 
-const unpainted: Paint = (_, text) => text;
+export const unpainted: Paint = (_, text) => text;
 
 export function paintFor(stream: NodeJS.WriteStream): Paint {
   const { FORCE_COLOR } = process.env;

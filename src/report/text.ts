@@ -1,6 +1,8 @@
-// A document for a terminal or a log: one line for each criterion, then the verdict and what to do next.
+// A document for a terminal or a log: one line for each criterion, before and after, then the verdict and what to do next.
 import type { ProofDocument } from '../core/document.js';
 import { clip, duration } from '../core/words.js';
+import { comparisonText } from './comparison/text.js';
+import { repeatsCaption } from './comparison/view.js';
 import { plain } from './plain.js';
 import { colourOf, columns, type Paint } from './style.js';
 import {
@@ -22,10 +24,15 @@ const MOST_NOTES = 5;
 export function renderText(document: ProofDocument, paint: Paint): string {
   const { criteria, outcome } = document;
   const width = Math.max(...criteria.map(({ id }) => id.length));
+  const table = comparisonText(document, paint);
   const lines = criteria.flatMap(({ id, status, summary, required, enforced, notes = [] }) => [
     `  ${paint(colourOf(status), status.padEnd(8))}  ${plain(id.padEnd(width))}  ${plain(summary)}${required || !enforced || status === 'skipped' ? '' : ' (optional)'}`,
-    ...notes.slice(0, MOST_NOTES).map((note) => paint('dim', `${' '.repeat(width + 14)}note: ${plain(note)}`)),
+    ...notes
+      .filter((note) => table.length === 0 || !repeatsCaption(note))
+      .slice(0, MOST_NOTES)
+      .map((note) => paint('dim', `${' '.repeat(width + 14)}note: ${plain(note)}`)),
   ]);
+  if (table.length > 0) lines.push('', ...table.map((line) => `  ${line}`));
   const about = plain(`${document.release} in ${document.env}, after ${duration(secondsOf(document) * 1000)}`);
   lines.push('', `${paint('bold', paint(colourOf(outcome), headline(document)))}  ${about}`);
   lines.push(paint('dim', plain(`Window: ${windowOf(document)}`)));

@@ -1,8 +1,10 @@
 // A stored run as a story: what changed, and when.
 
+import { decideOn } from '../core/decide.js';
 import { absorb, noFacts } from '../core/facts/absorb.js';
 import { obstacle } from '../core/facts/containers.js';
 import { errorsInWindow } from '../core/facts/errors.js';
+import { hasRateLimit } from '../core/facts/limits.js';
 import { droppedEvents } from '../core/facts/losses.js';
 import { answerOf } from '../core/facts/probes.js';
 import { servedSoFar } from '../core/facts/served.js';
@@ -37,6 +39,11 @@ export interface Timeline {
   moments: Moment[];
   /** The count of real requests at each change. */
   traffic: [at: number, requests: number][];
+  /**
+   * At each change: the requests with their 5xx answers, those answers, and the tracker's events.
+   * The first is the last time at which there were known to be none.
+   */
+  totals: { at: number; requests: number; failed: number; events: number }[];
 }
 
 type State = [key: string, lane: Lane, tone: Tone, text: string];
@@ -127,6 +134,28 @@ function briefOf(policy: Policy, key: string, text: string): string {
   return text.startsWith(name) ? text.slice(name.length).replace(/^:? /, '') : text;
 }
 
+/** Where a rate of errors is allowed, an error is only as bad as the verdict on all of them. */
+function withErrorsJudged(policy: Policy, facts: Facts, { moments, end }: Timeline): Moment[] {
+  if (!hasRateLimit(policy)) return moments;
+  const status = decideOn(policy, facts, end).findings.find(({ id }) => id === 'errors')?.status;
+  const tone: Tone = status === 'pass' ? 'good' : status === 'fail' ? 'bad' : 'gap';
+  return moments.map((moment) => (['events', '5xx'].includes(moment.key) ? { ...moment, tone } : moment));
+}
+
+function addTotals({ traffic, totals }: Timeline, policy: Policy, facts: Facts, { at, kind }: Observation): void {
+  const { good, serverErrors: failed, from } = servedSoFar(policy, facts);
+  const [requests, events, last] = [good + failed, errorsInWindow(policy, facts).total, totals.at(-1)];
+  if (good !== traffic.at(-1)?.[1]) traffic.push([at, good]);
+  const total = { at, requests, failed, events };
+  if (totals.length < 2 && requests + events === 0) {
+    if (kind === 'requests') totals[0] = total;
+    return;
+  }
+  // A first read can hold requests from before the run.
+  if (!last) totals.push({ at: Math.min(from, policy.startedAt), requests: 0, failed: 0, events: 0 });
+  if (requests !== last?.requests || failed !== last.failed || events !== last.events) totals.push(total);
+}
+
 export function timelineOf({ policy, observations, endedAt }: StoredObservations): Timeline {
   const facts = noFacts();
   const timeline: Timeline = {
@@ -136,6 +165,7 @@ export function timelineOf({ policy, observations, endedAt }: StoredObservations
     minRequests: policy.traffic.minRequests,
     moments: [],
     traffic: [[policy.startedAt, 0]],
+    totals: [],
   };
   const shown = new Map<string, string>();
   for (const seen of observations) {
@@ -149,8 +179,7 @@ export function timelineOf({ policy, observations, endedAt }: StoredObservations
         timeline.moments.push({ at: seen.at, lane, key, tone, text, brief: briefOf(policy, key, text) });
       shown.set(key, gist);
     }
-    const { good } = servedSoFar(policy, facts);
-    if (good !== timeline.traffic.at(-1)?.[1]) timeline.traffic.push([seen.at, good]);
+    addTotals(timeline, policy, facts, seen);
   }
-  return { ...timeline, live: liveOf(facts) };
+  return { ...timeline, live: liveOf(facts), moments: withErrorsJudged(policy, facts, timeline) };
 }

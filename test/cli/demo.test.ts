@@ -1,3 +1,5 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { expectOutcome } from '../support/production.js';
 import { cli } from '../support/servers.js';
@@ -16,4 +18,19 @@ test.each([
   const document = JSON.parse(stdout);
   expectOutcome(document, outcome, why);
   expect([code, document.env]).toEqual([exit, 'demo']);
+});
+
+test.each([
+  ['noisy', 0, /^ {2}\/refund +\d+ → \d+ +[\d.]+% → /m, 'good'],
+  ['broken-route', 5, /All requests .*\n {2}\/refund +\d+ → \d+ +[\d.]+% → 100% \(\d+\) !/, 'bad'],
+])('demo %s exits %d, and shows before and after', async (scenario, exit, row, tone) => {
+  const { code, cwd, stderr } = await cli(['demo', scenario, '--html', 'page.html']);
+  expect(code, stderr).toBe(exit);
+  expect(stderr).toContain('are made up');
+  expect(stderr).toMatch(row);
+  expect(stderr.includes('Gap in errors (route_failing)')).toBe(exit === 5);
+  const page = readFileSync(join(cwd, 'page.html'), 'utf8');
+  const tones = [...page.matchAll(/<circle class="mark (\w+)"[^>]*><title>\d+ answers? with a 5xx/g)];
+  expect(new Set(tones.map(([, found]) => found))).toEqual(new Set([tone]));
+  expect(page).toMatch(/class="bar before".*class="bar after"/);
 });

@@ -31,6 +31,17 @@ test('the real client verifies a release and gates a claim', async () => {
   await client.close();
 });
 
+test('under `compare`, a result also has the table of before and after as text', async () => {
+  const world = await Production.open();
+  world.config.compare = { errors: '20%' };
+  const { client, call } = await connect(world);
+  await call('start_verification', { release: RELEASE });
+  const { content, structuredContent } = await world.withUsers(() => call('get_result'));
+  expect(JSON.parse(content[0].text)).toEqual(structuredContent);
+  expect(content[1].text).toMatch(/^Before → after +Requests +Errors +4xx +p95\nAll requests +– → \d+ /);
+  await client.close();
+});
+
 test('it takes no command or URL, and a client that leaves still gets a gap report written', async () => {
   const world = await Production.open();
   const { client, call } = await connect(world);

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { chromium } from 'playwright-core';
 import { beforeAll, expect, test } from 'vitest';
-import { SCENARIO_NAMES } from '../../src/demo/scenarios.js';
+import { SCENARIO_NAMES, SCENARIOS } from '../../src/demo/scenarios.js';
 import { Production } from '../support/production.js';
 import { which } from '../support/programs.js';
 import { cleanUp, cli } from '../support/servers.js';
@@ -34,7 +34,8 @@ test.each(SCENARIO_NAMES)('the page of demo %s, offline, on a dark phone and a l
   ]) {
     const page = await open(cwd, { colorScheme, viewport: { width, height: 700 } });
     expect(await page.textContent('h1')).toContain(JSON.parse(stdout).outcome.toUpperCase());
-    expect((await page.textContent('header')).includes('Next:')).toBe(scenario !== 'healthy');
+    expect((await page.textContent('header')).includes('Next:')).toBe(!['healthy', 'noisy'].includes(scenario));
+    expect(await page.locator('svg.rates, table.comparison').count()).toBe(SCENARIOS[scenario].hasPast ? 2 : 0);
     expect(await page.locator('svg .name').allTextContents()).toEqual([
       'Probes',
       'Containers',

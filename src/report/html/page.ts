@@ -1,7 +1,10 @@
-// One self-contained page: the verdict and the next step, the timeline, then each criterion with its evidence.
+// One self-contained page: the verdict and the next step, before and after, the timeline, then each criterion with its evidence.
+import { beforeAndAfterIn } from '../../core/comparison/table.js';
 import type { Criterion, ProofDocument } from '../../core/document.js';
 import { duration } from '../../core/words.js';
 import { isTree } from '../../kit/json.js';
+import { seriesOf } from '../comparison/series.js';
+import { comparisonViewOf } from '../comparison/view.js';
 import type { Timeline } from '../timeline.js';
 import {
   byOutcome,
@@ -16,7 +19,9 @@ import {
   windowOf,
 } from '../verdict.js';
 import { renderChart } from './chart.js';
+import { comparisonCard } from './comparison.js';
 import { html, type Markup } from './markup.js';
+import { renderRates } from './rates.js';
 import { STYLE } from './style.js';
 
 const MOST_EVENTS = 200;
@@ -49,18 +54,22 @@ const links = (criterion: Criterion): Markup[] =>
 function criterionCard(criterion: Criterion, isCause: boolean): Markup {
   const { id, status, required, enforced, reason, summary, notes = [], next, reproduce, evidence } = criterion;
   const aside = [reason, !required && enforced && status !== 'skipped' && 'optional'].filter(Boolean).join(', ');
-  const rows = Object.entries(evidence).filter(([key]) => key !== 'link');
+  const rows = Object.entries(evidence).filter(([key]) => key !== 'link' && !(id === 'errors' && key === 'comparison'));
   return html`<section class="${status}"><h3><span class="status">${status}</span> ${id} <span class="faint">${aside}</span></h3>
 <p>${summary}</p>${notes.map((note) => html`<p class="faint">${note}</p>`)}${links(criterion)}
 ${next && html`<p><b>Next:</b> ${next}</p><pre class="command">${reproduce}</pre>`}
 ${rows.length > 0 && html`<details ${isCause && 'open'}><summary>Evidence</summary>${facts(rows)}</details>`}</section>\n`;
 }
 
-function timelineCard(timeline: Timeline): Markup {
+function timelineCard(document: ProofDocument, timeline: Timeline): Markup {
+  const table = beforeAndAfterIn(document);
+  const series = table && seriesOf(table, timeline);
+  const rates =
+    series && html`<section>${renderRates(series, { from: timeline.start, until: timeline.end })}</section>`;
   const events = timeline.moments
     .slice(-MOST_EVENTS)
     .map(({ at, text }): [string, string] => [`+${duration(at - timeline.start)}`, text]);
-  return html`<h2>Timeline</h2><section>${renderChart(timeline)}<details><summary>Events</summary>${facts(events)}</details></section>`;
+  return html`<h2>Timeline</h2>${rates}<section>${renderChart(timeline)}<details><summary>Events</summary>${facts(events)}</details></section>`;
 }
 
 function article({ document, timeline }: PageRun, index: number): Markup {
@@ -68,6 +77,7 @@ function article({ document, timeline }: PageRun, index: number): Markup {
   const causes = causesOf(document);
   const steps = causes.map(({ id, summary, next }) => html`<p><b>${id}:</b> ${summary}<br><b>Next:</b> ${next}</p>`);
   const interruption = interruptionOf(document);
+  const comparison = comparisonViewOf(document);
   const about = {
     claim: document.claim,
     commit: document.commit,
@@ -79,7 +89,7 @@ function article({ document, timeline }: PageRun, index: number): Markup {
 <p class="faint">${service}, ${document.ran_at.replace(/\.\d+/, '')}, after ${duration(secondsOf(document) * 1000)}<br>Window: ${windowOf(document)}</p>
 ${interruption && html`<p><b>${interruption}</b></p>`}<p>${MEANING[outcome]}</p>
 ${question && html`<p><b>Question:</b> ${question}</p>`}${steps.length > 0 ? steps : html`<p><b>${gistOf(document)}</b></p>`}</header>
-${timeline && timelineCard(timeline)}
+${comparison && comparisonCard(comparison)}${timeline && timelineCard(document, timeline)}
 <h2>Criteria</h2>${criteria.map((criterion) => criterionCard(criterion, causes.includes(criterion)))}
 <h2>The run</h2><section>${facts(Object.entries(about))}</section></article>\n`;
 }

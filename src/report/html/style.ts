@@ -25,6 +25,23 @@ table { width: 100%; border-collapse: collapse; font-size: .87rem; }
 th, td { padding: .15rem .8rem .15rem 0; text-align: left; vertical-align: top; }
 th { color: var(--faint); font-weight: 400; white-space: nowrap; }
 .facts th { width: 1%; }
+.wide { overflow-x: auto; }
+.comparison { font-variant-numeric: tabular-nums; }
+.comparison td { padding-right: .3rem; white-space: nowrap; }
+.comparison thead th + th { text-align: center; }
+.comparison tbody tr { border-top: 1px solid var(--rule); }
+.comparison tbody th { min-width: 7rem; color: var(--ink); white-space: normal; }
+.comparison tbody tr:first-child th { font-weight: 600; }
+.comparison .before { padding-left: .6rem; color: var(--faint); text-align: right; }
+.comparison strong { color: var(--bad); }
+@media (max-width: 40rem) {
+  .comparison tr { display: grid; grid-template-columns: repeat(4, 1fr); font-size: .75rem; }
+  .comparison thead th:first-child { display: none; }
+  .comparison thead th + th { text-align: left; }
+  .comparison tbody th { grid-area: 1 / 1 / 2 / 5; }
+  .comparison td { grid-row: 3; padding-top: 0; white-space: normal; }
+  .comparison .before { grid-row: 2; padding: 0; text-align: left; }
+}
 .faint, summary { color: var(--faint); font-size: .87rem; }
 .status { color: var(--tone); font-weight: 700; text-transform: uppercase; white-space: nowrap; }
 h3 .status { display: inline-block; min-width: 6.2em; font-size: .8rem; }
@@ -35,7 +52,10 @@ h3 .status { display: inline-block; min-width: 6.2em; font-size: .8rem; }
 .blocked { --tone: var(--ask); }
 svg { display: block; overflow: visible; font-size: 12px; }
 svg text { fill: var(--faint); stroke: var(--card); stroke-width: 4px; paint-order: stroke; }
-svg .name { fill: var(--ink); font-weight: 600; }
+svg .bar { shape-rendering: crispEdges; }
+svg .bar.before { fill: var(--faint); opacity: .5; }
+svg .bar.after { fill: var(--data); opacity: .75; }
+svg .name, svg .figure { fill: var(--ink); font-weight: 600; }
 svg .mark { fill: var(--tone); stroke: var(--card); stroke-width: 1px; }
 svg .track { fill: var(--rule); }
 svg .guide { stroke: var(--faint); stroke-dasharray: 4 4; }

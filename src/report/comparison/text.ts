@@ -1,0 +1,53 @@
+// The table of before and after in aligned columns. Without colour, a "!" marks what is worse.
+import type { ProofDocument } from '../../core/document.js';
+import { plain } from '../plain.js';
+import type { Paint } from '../style.js';
+import { comparisonViewOf, HEADINGS, type Line, TITLE } from './view.js';
+
+/** A route's name is cut to keep a line this short, but to no fewer characters than `NARROWEST_NAME`. */
+const LINE_WIDTH = 98;
+const NARROWEST_NAME = 20;
+const GAP = '  ';
+
+const widest = (texts: string[]): number => Math.max(...texts.map(({ length }) => length));
+
+/** Routes often differ only at their end, so the middle goes. */
+function shortened(name: string, most: number): string {
+  const head = Math.floor((most - 1) / 2);
+  return name.length > most ? `${name.slice(0, head)}…${name.slice(head + 1 - most)}` : name;
+}
+
+/** The heading and the cells of one column, all of one width, with the arrows below each other. */
+function columnOf(lines: Line[], index: number, paint: Paint): { width: number; texts: string[] } {
+  const heading = HEADINGS[index] ?? '';
+  const cells = lines.flatMap((line) => line.cells[index] ?? []);
+  const beforeWidth = widest(cells.map(({ before }) => before));
+  const texts = cells.map(
+    ({ before, after, isWorse }) => `${before.padStart(beforeWidth)} → ${after}${isWorse ? ' !' : ''}`,
+  );
+  const width = widest([heading, ...texts]);
+  const padded = (text: string, painted: string): string => painted + ' '.repeat(width - text.length);
+  return {
+    width,
+    texts: [
+      padded(heading, paint('bold', heading)),
+      ...texts.map((text, row) => padded(text, cells[row]?.isWorse ? paint('bold', paint('red', text)) : text)),
+    ],
+  };
+}
+
+/** No lines for a document that has no table to show. */
+export function comparisonText(document: ProofDocument, paint: Paint): string[] {
+  const view = comparisonViewOf(document);
+  if (!view) return [];
+  const columns = HEADINGS.map((_, index) => columnOf(view.lines, index, paint));
+  const room = columns.reduce((left, { width }) => left - width - GAP.length, LINE_WIDTH);
+  const names = [TITLE, ...view.lines.map(({ name }) => plain(shortened(name, Math.max(NARROWEST_NAME, room))))];
+  const rows = names.map((name, row) => {
+    const padded = name.padEnd(widest(names));
+    return [row === 0 ? paint('bold', padded) : padded, ...columns.map(({ texts }) => texts[row])].join(GAP).trimEnd();
+  });
+  const anyWorse = view.lines.some(({ cells }) => cells.some(({ isWorse }) => isWorse));
+  const captions = [...view.captions, ...(anyWorse ? ['! marks what is clearly worse than before'] : [])];
+  return [...rows, ...captions.map((caption) => paint('dim', plain(caption)))];
+}
