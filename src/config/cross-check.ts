@@ -11,7 +11,8 @@ type Parsed = ReturnType<typeof configSchema.parse>;
 function missingEvidence(config: Parsed): (Problem | false)[] {
   const { probes, containers, traffic } = config;
   const isCounted = namedIn('traffic', traffic).length > 0;
-  const { addTraffic } = adviceOf(trackerOf(config).vendor);
+  const { vendor } = trackerOf(config);
+  const { addTraffic } = adviceOf(vendor);
   const showsFailures = traffic.labels.status !== false || traffic.failWhen !== undefined;
   return [
     probes.length === 0 &&
@@ -24,6 +25,12 @@ function missingEvidence(config: Parsed): (Problem | false)[] {
       !isCounted && {
         path: ['traffic'],
         message: `needs a source, since with no tracker nothing else counts requests or errors. ${addTraffic}`,
+      },
+    hasTracker(config) &&
+      !vendor.hasSessions &&
+      !isCounted && {
+        path: ['traffic'],
+        message: `needs a source, since tracker.${vendor.key} has no sessions to count requests by. ${addTraffic}`,
       },
     !hasTracker(config) &&
       !showsFailures && {

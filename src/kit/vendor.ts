@@ -83,6 +83,8 @@ export interface Tracker<Key extends string = string, Schema extends z.ZodType =
   required: string[];
   /** `project` is the default of `service`. Services with the same `scope` see each other's errors. */
   identify(config: z.output<Schema>): { environment: string; project?: string; scope?: string };
+  /** It counts sessions, which can stand in for a source of traffic. */
+  hasSessions?: boolean;
   /** Its errors are the app's log records, so those that the app's log SDK has dropped are losses. */
   readsLogs?: boolean;
   advice: Omit<Advice, 'addTraffic'>;

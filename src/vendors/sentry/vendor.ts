@@ -25,6 +25,7 @@ export const sentry: Tracker<'sentry', typeof sentrySchema> = {
   secrets: { token: 'SENTRY_AUTH_TOKEN', variables: ['SENTRY_DSN'], keys: ['dsn'], pattern: /sntry[a-z]_[\w+/=]+/g },
   required: ['org', 'project'],
   identify: ({ url, org, project = '', environment }) => ({ environment, project, scope: `${url} ${org} ${project}` }),
+  hasSessions: true,
   advice: {
     releaseSetting: 'SENTRY_RELEASE',
     environmentSetting: "the app's SENTRY_ENVIRONMENT or tracker.sentry.environment",
