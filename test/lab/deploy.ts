@@ -39,7 +39,7 @@ const hasProbed = (out) =>
 /** Returns the document, and the counts of the users and monitors. `expected` only sets how long the run may take. */
 export async function deployAndVerify(site, fault, expected) {
   const { realTimers } = site.stack;
-  await site.forgetPast();
+  await site.rewind();
   if (fault.oldReleaseHadIt) await leaveKnownException(site);
   editConfig(site, settingsFor(site, fault), 'case.yaml');
   const since = await site.deploy(fault.staleTag ? OLD_RELEASE : RELEASE, fault.app);

@@ -2,40 +2,46 @@
 import { get } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
 
-const MOST_IN_FLIGHT = 8;
-
-/** The status, or 0 for no answer. Each request has a connection of its own, as those of different users do. */
-export const statusOf = (url, agent = 'curl/8.5.0') =>
-  new Promise((resolve) => {
+/** The status is 0 for no answer. Each request has a connection of its own, as those of different users do. */
+function answerOf(url, agent = 'curl/8.5.0') {
+  const began = performance.now();
+  return new Promise((resolve) => {
+    const end = (status, release) =>
+      resolve({ path: new URL(url).pathname, status, release, ms: performance.now() - began });
     get(url, { agent: false, headers: { 'user-agent': agent } }, (answer) =>
-      answer.resume().on('close', () => resolve(answer.statusCode)),
-    ).on('error', () => resolve(0));
+      answer.resume().on('close', () => end(answer.statusCode, answer.headers['x-release'])),
+    ).on('error', () => end(0));
   });
+}
+
+export const statusOf = async (url, agent) => (await answerOf(url, agent)).status;
 
 export class Load {
   good = 0;
   bad = 0;
+  answers = [];
   #stopped = false;
   #sending;
 
   /** `urlOf` gives the URL of the nth request. A slow server lowers the rate, and is never buried. */
-  constructor({ perSecond, agent, urlOf }) {
-    this.#sending = perSecond > 0 ? this.#send(1000 / perSecond, agent, urlOf) : null;
+  constructor({ perSecond, agent, urlOf, mostInFlight = 8 }) {
+    this.#sending = perSecond > 0 ? this.#send(1000 / perSecond, agent, urlOf, mostInFlight) : null;
   }
 
   get total() {
     return this.good + this.bad;
   }
 
-  async #send(pauseMs, agent, urlOf) {
+  async #send(pauseMs, agent, urlOf, mostInFlight) {
     const inFlight = new Set();
     for (let n = 1; !this.#stopped; n += 1) {
-      const request = statusOf(urlOf(n), agent).then((status) => {
-        this[status === 200 ? 'good' : 'bad'] += 1;
+      const request = answerOf(urlOf(n), agent).then((answer) => {
+        this.answers.push(answer);
+        this[answer.status === 200 ? 'good' : 'bad'] += 1;
         inFlight.delete(request);
       });
       inFlight.add(request);
-      await Promise.all([sleep(pauseMs), inFlight.size >= MOST_IN_FLIGHT && Promise.race(inFlight)]);
+      await Promise.all([sleep(pauseMs), inFlight.size >= mostInFlight && Promise.race(inFlight)]);
     }
     await Promise.all(inFlight);
   }

@@ -1,19 +1,32 @@
 // The proxies, each with its usual access log in access.log. None looks for updates, certificates or an admin port.
+import { readFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { which } from '../support/programs.js';
 
 const NGINX_FOLDERS = ['client_body', 'proxy', 'fastcgi', 'uwsgi', 'scgi'].map((name) => `${name}_temp_path ${name};`);
 
+/** The format that docs/sources.md gives for nginx. */
+const NGINX_FORMAT = /```nginx\n(log_format prodproof [^`]+)```/.exec(readFileSync('docs/sources.md', 'utf8'))[1];
+/** `option httplog`, and the release after it. */
+const HAPROXY_FORMAT = `http-response set-var(txn.release) res.hdr(x-release)
+  log-format "%ci:%cp [%tr] %ft %b/%s %TR/%Tw/%Tc/%Tr/%Ta %ST %B %CC %CS %tsc %ac/%fc/%bc/%sc/%rc %sq/%bq %{+Q}r release=%[var(txn.release)]"`;
+/** HAProxy takes the append flag off its output, so what the log holds is written to that output first. */
+const CONTINUE_LOG = 'touch access.log; mv access.log earlier; exec >access.log; cat earlier';
+
+// nginx and HAProxy can also log the release that answered, and send a tenth of the requests to a `canary`.
+
 /** Each gets its own address and the app's, and gives its config files and its command. `metrics` is an address for its own counters. */
 export const PROXIES = {
-  nginx: ({ address, upstream }) => ({
+  nginx: ({ address, upstream, canary, logsRelease }) => ({
     command: ['nginx', '-p', '.', '-c', 'nginx.conf', '-e', 'error.log'],
     files: {
       'nginx.conf': `daemon off; ${process.getuid() === 0 ? 'user root;' : ''} pid nginx.pid; events {}
         http {
           ${NGINX_FOLDERS.join(' ')}
-          access_log access.log combined;
-          server { listen ${address}; location / { proxy_pass http://${upstream}; } }
+          ${NGINX_FORMAT}
+          access_log access.log ${logsRelease ? 'prodproof' : 'combined'};
+          upstream shop { server ${upstream} weight=9; ${canary ? `server ${canary} weight=1;` : ''} }
+          server { listen ${address}; location / { proxy_pass http://shop; } }
         }`,
     },
   }),
@@ -56,8 +69,8 @@ export const PROXIES = {
     },
   }),
 
-  HAProxy: ({ address, upstream, health, metrics }) => ({
-    command: ['sh', '-c', 'exec "$0" -db -f haproxy.cfg >access.log', which('haproxy')],
+  HAProxy: ({ address, upstream, canary, logsRelease, health, metrics }) => ({
+    command: ['sh', '-c', `${CONTINUE_LOG}; exec "$0" -db -f haproxy.cfg`, which('haproxy')],
     files: {
       'haproxy.cfg': `global
           maxconn 256
@@ -67,14 +80,16 @@ export const PROXIES = {
           bind ${address}
           mode http
           log global
-          option httplog
+          ${logsRelease ? HAPROXY_FORMAT : 'option httplog'}
           option http-server-close
           option httpchk GET ${health}
           timeout connect 10s
           timeout client 30s
           timeout server 30s
           timeout check 30s
-          server app ${upstream} check rise 1\n`,
+          balance roundrobin
+          server app ${upstream} check rise 1 weight 9
+          ${canary ? `server canary ${canary} check rise 1 weight 1` : ''}\n`,
     },
   }),
 };

@@ -1,5 +1,5 @@
 // One stack, running: a proxy and perhaps Prometheus that stay, and an app that each deploy replaces.
-import { rmSync, writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'vitest';
 import { Tracker } from '../../src/demo/tracker.js';
@@ -22,8 +22,9 @@ export class Site {
   /** The changes to the app that `doctor` has asked for. */
   remedies = new Set();
   #killApp = async () => {};
-  #killProxy;
-  #runProxy;
+  #killCanary = async () => {};
+  #killProxy = async () => {};
+  #past = { until: 0, log: '', rows: {} };
   #loads = [];
 
   static async open(stack) {
@@ -39,7 +40,7 @@ export class Site {
   }
 
   async #startTracker() {
-    const { url } = await listen(async (request, response) => {
+    const { url, server } = await listen(async (request, response) => {
       const { body, status, headers } = await this.tracker.answer(new URL(request.url, url), request).catch((error) => {
         // An app that is killed in the middle of an envelope is no fault of the tracker's.
         if (!request.complete) return { status: 400, body: {} };
@@ -47,24 +48,33 @@ export class Site {
       });
       json(response, body, status, headers);
     });
+    // An SDK loses an event if it sends on an idle connection just as that is closed.
+    server.keepAliveTimeout = 0;
     this.trackerUrl = url;
-    this.#clearTracker();
+    this.tracker = Object.assign(new Tracker(), { url });
+    if (this.stack.realTimers) this.tracker.lagMs.outcomes = REAL_OUTCOMES_LAG_MS;
   }
 
   async #startProxy() {
-    const address = `127.0.0.1:${await reservePort()}`;
-    this.url = `http://${address}`;
+    this.url = `http://127.0.0.1:${await reservePort()}`;
     if (this.stack.traffic === "proxy's metrics") this.proxyMetricsAddress = `127.0.0.1:${await reservePort()}`;
+    await this.#runProxy();
+  }
+
+  /** `canary` is the address of a second upstream. */
+  async #runProxy(canary) {
+    await this.#killProxy();
     const { command, files } = PROXIES[this.stack.proxy]({
-      address,
+      address: new URL(this.url).host,
       upstream: this.appAddress,
+      canary,
+      logsRelease: this.stack.namesRelease,
       health: this.app.health,
       metrics: this.proxyMetricsAddress,
     });
     for (const [name, text] of Object.entries(files)) writeFileSync(join(this.dir, name), text);
-    const isUp = async () => (await statusOf(this.url + this.app.health)) >= 500;
-    this.#runProxy = () => startServer(command, isUp, { dir: this.dir });
-    this.#killProxy = await this.#runProxy();
+    const isUp = async () => (await statusOf(this.url + this.app.health)) > 0;
+    this.#killProxy = await startServer(command, isUp, { dir: this.dir });
   }
 
   async #startPrometheus() {
@@ -74,38 +84,60 @@ export class Site {
     this.prometheus = await startPrometheus({}, { config, args, port: await reservePort() });
   }
 
-  /** Empties the tracker, the log and Prometheus, so that no case has the faults of another in its baseline. */
-  async forgetPast() {
+  get #logFile() {
+    return join(this.dir, 'access.log');
+  }
+
+  /** Makes what has happened so far the past of every case. */
+  keepPast() {
+    this.#past = { until: Date.now(), log: readFileSync(this.#logFile), rows: structuredClone(this.tracker.rows) };
+  }
+
+  /** Takes all else out of the tracker, the log and Prometheus, so that no case has the faults of another in its baseline. */
+  async rewind() {
+    const { until, log, rows } = this.#past;
     await this.stop();
-    this.#clearTracker();
+    for (const dataset of Object.keys(this.tracker.rows)) this.tracker.rows[dataset] = [...(rows[dataset] ?? [])];
     await this.#killProxy();
-    rmSync(join(this.dir, 'access.log'), { force: true });
-    this.#killProxy = await this.#runProxy();
+    writeFileSync(this.#logFile, log);
+    await this.#runProxy();
     if (!this.prometheus) return;
-    const deletion = `${this.prometheus.url}/api/v1/admin/tsdb/delete_series?match[]={job="shop"}`;
+    const deletion = `${this.prometheus.url}/api/v1/admin/tsdb/delete_series?match[]={job="shop"}&start=${until / 1000}`;
     expect((await fetch(deletion, { method: 'POST' })).status).toBe(204);
   }
 
-  #clearTracker() {
-    this.tracker = Object.assign(new Tracker(), { url: this.trackerUrl });
-    if (this.stack.realTimers) this.tracker.lagMs.outcomes = REAL_OUTCOMES_LAG_MS;
-  }
-
   /** Replaces the app, and waits until it answers through the proxy. Returns the time at which the deploy began. */
-  async deploy(tag, appFault = '') {
+  async deploy(tag, appFault = '', env = {}) {
     await this.stop();
     const began = new Date();
+    this.#killApp = await this.#startApp(this.appPort, this.url, { SENTRY_RELEASE: tag, LAB_FAULT: appFault, ...env });
+    return began;
+  }
+
+  /** Starts a second app beside the first, and gives it a tenth of the traffic. Returns as `deploy` does. */
+  async deployCanary(tag, appFault = '', env = {}) {
+    const [began, port] = [new Date(), await reservePort()];
+    const address = `127.0.0.1:${port}`;
+    this.#killCanary = await this.#startApp(port, `http://${address}`, {
+      ...{ SENTRY_RELEASE: tag, LAB_FAULT: appFault },
+      ...env,
+    });
+    await this.#runProxy(address);
+    return began;
+  }
+
+  #startApp(port, url, ownEnv) {
     const env = Object.assign(
-      { PORT: this.appPort, LAB_FAULT: appFault, SENTRY_DSN: this.tracker.dsn, SENTRY_RELEASE: tag },
       // With a name, no SDK asks DNS for one.
-      { SENTRY_SERVER_NAME: 'lab' },
+      { PORT: port, SENTRY_DSN: this.tracker.dsn, SENTRY_SERVER_NAME: 'lab' },
       this.stack.realTimers ? {} : { LAB_FLUSH_MS: SHORT_FLUSH_MS },
+      this.stack.namesRelease ? { LAB_RELEASE_HEADER: '1' } : {},
       this.stack.env,
       ...[...this.remedies].map(({ env }) => env(scratch())),
+      ownEnv,
     );
-    const answers = async () => (await statusOf(this.url + this.app.health, MONITOR)) === 200;
-    this.#killApp = await startServer(this.app.command(this.appPort), answers, { env });
-    return began;
+    const answers = async () => (await statusOf(url + this.app.health, MONITOR)) === 200;
+    return startServer(this.app.command(port), answers, { env });
   }
 
   crash() {
@@ -116,6 +148,11 @@ export class Site {
   sendUsers({ perSecond, checkoutEvery = 5 }) {
     const urlOf = (n) => `${this.url}${n % checkoutEvery === 0 ? '/checkout' : '/products'}`;
     return this.#start({ perSecond, agent: BROWSER, urlOf });
+  }
+
+  /** Many users. `pathOf` gives the path of the nth request. */
+  sendCrowd({ pathOf, ...pace }) {
+    return this.#start({ ...pace, agent: BROWSER, urlOf: (n) => this.url + pathOf(n) });
   }
 
   sendMonitors(perSecond) {
@@ -131,6 +168,7 @@ export class Site {
   async stop() {
     await Promise.all(this.#loads.splice(0).map((load) => load.stop()));
     await this.#killApp();
+    await this.#killCanary();
   }
 
   prodproof(...args) {

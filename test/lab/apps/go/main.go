@@ -5,6 +5,9 @@ import (
 	"log"
 	"net/http"
 	"os"
+	"strconv"
+	"sync/atomic"
+	"time"
 
 	"github.com/getsentry/sentry-go"
 	sentryhttp "github.com/getsentry/sentry-go/http"
@@ -33,7 +36,39 @@ func recovering(next http.Handler) http.HandlerFunc {
 func route(path string, handler http.HandlerFunc) {
 	reported := sentryhttp.New(sentryhttp.Options{Repanic: true}).Handle(handler)
 	counter := requests.MustCurryWith(prometheus.Labels{"handler": path})
-	http.Handle(path, promhttp.InstrumentHandlerCounter(counter, recovering(reported)))
+	http.Handle(path, promhttp.InstrumentHandlerCounter(counter, naming(recovering(reported))))
+}
+
+func naming(next http.Handler) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if os.Getenv("LAB_RELEASE_HEADER") != "" {
+			w.Header().Set("X-Release", os.Getenv("SENTRY_RELEASE"))
+		}
+		next.ServeHTTP(w, r)
+	}
+}
+
+var views atomic.Int64
+
+func products(w http.ResponseWriter, _ *http.Request) {
+	if os.Getenv("LAB_FAULT") == "slow" {
+		time.Sleep(3 * time.Second)
+	}
+	if every, err := strconv.ParseInt(os.Getenv("LAB_NOISE_EVERY"), 10, 64); err == nil && views.Add(1)%every == 0 {
+		panic("the stock service timed out")
+	}
+	io.WriteString(w, "products")
+}
+
+func search(w http.ResponseWriter, _ *http.Request) {
+	time.Sleep(time.Second)
+	io.WriteString(w, "found")
+}
+
+func refund(w http.ResponseWriter, _ *http.Request) {
+	if os.Getenv("LAB_FAULT") == "refund" {
+		w.WriteHeader(http.StatusInternalServerError)
+	}
 }
 
 func checkout(w http.ResponseWriter, _ *http.Request) {
@@ -43,6 +78,8 @@ func checkout(w http.ResponseWriter, _ *http.Request) {
 		totals["cart"] = 1
 	case "uncaptured":
 		http.Error(w, "sorry", http.StatusInternalServerError)
+	case "signed out":
+		w.WriteHeader(http.StatusUnauthorized)
 	default:
 		io.WriteString(w, "paid")
 	}
@@ -56,7 +93,9 @@ func main() {
 		sentry.CaptureMessage("release started")
 	}
 	route("/healthz", func(w http.ResponseWriter, _ *http.Request) { io.WriteString(w, "ok") })
-	route("/products", func(w http.ResponseWriter, _ *http.Request) { io.WriteString(w, "products") })
+	route("/products", products)
+	route("/search", search)
+	route("/refund", refund)
 	route("/checkout", checkout)
 	http.Handle("/metrics", promhttp.Handler())
 	log.Fatal(http.ListenAndServe("127.0.0.1:"+os.Getenv("PORT"), nil))

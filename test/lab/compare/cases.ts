@@ -1,0 +1,70 @@
+// The deploys to a service that has a past, and the stacks that they run on.
+
+/** One view of /products in 75 throws, which is 1% of all requests: too many to verify without a baseline. */
+export const NOISE = { LAB_NOISE_EVERY: 75 };
+
+/** The numbers are primes, so that no route falls in step with a proxy's weights. /search takes a second: a busy machine adds little to that p95. */
+export function pathOf(n) {
+  if (n % 199 === 0) return '/refund';
+  if (n % 13 === 0) return '/search';
+  return n % 7 === 0 ? '/checkout' : '/products';
+}
+
+/**
+ * - `verdict`: what the case is built to deserve. What the users got must agree.
+ * - `shortfall`: the one criterion that must fail, and how.
+ * - `app`: the fault in the app. `env`: its other variables.
+ * - `canary`: the release gets a tenth of the traffic, beside the old one.
+ */
+export const CASES = {
+  'noisy and healthy': { verdict: 'verified' },
+  'broken route': {
+    verdict: 'failed',
+    app: 'refund',
+    shortfall: {
+      id: 'errors',
+      reason: 'route_failing',
+      summary: /^\/refund failed (\d+) of \1 times, against 0% before/,
+    },
+  },
+  'wave of 401s': {
+    verdict: 'failed',
+    app: 'signed out',
+    shortfall: { id: 'traffic', reason: 'client_errors', summary: /401 on \/checkout/ },
+  },
+  'slow release': {
+    verdict: 'failed',
+    app: 'slow',
+    shortfall: { id: 'latency', reason: 'worse_than_before', summary: /^p95 is .* against (9\d\dms|1(\.\d)?s) before/ },
+  },
+  // At the old release's rate of errors, a tenth of the traffic would take minutes to verify.
+  'healthy canary': { verdict: 'verified', canary: true, env: { LAB_NOISE_EVERY: 200 } },
+  'bad canary': {
+    verdict: 'failed',
+    canary: true,
+    app: 'uncaptured',
+    shortfall: { id: 'errors', reason: /^(route_failing|worse_than_before)$/, summary: /\/checkout/ },
+  },
+};
+
+const ONLY_NOISY = ['noisy and healthy'];
+const GO_ADVICE = ['beacon', 'environment'];
+
+/**
+ * As in ../stacks.ts, and:
+ * - `baseline`: where the record must say that it is from. For `run`, the old release is verified first.
+ * - `cases`: all of them, unless given.
+ * - `namesRelease`: the app sends X-Release, and the proxy logs it. A canary needs that.
+ */
+export const STACKS = [
+  { app: 'Express', proxy: 'nginx', traffic: 'access log', baseline: 'traffic', namesRelease: true },
+  { app: 'Go', proxy: 'HAProxy', traffic: 'access log', baseline: 'traffic', namesRelease: true, advice: GO_ADVICE },
+  { app: 'Express', proxy: 'HAProxy', traffic: 'sessions', baseline: 'tracker', cases: ONLY_NOISY },
+  { app: 'Go', proxy: 'nginx', traffic: 'metrics page', baseline: 'run', cases: ONLY_NOISY, advice: GO_ADVICE },
+].map((stack) => ({
+  name: [stack.app, stack.proxy, stack.traffic].join(', '),
+  limit: 'compare',
+  advice: [],
+  cases: Object.keys(CASES),
+  ...stack,
+}));
