@@ -211,7 +211,8 @@ describe('latency', () => {
 
   test('a move into the next wide bucket is no rollback', () => {
     const world = { baseline: () => past(taking([[100, 250, 500]])), traffic: serving(taking([[250, 500, 500]])) };
-    expectRun(compared(world), 'unproven', 'latency:inconclusive');
+    const run = expectRun(compared(world), 'unproven', 'latency:inconclusive');
+    expect(run.of('latency').waiting).toBe('it looks slower than allowed');
   });
 
   test('a service whose slowest 5% are far slower verifies as it was', () => {

@@ -1,7 +1,7 @@
 // What the errors and latency criteria say about a rate and its budget.
 import { servedSoFar } from '../facts/served.js';
 import { outlook, type Sample, type Target } from '../statistics.js';
-import { duration, number, percent, plural } from '../words.js';
+import { duration, percent, plural } from '../words.js';
 import type { Case, Shortfall } from './finding.js';
 import { timeFor } from './traffic.js';
 
@@ -30,6 +30,6 @@ export function inconclusive(trial: Case, sample: Sample, target: Target, noun: 
       ? `At this rate, about ${plural(ahead.more, 'more request')}${ms ? ` (${duration(ms)})` : ''} would show it to be ${ahead.verdict}. Run again with a longer --timeout.`
       : 'The rate is too close to the budget to tell. Lower the rate, or raise the budget.',
     reproduce,
-    waiting: `${noun}s ${sample.bad}/${sample.requests}${ahead ? `, about ${number(ahead.more)} more requests needed` : ''}`,
+    waiting: `${noun}s ${sample.bad}/${sample.requests}${ahead ? `, about ${plural(ahead.more, 'more request')} needed` : ''}`,
   };
 }

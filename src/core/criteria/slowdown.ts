@@ -71,6 +71,7 @@ export function judgeSlowdown(trial: Case, times: number): Judged | string {
         ...inconclusive(trial, { ...worst, bad: Math.round(worst.bad) }, passing, 'slow answer', source.reproduce),
         ...(!isWithin && {
           next: 'It looks slower than allowed. More requests may show that, or finer buckets in the histogram.',
+          waiting: 'it looks slower than allowed',
         }),
         summary: `${figures}: not yet shown to be under or over ${allowed}`,
       },
