@@ -24,6 +24,9 @@ export interface ConfigFlags {
   service?: string;
   compare?: boolean;
   alongside?: string;
+  rise?: string;
+  budget?: string;
+  synthetic?: string[];
 }
 
 function overridesOf(flags: ConfigFlags): Override[] {
@@ -45,6 +48,17 @@ function overridesOf(flags: ConfigFlags): Override[] {
         ['errors', 'budget'],
       ],
     },
+    {
+      origin: '--rise',
+      path: ['compare', 'errors'],
+      value: flags.rise,
+      replaces: [
+        ['errors', 'max'],
+        ['errors', 'budget'],
+      ],
+    },
+    { origin: '--budget', path: ['errors', 'budget'], value: flags.budget, replaces: [['errors', 'max'], ['compare']] },
+    { origin: '--synthetic', path: ['traffic', 'synthetic', 'urls'], value: flags.synthetic },
     { origin: '--alongside', path: ['alongside'], value: flags.alongside },
   ];
   return all.filter(({ value }) => value !== undefined);

@@ -22,7 +22,7 @@ export async function demoCommand(name: ScenarioName, flags: RunFlags & PublishF
     const stage = await openStage(scenario);
     try {
       const loaded = await loadConfig(stage.config, { env: stage.env });
-      const results = await verifyAloud([loaded], flags, () => `prodproof demo ${name}`, signal);
+      const results = await verifyAloud([loaded], flags, { commandFor: () => `prodproof demo ${name}`, signal });
       await publish(results, flags);
       if (name === 'healthy')
         process.stderr.write(`\nNow try the others: prodproof demo ${SCENARIO_NAMES.slice(1).join(' | ')}\n`);

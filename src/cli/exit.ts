@@ -10,7 +10,8 @@ export const EXIT = {
   unproven: 3,
   blocked: 4,
   failed: 5,
-} as const satisfies Record<Outcome | 'broken' | 'refused' | 'usage', number>;
+  running: 6,
+} as const satisfies Record<Outcome | 'broken' | 'refused' | 'usage' | 'running', number>;
 
 const SIGNALS = { SIGHUP: 129, SIGINT: 130, SIGTERM: 143 } as const;
 /** npm passes on the signal that the terminal has already sent. Signals this close together are one request to stop. */

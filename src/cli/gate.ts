@@ -18,7 +18,10 @@ import { durationFlag, loadOne, NO_RELEASE, timeFlag } from './configs.js';
 import { EXIT, interruptible } from './exit.js';
 
 export interface GateFlags
-  extends Pick<Demands, 'env' | 'claim' | 'release' | 'service' | 'commit' | 'allowLoopback' | 'allowMinimal' | 'out'> {
+  extends Pick<
+    Demands,
+    'env' | 'claim' | 'release' | 'service' | 'commit' | 'allowLoopback' | 'allowMinimal' | 'allowSynthetic' | 'out'
+  > {
   prBody?: string | true;
   since?: string;
   maxAge?: string;
@@ -29,12 +32,13 @@ export interface GateFlags
 }
 
 async function demandsOf(flags: GateFlags): Promise<Demands> {
-  const { env, claim, release, service, commit, allowLoopback, allowMinimal, out, since, maxAge, key } = flags;
+  const { env, claim, release, service, commit, allowLoopback, allowMinimal, allowSynthetic, out, since, maxAge, key } =
+    flags;
   // An unset variable in a pipeline must not turn a demand off.
   for (const [name, value] of Object.entries(flags))
     if (value === '') throw new UsageError(`--${name.replace(/[A-Z]/g, '-$&').toLowerCase()} is empty`);
   return {
-    ...{ env, claim, release, service, allowLoopback, allowMinimal, out, now: Date.now() },
+    ...{ env, claim, release, service, allowLoopback, allowMinimal, allowSynthetic, out, now: Date.now() },
     commit: commit && ((await resolveCommit(commit)) ?? commit),
     since: since === undefined ? undefined : timeFlag('--since', since),
     maxAgeMs: maxAge === undefined ? undefined : durationFlag('--max-age', maxAge),
@@ -64,9 +68,9 @@ async function rule(record: string | undefined, flags: GateFlags): Promise<Rulin
   return rerun(handedIn ? find() : undefined, demands, async (name, scratch) => {
     const command = verifyCommandLine({ config: file, release: name });
     const loaded = await loadOne(file, { release: name });
-    return interruptible((signal) => verifyAloud([loaded], { out: scratch, quiet: true }, () => command, signal)).then(
-      ({ value: [result] }) => result as NonNullable<typeof result>,
-    );
+    return interruptible((signal) =>
+      verifyAloud([loaded], { out: scratch, quiet: true }, { commandFor: () => command, signal }),
+    ).then(({ value: [result] }) => result as NonNullable<typeof result>);
   });
 }
 

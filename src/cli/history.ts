@@ -1,14 +1,24 @@
 import { canonicalEnv } from '../core/environments.js';
+import { iso } from '../core/words.js';
 import { UsageError } from '../kit/usage-error.js';
 import { whole } from '../kit/values.js';
 import { plain, safeJson } from '../report/plain.js';
 import { colourOf, columns, paintFor } from '../report/style.js';
+import { closeExpired } from '../run/take-up.js';
 import { entriesNewestFirst, hintOf, type LedgerEntry } from '../store/ledger.js';
+import { runsUnderWay, type UnderWay } from '../store/under-way.js';
 
 export interface HistoryFlags extends Partial<Pick<LedgerEntry, 'service' | 'env' | 'outcome' | 'release'>> {
   limit: string;
   out: string;
   json?: boolean;
+}
+
+type Row = Pick<LedgerEntry, 'ran_at' | 'service' | 'env' | 'release' | 'run' | 'gaps'> & { outcome: string };
+
+/** A run that is `stopped` has lost its process, and `wait` can take it up. */
+function rowOf({ run, isAbandoned, ticket: { service, env, release, startedAt } }: UnderWay): Row {
+  return { ran_at: iso(startedAt), service, env, release, outcome: isAbandoned ? 'stopped' : 'running', run, gaps: [] };
 }
 
 export async function historyCommand({
@@ -22,16 +32,22 @@ export async function historyCommand({
 }: HistoryFlags): Promise<number> {
   const most = whole(1).safeParse(limit).data;
   if (most === undefined) throw new UsageError('--limit must be a whole number above 0');
-  const keep = (entry: LedgerEntry): boolean =>
+  const keep = (entry: Row): boolean =>
     (outcome ?? entry.outcome) === entry.outcome &&
     (release ?? entry.release) === entry.release &&
     canonicalEnv(env ?? entry.env) === canonicalEnv(entry.env);
-  const entries: LedgerEntry[] = [];
+  await closeExpired(out);
+  const entries = runsUnderWay(out)
+    .reverse()
+    .map(rowOf)
+    .filter((one) => keep(one) && (service ?? one.service) === one.service)
+    .slice(0, most);
   for await (const entry of entriesNewestFirst(out, {
     hint: service === undefined ? undefined : hintOf('service', service),
     keep,
   })) {
-    if (entries.push(entry) >= most) break;
+    if (entries.length >= most) break;
+    entries.push(entry);
   }
   const { stdout, stderr } = process;
   if (entries.length === 0) stderr.write(`${plain(`No run in ${out} matches.`)}\n`);

@@ -17,6 +17,11 @@ async function run(argv: string[]): Promise<number> {
     const text = usage
       ? error.message
       : `prodproof itself broke. This says nothing about the release.\n${(error as Error)?.stack ?? error}`;
+    if (process.connected)
+      await (await import('../run/background.js')).tellStarter({
+        error: usage ? text : String((error as Error)?.stack),
+        isUsage: usage,
+      });
     process.stderr.write(
       `${text
         .split('\n')

@@ -1,17 +1,19 @@
 import { existsSync } from 'node:fs';
 import { type Loaded, warningsOf } from '../config/load.js';
 import type { Outcome } from '../core/document.js';
-import { duration } from '../core/words.js';
-import { messageOf } from '../kit/usage-error.js';
-import { callWebhook, runAfterCommand } from '../report/after.js';
+import { duration, quote } from '../core/words.js';
 import { plain, safeJson } from '../report/plain.js';
 import { ProgressLine } from '../report/progress.js';
 import { paintFor } from '../report/style.js';
 import { renderFleet, renderText } from '../report/text.js';
 import { worstOf } from '../report/verdict.js';
+import { isInBackground, startInBackground, tellStarter } from '../run/background.js';
 import { verifyCommandLine } from '../run/command-line.js';
 import type { RunOptions } from '../run/options.js';
-import { type Result, verifyAll } from '../run/verify.js';
+import { closeExpired } from '../run/take-up.js';
+import { type Result, type Run, verifyAll } from '../run/verify.js';
+import { DEFAULT_OUT } from '../store/layout.js';
+import { AfterActions, keptFlags } from './afterwards.js';
 import { type ConfigFlags, loadMany } from './configs.js';
 import { EXIT, interruptible } from './exit.js';
 import { checkDestinations, type PublishFlags, publish } from './publish.js';
@@ -26,6 +28,7 @@ export interface RunFlags extends Pick<RunOptions, 'out' | 'task' | 'claim' | 'c
 
 export interface VerifyFlags extends ConfigFlags, RunFlags, PublishFlags {
   config?: string[];
+  detach?: boolean;
   reportOnly?: boolean;
   failOn?: Outcome[];
 }
@@ -40,6 +43,9 @@ function commandOf(flags: VerifyFlags, { file, config }: Loaded): string {
     'min-requests': flags.minRequests,
     compare: flags.compare,
     alongside: flags.alongside,
+    rise: flags.rise,
+    budget: flags.budget,
+    synthetic: flags.synthetic,
     env: flags.env,
     service: flags.service,
     since: flags.since,
@@ -52,9 +58,7 @@ function commandOf(flags: VerifyFlags, { file, config }: Loaded): string {
 export async function verifyAloud(
   services: Loaded[],
   flags: RunFlags,
-  commandFor: (loaded: Loaded) => string,
-  signal: AbortSignal,
-  afterwards?: (result: Result) => void,
+  run: Pick<Run, 'commandFor' | 'signal' | 'afterwards' | 'onBegun' | 'onResult'>,
 ): Promise<Result[]> {
   const { stderr, stdout } = process;
   const progress = new ProgressLine(stderr, services.length);
@@ -73,7 +77,7 @@ export async function verifyAloud(
     (flags.answer ?? []).map((pair) => [pair.split('=', 1)[0], pair.split('=').slice(1).join('=')]),
   );
   const results = await verifyAll(services, {
-    ...{ out, task, claim, commit, since, light, sign, answers, signal, commandFor },
+    ...{ ...run, out, task, claim, commit, since, light, sign, answers },
     onProgress: (current) => progress.update(current),
     onResult(result) {
       const { document, file, storageProblem } = result;
@@ -87,7 +91,7 @@ export async function verifyAloud(
         );
       if (!flags.quiet && (flags.json || existsSync(file)))
         stdout.write(`${flags.json ? safeJson(document) : plain(file)}\n`);
-      afterwards?.(result);
+      return run.onResult?.(result);
     },
   });
   if (isFleet)
@@ -102,27 +106,43 @@ export async function verifyAloud(
 
 export const exitCodeOf = (results: Result[]): number => EXIT[worstOf(results.map(({ document }) => document))];
 
-export async function verifyCommand(flags: VerifyFlags): Promise<number> {
+async function detach({ out = DEFAULT_OUT, json }: VerifyFlags, argv: string[]): Promise<number> {
+  const runs = await startInBackground(argv);
+  const where = out === DEFAULT_OUT ? '' : ` --out ${quote(out)}`;
+  process.stdout.write(runs.map((id) => `${json ? safeJson({ id, outcome: 'running' }) : id}\n`).join(''));
+  process.stderr.write(
+    `${plain(`Verifying in the background. For the verdict: prodproof wait${runs.length > 1 ? '' : ` ${runs[0]}`}${where}`)}\n`,
+  );
+  return EXIT.running;
+}
+
+/** `argv` is the command line, which a process in the background is started with. */
+export async function verifyCommand(flags: VerifyFlags, argv: string[]): Promise<number> {
+  const inBackground = isInBackground();
+  if (flags.detach && !inBackground) return detach(flags, argv);
   const { value: results, signalCode } = await interruptible(async (signal, secondSignal) => {
     const services = await loadMany(flags.config, flags);
     checkDestinations(flags);
-    // A rollback starts as soon as its own document is on disk, whatever the other services are waiting for.
-    const actions: Promise<void>[] = [];
-    const act = (result: Result): void => {
-      for (const action of [runAfterCommand(result, flags.reportOnly ?? false, secondSignal), callWebhook(result)]) {
-        const lines = action.catch((error) => [`warning: an after action failed: ${messageOf(error)}`]);
-        actions.push(lines.then((all) => void process.stderr.write(all.map((line) => `${plain(line)}\n`).join(''))));
-      }
-    };
+    await closeExpired(flags.out ?? DEFAULT_OUT);
+    const after = new AfterActions(flags.reportOnly ?? false, secondSignal, inBackground);
+    const runs: string[] = [];
     try {
-      const done = await verifyAloud(services, flags, (loaded) => commandOf(flags, loaded), signal, act);
+      const done = await verifyAloud(services, flags, {
+        signal,
+        commandFor: (loaded) => commandOf(flags, loaded),
+        afterwards: keptFlags(
+          services.length > 1 ? { ...flags, html: undefined, junit: undefined, metrics: undefined } : flags,
+        ),
+        onBegun: (run) => void (runs.push(run) === services.length && inBackground && tellStarter({ runs })),
+        onResult: (result) => after.start(result),
+      });
       await publish(done, flags);
       return done;
     } finally {
       signal.addEventListener('abort', () =>
         process.stderr.write(`${signal.reason}: waiting for "after" to finish. Another signal stops it.\n`),
       );
-      await Promise.all(actions);
+      await after.finished();
     }
   });
   // A signal that came after the verdict leaves the exit code alone.

@@ -1,6 +1,7 @@
 // Flags over the file over the environment, checked as one config.
 
 import { dirname, resolve } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
 import { duration } from '../core/words.js';
 import type { Environment } from '../kit/environment.js';
 import { isTree, type Tree } from '../kit/json.js';
@@ -43,6 +44,8 @@ export interface Loaded extends Surroundings {
   config: Config;
   /** The config file, if there is one. */
   file: string | null;
+  /** How another process can load it again. Undefined for a program's own object, and for flags with a secret. */
+  recipe?: { file: string | null; overrides: Override[] };
 }
 
 /** Returns whether the value was put in. */
@@ -52,7 +55,8 @@ function put(tree: Tree, [key = '', ...rest]: string[], value: unknown, replace:
     tree[key] = value;
     return true;
   }
-  tree[key] ??= {};
+  // `compare: true` stands for its map of defaults.
+  if (tree[key] == null || (replace && flag.safeParse(tree[key]).success)) tree[key] = {};
   return isTree(tree[key]) && put(tree[key], rest, value, replace);
 }
 
@@ -143,8 +147,13 @@ export async function loadConfig(source: string | ConfigInput, options: LoadOpti
     if (pattern) secrets.addPattern(pattern);
   }
   secrets.addFrom([env.HTTPS_PROXY, env.https_proxy, env.HTTP_PROXY, env.http_proxy]);
+  const config = settle(raw, options, secrets);
+  const overrides = [...(options.overrides ?? []), { origin: '--release', path: ['release'], value: config.release }];
+  const isRepeatable =
+    (file !== null || Object.keys(source).length === 0) && isDeepStrictEqual(secrets.hideIn(overrides), overrides);
   return {
-    config: settle(raw, options, secrets),
+    config,
+    recipe: isRepeatable ? { file: file && resolve(file), overrides } : undefined,
     file,
     dir: resolve(file === null ? '.' : dirname(file)),
     env: options.env,

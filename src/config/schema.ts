@@ -5,6 +5,7 @@ import { checksSchema } from '../checks/config.js';
 import { failWhenSchema, labelsSchema, unitSchema } from '../kit/traffic/config.js';
 import { duration, flag, listOf, percent, releaseName, text, urlPath, whole } from '../kit/values.js';
 import { probeSchema } from '../probes/config.js';
+import { syntheticSchema } from '../probes/synthetic-config.js';
 import { afterSchema } from './after.js';
 import { alongsideSchema, compareSchema } from './compare.js';
 import { TRACKER_OFF } from './no-tracker.js';
@@ -37,6 +38,7 @@ const traffic = z
       .prefault({})
       .describe('Real requests that must have reached each path.'),
     accept4xx: listOf(whole(400, 499)).optional().describe('4xx statuses that are normal, however many there are.'),
+    synthetic: syntheticSchema.optional(),
     labels: labelsSchema.prefault({}),
     failWhen: failWhenSchema.optional(),
     ...trafficSchemas,

@@ -12,7 +12,9 @@ import { judgeUrl } from './criteria/url.js';
 import type { Outcome } from './document.js';
 import { absorb, noFacts } from './facts/absorb.js';
 import { stableAt } from './facts/phases.js';
+import { servedSoFar } from './facts/served.js';
 import { type Facts, liveOf, type Window } from './facts/state.js';
+import { forecastOf } from './forecast.js';
 import type { Observation } from './observations.js';
 import { deadlineOf, type Policy } from './policy.js';
 import { afterSkipping } from './ranges.js';
@@ -30,6 +32,8 @@ export interface Verdict {
   findings: Finding[];
   /** What stopped the run, such as SIGTERM. */
   interrupted?: string;
+  /** Set while the traffic is too thin to meet the timeout. */
+  forecast?: string[];
 }
 
 const CUT_SHORT = [
@@ -50,10 +54,14 @@ function outcomeOf(required: Finding[]): Outcome {
 
 function isFinal({ policy, facts, now, timedOut }: Case, outcome: Outcome, required: Finding[]): boolean {
   if (timedOut || facts.interrupt || outcome === 'failed') return true;
-  // Checks wait for `live`, the test event for the traffic, and a baseline is awaited by what needs it.
+  // Checks wait for `live`, the test event and a top-up for the traffic, and a baseline is awaited by what needs it.
   const allHeard = policy.sources.every(
     ({ id, role }) =>
-      facts.reads.has(id) || role === 'canary' || role === 'baseline' || (role === 'check' && liveOf(facts) === null),
+      facts.reads.has(id) ||
+      role === 'canary' ||
+      role === 'synthetic' ||
+      role === 'baseline' ||
+      (role === 'check' && liveOf(facts) === null),
   );
   // A wrong token must not hide an outage, so the other sources get their time to show one.
   if (outcome === 'blocked')
@@ -86,6 +94,9 @@ export function decideOn(policy: Policy, facts: Facts, now: number): Verdict {
   ];
   const required = findings.filter((finding) => finding.required);
   const outcome = outcomeOf(required);
+  const forecast = outcome === 'unproven' ? forecastOf(policy, facts, now) : undefined;
+  const thin = findings.find(({ reason }) => reason === 'too_little_traffic');
+  if (thin && forecast && servedSoFar(policy, facts).good > 0) thin.next = `${forecast.join('. ')}.`;
   const failure = required.find(({ status }) => status === 'fail');
   if (failure && !trial.timedOut) {
     // Advice to wait longer would mislead: these were cut short.
@@ -99,7 +110,17 @@ export function decideOn(policy: Policy, facts: Facts, now: number): Verdict {
   const live = liveOf(facts);
   const phase = facts.phase.name === 'closing' ? 'settling' : facts.phase.name;
   const interrupted = facts.interrupt?.detail;
-  return { at: now, outcome, final: isFinal(trial, outcome, required), phase, window, live, findings, interrupted };
+  return {
+    at: now,
+    outcome,
+    final: isFinal(trial, outcome, required),
+    phase,
+    window,
+    live,
+    findings,
+    interrupted,
+    forecast,
+  };
 }
 
 export function decide(policy: Policy, observations: Iterable<Observation>, now: number): Verdict {

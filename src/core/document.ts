@@ -55,6 +55,35 @@ export type ProofDocument = z.infer<typeof documentSchema>;
 export const fallsShort = ({ status }: Criterion): boolean =>
   status === 'fail' || status === 'unproven' || status === 'blocked';
 
+/** How many of the requests that a record rests on were prodproof's own. */
+export const syntheticIn = (criteria: Pick<Criterion, 'id' | 'evidence'>[]): number =>
+  Number(criteria.find(({ id }) => id === 'traffic')?.evidence.synthetic ?? 0);
+
+/** What a healthy release is short of before its run has ended. */
+const STILL_TO_COME = [
+  'not_finished',
+  'too_little_traffic',
+  'path_not_reached',
+  'canary_missing',
+  'inconclusive',
+  'no_match',
+  'unreachable',
+];
+
+/** Whether a run was interrupted, and had seen nothing against its release. */
+export function wasOnlyCutShort({ interrupted, criteria }: ProofDocument): boolean {
+  const isClean = ({ id, reason, evidence }: Criterion): boolean => {
+    const bad = Math.max(Number(evidence.events ?? 0), Number(evidence.server_errors ?? 0));
+    const served = Number(criteria.find((one) => one.id === 'traffic')?.evidence.requests ?? 0);
+    const hasErrors = id === 'errors' && bad > Number(evidence.max ?? Number(evidence.budget ?? 0) * served);
+    return (
+      !hasErrors &&
+      (reason === undefined || (STILL_TO_COME.includes(reason) && !(id === 'containers' && reason === 'no_match')))
+    );
+  };
+  return interrupted !== undefined && criteria.filter(({ required }) => required).every(isClean);
+}
+
 export function documentOf(policy: Policy, verdict: Verdict, run: string): ProofDocument {
   const { outcome, findings, live } = verdict;
   const question =

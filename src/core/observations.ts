@@ -119,6 +119,9 @@ const requests = z.object({
   lostLogs: z.array(z.object({ why: z.string(), count })).optional(),
 });
 
+/** What became of the GETs with which prodproof tops a quiet service up. */
+const synthetic = z.object({ kind: z.literal('synthetic'), rows: z.array(row) });
+
 const range = z.object({ from: time, until: time });
 
 /** `failed` are 5xx answers, and `errors` are the tracker's. One that the source cannot see is left out. */
@@ -224,8 +227,8 @@ const check = z.object({
 /** The run was told to stop. */
 const interrupt = z.object({ kind: z.literal('interrupt'), detail: z.string() });
 
-/** The verifier stood still from `began` to `at`: it was suspended, or overloaded. */
-const pause = z.object({ kind: z.literal('pause') });
+/** The verifier stood still from `began` to `at`: it was suspended or overloaded, or its process had ended. */
+const pause = z.object({ kind: z.literal('pause'), resumed: z.boolean().optional() });
 
 const reading = z.discriminatedUnion('kind', [
   gap,
@@ -233,6 +236,7 @@ const reading = z.discriminatedUnion('kind', [
   probe,
   containers,
   requests,
+  synthetic,
   baseline,
   errors,
   sessions,

@@ -5,6 +5,7 @@ const role = z.enum([
   'probe',
   'containers',
   'traffic',
+  'synthetic',
   'baseline',
   'errors',
   'sessions',
@@ -72,6 +73,8 @@ export const policySchema = z.object({
     ownPaths: z.array(z.string()),
     paths: z.record(z.string(), z.number()),
     backgroundPerMinute: z.number(),
+    /** How long real traffic has before it is topped up. */
+    synthetic: z.object({ afterMs: z.number() }).optional(),
     accept4xx: z.array(z.number()).optional(),
   }),
   /** What the config says that the containers' images contain. */

@@ -1,6 +1,9 @@
 // What the run loop and the sources may know of the verdict's progress: where to look, and when a read is wanted.
 import { needsBaseline } from './facts/baseline.js';
+import { hasRateLimit, openMeasures } from './facts/limits.js';
 import { settledAt, stableAt } from './facts/phases.js';
+import { currentSamples } from './facts/rates.js';
+import { servedSoFar } from './facts/served.js';
 import { type Facts, liveOf, observationEndOf } from './facts/state.js';
 import { marksOf } from './facts/window.js';
 import type { Policy, Role } from './policy.js';
@@ -16,15 +19,26 @@ export interface View {
   tagSeen: boolean;
   /** The verdict depends on what the release before did. */
   needsBaseline: boolean;
+  /** Real traffic has had its time, and is still not enough. */
+  needsTopUp: boolean;
 }
 
-export const viewOf = (policy: Policy, facts: Facts): View => ({
+function needsTopUp(policy: Policy, facts: Facts, now: number): boolean {
+  const { synthetic, minRequests } = policy.traffic;
+  if (!synthetic || facts.phase.name !== 'observation' || now < facts.phase.live + synthetic.afterMs) return false;
+  const served = servedSoFar(policy, facts);
+  const isOpen = hasRateLimit(policy) && openMeasures(policy, facts, currentSamples(policy, facts)).length > 0;
+  return served.good + served.synthetic < minRequests || isOpen;
+}
+
+export const viewOf = (policy: Policy, facts: Facts, now: number): View => ({
   windowStart: facts.window?.start ?? null,
   live: liveOf(facts),
   marks: marksOf(policy, facts),
   observationEnd: observationEndOf(facts)?.at ?? null,
   tagSeen: facts.tracker.sightedAt !== null,
   needsBaseline: needsBaseline(policy, facts),
+  needsTopUp: needsTopUp(policy, facts, now),
 });
 
 /** Times at which a read of this role would move the verdict on, so that nobody idles until the next interval. */
@@ -42,6 +56,8 @@ export function wantedReads(policy: Policy, facts: Facts, role: Role): (number |
         live,
         needsBaseline(policy, facts) ? facts.requests.lastFailureAt : null,
       ];
+    case 'synthetic':
+      return [];
     case 'check':
       return [live];
     case 'canary':

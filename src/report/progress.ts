@@ -13,6 +13,7 @@ export class ProgressLine {
   #redraws: boolean;
   #services: number;
   #running = new Map<string, Progress>();
+  #warned = new Set<string>();
   #done = 0;
   #shown = { at: 0, shape: '' };
 
@@ -24,6 +25,7 @@ export class ProgressLine {
 
   update(progress: Progress): void {
     this.#running.set(progress.service, progress);
+    this.#warn(progress);
     const now = Date.now();
     if (progress.elapsedMs < REDRAW_MS || now - this.#shown.at < (this.#redraws ? REDRAW_MS : QUIET_MS)) return;
     const text = plain(this.#services > 1 ? this.#fleet() : describe(progress));
@@ -38,6 +40,17 @@ export class ProgressLine {
     this.#running.delete(service);
     this.#done += 1;
     if (this.#redraws) this.#stream.write('\r\x1b[K');
+  }
+
+  /** Says once that the timeout will not be met. */
+  #warn({ service, forecast: [expected, ...choices] = [] }: Progress): void {
+    if (expected === undefined || this.#warned.has(service)) return;
+    this.#warned.add(service);
+    const lines = [
+      `warning: ${this.#services > 1 ? `${service}: ` : ''}${expected}. Expect "unproven", or run again in one of these ways:`,
+      ...choices.map((choice) => `  - ${choice}`),
+    ];
+    this.#stream.write(`${this.#redraws ? '\r\x1b[K' : ''}${lines.map(plain).join('\n')}\n`);
   }
 
   #fleet(): string {

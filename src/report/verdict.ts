@@ -1,5 +1,5 @@
 // What every form of report says first.
-import { type Criterion, fallsShort, type Outcome, type ProofDocument } from '../core/document.js';
+import { type Criterion, fallsShort, type Outcome, type ProofDocument, syntheticIn } from '../core/document.js';
 
 export const MEANING: Record<Outcome, string> = {
   verified: 'Every required criterion has positive evidence about this release.',
@@ -20,7 +20,8 @@ const STATUS_ORDER = ['fail', 'blocked', 'unproven'];
 export function headline({ outcome, criteria }: ProofDocument): string {
   const counted = criteria.filter(({ required, enforced }) => required && enforced);
   const isUntracked = criteria.some(({ id, status }) => id === 'tracker' && status === 'skipped');
-  return `${outcome.toUpperCase()} ${counted.filter(({ status }) => status === 'pass').length}/${counted.length}${isUntracked ? ' (no tracker)' : ''}`;
+  const caveats = [...(isUntracked ? ['no tracker'] : []), ...(syntheticIn(criteria) > 0 ? ['synthetic traffic'] : [])];
+  return `${outcome.toUpperCase()} ${counted.filter(({ status }) => status === 'pass').length}/${counted.length}${caveats.length > 0 ? ` (${caveats.join(', ')})` : ''}`;
 }
 
 /** The required criteria that fall short: the gravest first, and last those that only wait for another. */

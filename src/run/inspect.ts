@@ -38,6 +38,7 @@ export async function inspect<Result>(
       observationEnd: null,
       tagSeen: false,
       needsBaseline: true,
+      needsTopUp: false,
     };
     const read = async (source: Source): Promise<Observation | null> => {
       const began = Date.now();

@@ -2,7 +2,9 @@
 // It does no I/O and has no clock of its own, so the tests run it on simulated time.
 import { decideOn, type Verdict } from '../core/decide.js';
 import { absorb, noFacts } from '../core/facts/absorb.js';
+import type { Facts } from '../core/facts/state.js';
 import type { Observation } from '../core/observations.js';
+import { intervalFor } from '../core/pace.js';
 import { deadlineOf, type Policy } from '../core/policy.js';
 import { type View, viewOf, wantedReads } from '../core/view.js';
 import type { Source } from '../kit/source.js';
@@ -21,6 +23,8 @@ export interface LoopOptions<Kind extends Polled> {
   policy: Policy;
   sources: Kind[];
   intervalMs: number;
+  /** What is known already, of a run that is taken up. */
+  facts?: Facts;
   clock: Clock;
   /** Calls `done` later: with null if there was nothing to look at, and with the time until which the source wants a rest. */
   read(source: Kind, view: View, notBefore: number, done: (seen: Observation | null, retryAt?: number) => void): void;
@@ -31,7 +35,7 @@ export interface LoopOptions<Kind extends Polled> {
 
 export class Loop<Kind extends Polled> {
   #options: LoopOptions<Kind>;
-  #facts = noFacts();
+  #facts: Facts;
   #pollers: Poller[];
   #awakeAt: number;
   #cancelJudging: (() => void) | undefined;
@@ -41,15 +45,16 @@ export class Loop<Kind extends Polled> {
   constructor(options: LoopOptions<Kind>) {
     const { policy, sources, intervalMs, clock } = options;
     this.#options = options;
+    this.#facts = options.facts ?? noFacts();
     this.#awakeAt = clock.now();
     this.#pollers = sources.map(
       (source) =>
         new Poller(source, {
-          intervalMs,
+          intervalMs: () => intervalFor(policy, this.#facts, source.role, intervalMs, clock.now()),
           clock,
           wanted: () => wantedReads(policy, this.#facts, source.role),
           read: (notBefore, done) =>
-            options.read(source, viewOf(policy, this.#facts), notBefore, (seen, retryAt) => {
+            options.read(source, viewOf(policy, this.#facts, clock.now()), notBefore, (seen, retryAt) => {
               if (seen) this.take(seen);
               done(retryAt);
             }),

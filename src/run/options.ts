@@ -13,6 +13,8 @@ export interface Progress {
   elapsedMs: number;
   /** Short phrases, such as "traffic 41/300, about 3m left". */
   waitingFor: string[];
+  /** Set while the traffic is too thin to meet the timeout: what is expected, and then each way out. */
+  forecast?: string[];
 }
 
 export interface RunOptions {

@@ -83,6 +83,7 @@ export function policyOf({ config, secrets }: Loaded, sources: Source[], occasio
       ownPaths,
       paths: traffic.paths,
       backgroundPerMinute: traffic.backgroundPerMinute,
+      synthetic: traffic.synthetic && { afterMs: traffic.synthetic.after },
       accept4xx: traffic.accept4xx,
     },
     images: config.containers.flatMap(({ image }) => image ?? []),

@@ -6,7 +6,7 @@ import type { Clock } from './clock.js';
 const SHARED_FRESHNESS = 0.9;
 
 export interface PollSchedule {
-  intervalMs: number;
+  intervalMs(): number;
   clock: Clock;
   /** The times at or after which the verdict wants a read. */
   wanted(): (number | null)[];
@@ -16,7 +16,7 @@ export interface PollSchedule {
 
 export class Poller {
   #schedule: PollSchedule;
-  #intervalMs: number;
+  #pace: number;
   #overlap: number;
   #inFlight = 0;
   #lastBegan = -Infinity;
@@ -27,8 +27,12 @@ export class Poller {
 
   constructor(source: Pick<Source, 'pace' | 'overlap'>, schedule: PollSchedule) {
     this.#schedule = schedule;
-    this.#intervalMs = schedule.intervalMs / (source.pace ?? 1);
+    this.#pace = source.pace ?? 1;
     this.#overlap = source.overlap ?? 1;
+  }
+
+  get #intervalMs(): number {
+    return this.#schedule.intervalMs() / this.#pace;
   }
 
   /** Call whenever the facts have changed. */

@@ -5,6 +5,7 @@ import { namedIn, trackerOf } from '../config/vendors.js';
 import type { Shared } from '../kit/shared.js';
 import type { Setup, Source } from '../kit/source.js';
 import { probeSource } from '../probes/probe.js';
+import { syntheticSource } from '../probes/synthetic.js';
 import { DEFAULT_OUT } from '../store/layout.js';
 import { lastRunSource } from './last-run.js';
 
@@ -29,5 +30,6 @@ export async function openSources(setup: RunSetup, out = DEFAULT_OUT): Promise<S
   }
   for (const { vendor, section } of [...namedIn('traffic', config.traffic), trackerOf(config)])
     sources.push(...(await vendor.open(section, setup)));
+  if (config.traffic.synthetic) sources.push(syntheticSource(config.traffic.synthetic, config.probes, setup));
   return [...sources, lastRunSource(out, config.service), ...checkSources(config.checks, setup)];
 }

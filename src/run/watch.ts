@@ -1,6 +1,7 @@
 // Runs the loop on real sources, in real time.
 import { setMaxListeners } from 'node:events';
 import type { Verdict } from '../core/decide.js';
+import type { Facts } from '../core/facts/state.js';
 import type { Observation } from '../core/observations.js';
 import type { Policy } from '../core/policy.js';
 import type { Secrets } from '../kit/secrets.js';
@@ -15,12 +16,15 @@ export interface Watch {
   intervalMs: number;
   secrets: Secrets;
   folder: string;
+  facts?: Facts;
   signal?: AbortSignal;
+  /** Ends the watch with no verdict, so that another process can take the run up. */
+  handBack?: AbortSignal;
   onObservation(seen: Observation): void;
   onVerdict(verdict: Verdict): void;
 }
 
-export function watch({ secrets, folder, signal, onVerdict, ...run }: Watch): Promise<Verdict> {
+export function watch({ secrets, folder, signal, handBack, onVerdict, ...run }: Watch): Promise<Verdict | null> {
   return new Promise((resolve, reject) => {
     const ended = new AbortController();
     setMaxListeners(0, ended.signal);
@@ -29,6 +33,12 @@ export function watch({ secrets, folder, signal, onVerdict, ...run }: Watch): Pr
       ended.abort();
       loop.stop();
       signal?.removeEventListener('abort', interrupt);
+      handBack?.removeEventListener('abort', leave);
+    }
+
+    function leave(): void {
+      end();
+      resolve(null);
     }
 
     function crash(error: unknown): void {
@@ -67,7 +77,9 @@ export function watch({ secrets, folder, signal, onVerdict, ...run }: Watch): Pr
       },
     });
     signal?.addEventListener('abort', interrupt);
-    if (signal?.aborted) interrupt();
+    handBack?.addEventListener('abort', leave);
+    if (handBack?.aborted) leave();
+    else if (signal?.aborted) interrupt();
     else guarded(() => loop.start())();
   });
 }

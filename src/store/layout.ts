@@ -4,6 +4,8 @@ export const LEDGER = 'ledger.jsonl';
 export const UNRECORDED = 'unrecorded';
 export const OBSERVATIONS = 'observations.jsonl';
 export const ATTESTATION = 'attestation.sigstore.json';
+export const PROGRESS = 'progress.json';
+export const AFTER_LOG = 'after.log';
 export const EVIDENCE = 'evidence.json';
 export const GAP_REPORT = 'gap-report.json';
 

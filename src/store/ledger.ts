@@ -2,7 +2,7 @@
 import { existsSync } from 'node:fs';
 import { open } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { ProofDocument } from '../core/document.js';
+import { type ProofDocument, wasOnlyCutShort } from '../core/document.js';
 import { isTree, jsonOf } from '../kit/json.js';
 import { MB, unreadable } from '../kit/text-input.js';
 import { documentName, LEDGER } from './layout.js';
@@ -18,6 +18,8 @@ export interface LedgerEntry
   document: string;
   /** The criteria that fell short. */
   gaps: string[];
+  /** It was stopped before its verdict, and had seen nothing bad. */
+  cut_short?: true;
 }
 
 /** One write to a file opened for appending, so that runs side by side lose nothing. */
@@ -36,6 +38,7 @@ export async function appendEntry(out: string, document: ProofDocument, run: str
     run,
     document: `${run}/${documentName(outcome)}`,
     gaps,
+    ...(wasOnlyCutShort(document) && { cut_short: true }),
   };
   const ledger = await open(join(out, LEDGER), 'a+');
   try {
@@ -93,6 +96,21 @@ export async function* entriesNewestFirst(
 export async function newestEntry(out: string, search?: Search): Promise<LedgerEntry | undefined> {
   for await (const entry of entriesNewestFirst(out, search)) return entry;
   return undefined;
+}
+
+export const entryOfRun = (out: string, run: string): Promise<LedgerEntry | undefined> =>
+  newestEntry(out, { hint: `"run":${JSON.stringify(run)}` });
+
+/** The newest entry, but for runs that were only cut short after a pass of their own release. */
+export async function standingEntry(out: string, search?: Search): Promise<LedgerEntry | undefined> {
+  let newest: LedgerEntry | undefined;
+  for await (const entry of entriesNewestFirst(out, search)) {
+    newest ??= entry;
+    if (entry.service !== newest.service || entry.env !== newest.env) continue;
+    if (entry.release !== newest.release) break;
+    if (!entry.cut_short) return entry.outcome === 'verified' ? entry : newest;
+  }
+  return newest;
 }
 
 const isLedgerEntry = (value: unknown): value is LedgerEntry =>

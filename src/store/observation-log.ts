@@ -1,5 +1,5 @@
 // observations.jsonl: the policy, each observation, and the time of the verdict, one JSON object on each line.
-import { createReadStream, statSync } from 'node:fs';
+import { createReadStream, readFileSync, statSync, truncateSync } from 'node:fs';
 import { createInterface } from 'node:readline';
 import { z } from 'zod';
 import { type Observation, observationSchema } from '../core/observations.js';
@@ -24,7 +24,26 @@ export interface StoredObservations {
   endedAt: number;
 }
 
+/** A run that may still be under way. It has no `endedAt` then. */
+export type ObservationsSoFar = Omit<StoredObservations, 'endedAt'> & { endedAt?: number };
+
+/** For the process that has taken a run up. It drops a last line that a kill cut short. */
+export async function reopenObservations(file: string): Promise<ObservationsSoFar> {
+  try {
+    truncateSync(file, readFileSync(file).lastIndexOf('\n') + 1);
+  } catch (error) {
+    throw unreadable(file, error);
+  }
+  return readSoFar(file);
+}
+
 export async function readObservations(file: string): Promise<StoredObservations> {
+  const { endedAt, ...stored } = await readSoFar(file);
+  if (endedAt === undefined) throw unreadable(file, new Error("it is truncated: the run's end is missing"));
+  return { ...stored, endedAt };
+}
+
+async function readSoFar(file: string): Promise<ObservationsSoFar> {
   const observations: Observation[] = [];
   let policy: Policy | undefined;
   let endedAt: number | undefined;
@@ -44,7 +63,7 @@ export async function readObservations(file: string): Promise<StoredObservations
       else if (entry.kind === 'end') endedAt = entry.at;
       else observations.push(entry);
     }
-    if (!policy || endedAt === undefined) throw new Error("it is truncated: the run's end is missing");
+    if (!policy) throw new Error("it is truncated: the run's end is missing");
   } catch (error) {
     throw unreadable(
       file,

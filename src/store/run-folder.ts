@@ -1,7 +1,16 @@
 // Writes one run: its observations as they come, then its document, and last its line in the ledger.
 
 import { type KeyObject, randomBytes } from 'node:crypto';
-import { appendFileSync, closeSync, existsSync, mkdirSync, openSync, truncateSync, writeFileSync } from 'node:fs';
+import {
+  appendFileSync,
+  closeSync,
+  existsSync,
+  mkdirSync,
+  openSync,
+  statSync,
+  truncateSync,
+  writeFileSync,
+} from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { ProofDocument } from '../core/document.js';
@@ -11,9 +20,10 @@ import { codeOf, isDiskFull, messageOf, UsageError } from '../kit/usage-error.js
 import { writeWhole } from '../kit/write-whole.js';
 import { attest } from './attestation.js';
 import { changeEncoder } from './changes.js';
-import { ATTESTATION, documentName, LEDGER, OBSERVATIONS } from './layout.js';
-import { appendEntry } from './ledger.js';
+import { ATTESTATION, documentName, LEDGER, OBSERVATIONS, PROGRESS } from './layout.js';
+import { appendEntry, entryOfRun } from './ledger.js';
 import { LOG_FORMAT } from './observation-log.js';
+import { Claim, type Ticket } from './under-way.js';
 import { markUnrecorded } from './unrecorded.js';
 
 /** Observations are written in batches of about this size, or after this long. */
@@ -28,6 +38,13 @@ export interface Storage {
   storageProblem?: string;
 }
 
+/** This process stood still for so long that another has the run now. */
+export class TakenUp extends Error {
+  constructor(run: string) {
+    super(`another process has taken this run up. For its verdict: prodproof wait ${run}`);
+  }
+}
+
 export class RunFolder {
   readonly name: string;
   readonly path: string;
@@ -39,24 +56,68 @@ export class RunFolder {
   /** The last write failed, and may have left part of a line. */
   #torn = false;
 
-  constructor(out: string, service: string) {
-    const time = new Date().toISOString().replace(/[-:]|\.\d+/g, '');
-    this.name = `${time}-${service.replace(/[^\w-]+/g, '_').slice(0, 40)}-${randomBytes(4).toString('hex')}`;
-    this.path = join(out, this.name);
+  #claim: Claim | undefined;
+  #flushTimer: NodeJS.Timeout | undefined;
+  #progress = { text: '', at: 0 };
+
+  private constructor(out: string, name: string) {
+    this.name = name;
+    this.path = join(out, name);
     this.#out = out;
+  }
+
+  /** Goes on writing a run that another process began. Its observations must end with a whole line. */
+  static reopen(out: string, name: string, claim: Claim): RunFolder {
+    const folder = new RunFolder(out, name);
+    folder.#claim = claim;
+    folder.#writtenBytes = statSync(join(folder.path, OBSERVATIONS)).size;
+    return folder;
+  }
+
+  static create(out: string, service: string): RunFolder {
+    const time = new Date().toISOString().replace(/[-:]|\.\d+/g, '');
+    const folder = new RunFolder(
+      out,
+      `${time}-${service.replace(/[^\w-]+/g, '_').slice(0, 40)}-${randomBytes(4).toString('hex')}`,
+    );
     try {
       mkdirSync(out, { recursive: true });
       closeSync(openSync(join(out, LEDGER), 'a'));
-      mkdirSync(this.path);
-      writeFileSync(join(this.path, SPARE), '');
+      mkdirSync(folder.path);
+      writeFileSync(join(folder.path, SPARE), '');
     } catch (error) {
       // A full disk is no wrong usage, and must not keep a bad release from being rolled back.
       if (!isDiskFull(error)) throw new UsageError(`cannot write to ${out} (--out): ${messageOf(error)}`);
     }
+    return folder;
   }
 
-  begin(policy: Policy): void {
+  begin(policy: Policy, ticket: Ticket): void {
     this.#write({ kind: 'run', schema: LOG_FORMAT, policy });
+    try {
+      this.#claim = Claim.open(this.#out, this.name, ticket);
+    } catch (error) {
+      if (!isDiskFull(error)) throw error;
+    }
+  }
+
+  /** For other processes, such as `wait`. */
+  showProgress(progress: { elapsedMs: number }): void {
+    const text = JSON.stringify({ ...progress, elapsedMs: undefined });
+    if (text === this.#progress.text || Date.now() - this.#progress.at < BATCH.ms) return;
+    this.#progress = { text, at: Date.now() };
+    try {
+      writeFileSync(join(this.path, PROGRESS), text);
+    } catch {
+      // Nothing rests on it, and `finish` reports a full disk.
+    }
+  }
+
+  /** Stores what is pending, and leaves the run for another process to take up. */
+  handBack(): void {
+    clearTimeout(this.#flushTimer);
+    this.#tryToFlush();
+    this.#claim?.handBack();
   }
 
   append(seen: Observation): void {
@@ -64,10 +125,12 @@ export class RunFolder {
   }
 
   /**
-   * Stores as much as the disk takes, and never throws: the verdict must still be printed and acted on.
-   * A reader that finds evidence of a pass also finds its observations.
+   * Stores as much as the disk takes: the verdict must still be printed and acted on. A reader that finds evidence of a
+   * pass also finds its observations. `at` is null if they have their end already, from a process that died after it.
    */
-  async finish(document: ProofDocument, at: number, key?: KeyObject): Promise<Storage> {
+  async finish(document: ProofDocument, at: number | null, key?: KeyObject): Promise<Storage> {
+    clearTimeout(this.#flushTimer);
+    this.#holdClaim();
     const problems: string[] = [];
     const store = async (what: string, write: () => unknown): Promise<boolean> => {
       try {
@@ -80,7 +143,7 @@ export class RunFolder {
     };
     const [file, log] = [join(this.path, documentName(document.outcome)), join(this.path, OBSERVATIONS)];
     const spare = join(this.path, SPARE);
-    this.#pending += `${JSON.stringify({ kind: 'end', at })}\n`;
+    if (at !== null) this.#pending += `${JSON.stringify({ kind: 'end', at })}\n`;
     const hasLog = await store('the observations', () => this.#flush({ durably: true }));
     if (!hasLog && document.outcome === 'verified') problems.push('the document');
     else await store('the document', () => writeWhole(file, `${JSON.stringify(document, null, 2)}\n`));
@@ -91,11 +154,13 @@ export class RunFolder {
       );
     }
     // Even without its document, the line supersedes an older pass.
-    if (!(await store('the ledger line', () => appendEntry(this.#out, document, this.name))))
+    const isListed = at === null && (await entryOfRun(this.#out, this.name)) !== undefined;
+    if (!isListed && !(await store('the ledger line', () => appendEntry(this.#out, document, this.name))))
       await store('the mark that makes the gate refuse an older pass', () =>
         markUnrecorded(this.#out, document, spare),
       );
-    await rm(spare, { force: true }).catch(() => {});
+    await Promise.allSettled([spare, join(this.path, PROGRESS)].map((path) => rm(path, { force: true })));
+    this.#claim?.release();
     if (problems.length === 0) return { file };
     return { file, storageProblem: `could not store in ${this.#out}: ${problems.join(', ')}` };
   }
@@ -103,7 +168,20 @@ export class RunFolder {
   #write(line: object): void {
     this.#pending += `${JSON.stringify(line)}\n`;
     const isLarge = this.#pending.length >= BATCH.chars && !this.#torn;
-    if (!isLarge && Date.now() - this.#writtenAt < BATCH.ms) return;
+    if (isLarge || Date.now() - this.#writtenAt >= BATCH.ms) {
+      this.#holdClaim();
+      this.#tryToFlush();
+    } else this.#flushTimer ??= setTimeout(() => this.#tryToFlush(), BATCH.ms).unref();
+  }
+
+  #holdClaim(): void {
+    if (this.#claim?.isHeld() === false && existsSync(this.path)) throw new TakenUp(this.name);
+  }
+
+  #tryToFlush(): void {
+    clearTimeout(this.#flushTimer);
+    this.#flushTimer = undefined;
+    if (this.#claim?.isHeld() === false) return;
     try {
       this.#flush({ durably: false });
     } catch {

@@ -56,7 +56,7 @@ describe.concurrent('with a full disk', () => {
   });
 
   test('observations that could not be written are stored whole once there is room', async () => {
-    const folder = new RunFolder(scratch(), 'shop');
+    const folder = RunFolder.create(scratch(), 'shop');
     const log = join(folder.path, 'observations.jsonl');
     folder.append({ kind: 'first' });
     renameSync(log, `${log}.aside`);

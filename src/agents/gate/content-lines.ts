@@ -1,9 +1,9 @@
 // The lines that can be judged from the record's own text.
 
-import { BUILT_IN_CRITERIA } from '../../core/document.js';
+import { BUILT_IN_CRITERIA, syntheticIn } from '../../core/document.js';
 import { canonicalEnv } from '../../core/environments.js';
 import { namesRelease } from '../../core/releases.js';
-import { duration, iso, list } from '../../core/words.js';
+import { duration, iso, list, plural } from '../../core/words.js';
 import { parseTime } from '../../kit/values.js';
 import { DEFAULT_MAX_AGE_MS, type Demands, type GateLine, line } from './demands.js';
 import type { GateRecord } from './record.js';
@@ -169,3 +169,13 @@ export function subjectLines(
 
 export const questionLine = ({ fields: { question } }: GateRecord): GateLine =>
   line('question', !question, question ? `a question is open: ${question}` : 'no question is open');
+
+export function syntheticLines({ own }: GateRecord, { allowSynthetic = false }: Demands): GateLine[] {
+  const count = own ? syntheticIn(own.criteria) : 0;
+  const permission = allowSynthetic
+    ? 'which --allow-synthetic permits'
+    : 'and carries a claim only with --allow-synthetic';
+  return count > 0
+    ? [line('synthetic', allowSynthetic, `it rests on ${plural(count, 'synthetic request')}, ${permission}`)]
+    : [];
+}

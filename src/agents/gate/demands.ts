@@ -13,6 +13,7 @@ export interface Demands {
   policy?: { file: string; sha256: string };
   key?: KeyObject;
   allowLoopback?: boolean;
+  allowSynthetic?: boolean;
   allowMinimal?: boolean;
   /** The folder with the ledger. */
   out: string;

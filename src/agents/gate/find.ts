@@ -6,7 +6,7 @@ import { isTree, jsonOf } from '../../kit/json.js';
 import { readText } from '../../kit/text-input.js';
 import { UsageError } from '../../kit/usage-error.js';
 import { LEDGER } from '../../store/layout.js';
-import { hintOf, newestEntry } from '../../store/ledger.js';
+import { hintOf, standingEntry } from '../../store/ledger.js';
 import { documentFileOf, RECORD_LIMIT_BYTES, readJson } from '../../store/stored-run.js';
 import { recordInBody } from './pr-body.js';
 import { type Candidate, type GateRecord, parseRecord } from './record.js';
@@ -50,11 +50,11 @@ async function locate(where: Whereabouts): Promise<Candidate> {
   const ofRelease =
     release === undefined
       ? undefined
-      : await newestEntry(out, {
+      : await standingEntry(out, {
           hint: hintOf('release', release),
           keep: (entry) => (service ?? entry.service) === entry.service,
         });
-  const entry = ofRelease ?? (await newestEntry(out, { hint }));
+  const entry = ofRelease ?? (await standingEntry(out, { hint }));
   if (!entry)
     throw new UsageError(
       `there is no record: ${join(out, LEDGER)} lists no run${service === undefined ? '' : ` of ${service}`}`,

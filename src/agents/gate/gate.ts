@@ -1,6 +1,6 @@
 // Does this record carry this claim? The gate only reads.
 import { UsageError } from '../../kit/usage-error.js';
-import { placeLines, questionLine, resultLine, subjectLines, timeLine } from './content-lines.js';
+import { placeLines, questionLine, resultLine, subjectLines, syntheticLines, timeLine } from './content-lines.js';
 import { type Demands, type GateLine, line } from './demands.js';
 import type { GateRecord } from './record.js';
 import { storedLines } from './stored-lines.js';
@@ -36,6 +36,7 @@ export async function gate(finding: Promise<GateRecord>, demands: Demands): Prom
     resultLine(record),
     ...placeLines(record, demands),
     ...subjectLines(record, demands),
+    ...syntheticLines(record, demands),
     ...(await storedLines(record, demands)),
     questionLine(record),
   ];

@@ -8,7 +8,7 @@ import { iso } from '../../core/words.js';
 import { UsageError } from '../../kit/usage-error.js';
 import { openBundle, sha256Of } from '../../store/attestation.js';
 import { ATTESTATION, OBSERVATIONS } from '../../store/layout.js';
-import { hintOf, newestEntry } from '../../store/ledger.js';
+import { entryOfRun, hintOf, standingEntry } from '../../store/ledger.js';
 import { readObservations } from '../../store/observation-log.js';
 import { rejudge } from '../../store/rejudge.js';
 import { observationsBeside, readJson } from '../../store/stored-run.js';
@@ -37,13 +37,9 @@ async function latestLine({ file }: GateRecord, own: OwnRecord, out: string): Pr
         false,
         `a run that ended at ${iso(unrecorded)} could not be written to the ledger. Is the disk full?`,
       );
-    const newest = await newestEntry(folder, { hint, keep: (entry) => canonicalEnv(entry.env) === env });
+    const newest = await standingEntry(folder, { hint, keep: (entry) => canonicalEnv(entry.env) === env });
     // By the ledger's own order where it lists this run, so that editing ran_at cannot move a record past a later one.
-    const listed =
-      own.run &&
-      newest &&
-      newest.run !== own.run &&
-      (await newestEntry(folder, { hint: `"run":${JSON.stringify(own.run)}` }));
+    const listed = own.run && newest && newest.run !== own.run && (await entryOfRun(folder, own.run));
     if (newest && (listed || (newest.run !== own.run && Date.parse(newest.ran_at) > Date.parse(own.ran_at)))) {
       return line(
         'latest',

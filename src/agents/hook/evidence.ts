@@ -4,7 +4,7 @@ import { canonicalEnv } from '../../core/environments.js';
 import { namesRelease } from '../../core/releases.js';
 import { quote } from '../../core/words.js';
 import { DEFAULT_OUT } from '../../store/layout.js';
-import { entriesNewestFirst, type LedgerEntry } from '../../store/ledger.js';
+import { type LedgerEntry, standingEntry } from '../../store/ledger.js';
 import { DEFAULT_MAX_AGE_MS } from '../gate/demands.js';
 import { findRecord } from '../gate/find.js';
 import { gate } from '../gate/gate.js';
@@ -25,18 +25,18 @@ const WHY: Record<string, string> = {
   result: 'its newest run did not verify',
   env: 'its record is not about production',
   loopback: 'its record was probed only on loopback',
+  synthetic: 'its record rests on synthetic traffic',
   latest: 'a later run has superseded its record',
   replay: 'its record does not match its observations',
   question: 'its record has an open question for a person',
 };
 
 async function newestInProd(out: string, release: string | undefined, now: number): Promise<LedgerEntry | undefined> {
-  for await (const entry of entriesNewestFirst(out)) {
-    if (Date.parse(entry.ran_at) < now - 2 * DEFAULT_MAX_AGE_MS) break;
-    if (canonicalEnv(entry.env) === 'prod' && (release === undefined || namesRelease(entry.release, release)))
-      return entry;
-  }
-  return undefined;
+  const isFresh = ({ ran_at }: LedgerEntry): boolean => Date.parse(ran_at) >= now - 2 * DEFAULT_MAX_AGE_MS;
+  const isWanted = (entry: LedgerEntry): boolean =>
+    canonicalEnv(entry.env) === 'prod' && (release === undefined || namesRelease(entry.release, release));
+  const entry = await standingEntry(out, { keep: (one) => !isFresh(one) || isWanted(one) });
+  return entry && isFresh(entry) ? entry : undefined;
 }
 
 /** Null if the claim is backed. */

@@ -20,6 +20,7 @@ export function addRecordsCommands({ program, finish, own, guarded }: Registry):
     .option('--config <file>', "the record must have been made under this config's policy")
     .option('--key <file>', 'the record must be signed with the private half of this key')
     .option('--allow-loopback', 'accept a prod claim that was probed only on loopback')
+    .option('--allow-synthetic', 'accept a record that rests on synthetic requests')
     .option('--allow-minimal', 'accept a prod claim on a minimal record of another tool')
     .option('--rerun', 'verify again under --config, and judge that run')
     .option('--out <folder>', 'where the ledger is', DEFAULT_OUT)

@@ -37,7 +37,7 @@ function vendorOptions(): Option[] {
   ];
 }
 
-export function addVerifyingCommands({ program, finish }: Registry): void {
+export function addVerifyingCommands({ program, finish, own }: Registry): void {
   program
     .command('verify')
     .description('Prove that a release works, or write the gap report')
@@ -48,6 +48,12 @@ export function addVerifyingCommands({ program, finish }: Registry): void {
     .option('--min-requests <count>', 'real requests that the release must serve (default: 300)')
     .option('--compare', 'compare with the release before, in place of errors.max and errors.budget')
     .option('--alongside <release>', 'this release shares the traffic with that one on purpose; true for any')
+    .option('--rise <amount>', 'under --compare, the allowed rise of the error rate, as in 5% or 2x (default: 1%)')
+    .addOption(
+      new Option('--budget <percent>', 'the error rate must be shown to be under this').conflicts(['compare', 'rise']),
+    )
+    .option('--synthetic <url>', 'top a quiet service up with GETs of this URL; repeatable', collect)
+    .addOption(new Option('--detach', "go on in the background: print the run's id, and exit 6").conflicts('failOn'))
     .option('--since <time>', 'where the window opens: a time with its zone, or a duration ago')
     .option('--timeout <duration>', 'give up after this long (default: 15m)')
     .option('--env <name>', 'what the record is evidence for (default: prod)')
@@ -72,12 +78,34 @@ export function addVerifyingCommands({ program, finish }: Registry): void {
     .option('--json', 'print each document on stdout, on one line')
     .addHelpText(
       'after',
-      `\nExit codes: 0 verified, 3 unproven, 4 blocked, 5 failed; 2 wrong usage, 1 prodproof itself broke.\n${examples(
+      `\nExit codes: 0 verified, 3 unproven, 4 blocked, 5 failed, 6 still running; 2 wrong usage, 1 prodproof itself broke.\n${examples(
         'prodproof verify --release shop@2.0.0',
         'prodproof verify --release shop@2.0.0 --url https://shop.example.com/healthz --container shop',
       )}`,
     )
-    .action(async (flags) => finish((await import('../verify.js')).verifyCommand(flags)));
+    .action(async (flags) => finish((await import('../verify.js')).verifyCommand(flags, own)));
+
+  program
+    .command('wait')
+    .description('Wait for a run that is under way, and take it up if its process has ended')
+    .argument(
+      '[runs...]',
+      'the ids that verify --detach printed, or their ends (default: all under way, else the newest)',
+    )
+    .option('--timeout <duration>', 'exit 6 after this long; the run goes on', '90s')
+    .option('--out <folder>', 'where records go', DEFAULT_OUT)
+    .option('--json', 'print each document on stdout, on one line')
+    .addHelpText(
+      'after',
+      `\nExit codes: as verify, or 6 while it runs.\n${examples('prodproof wait', 'prodproof wait 09c55fd7 --timeout 10m')}`,
+    )
+    .action(async (runs, flags) => finish((await import('../wait.js')).waitCommand(runs, flags)));
+
+  program
+    .command('take-up', { hidden: true })
+    .argument('<run>')
+    .requiredOption('--out <folder>')
+    .action(async (run, flags) => finish((await import('../take-up.js')).takeUpCommand(run, flags)));
 
   program
     .command('demo')

@@ -4,7 +4,7 @@ import { errorsInside, errorsInWindow, eventsFrom, type WindowErrors, windowStar
 import { hasRateLimit, openMeasures, targetFor } from '../facts/limits.js';
 import { hasSettledRead, stableAt } from '../facts/phases.js';
 import { currentSamples, largerOf, settledSamples } from '../facts/rates.js';
-import { servedSoFar } from '../facts/served.js';
+import { answeredIn, servedSoFar } from '../facts/served.js';
 import { liveOf, observationEndOf } from '../facts/state.js';
 import { sourcesOf, unitOf } from '../policy.js';
 import { before } from '../ranges.js';
@@ -111,7 +111,7 @@ export function judgeErrors(trial: Case, grounds: Finding[]): Finding {
   const target = hasRateLimit(policy) ? targetFor(policy, baseline, measure, settled[measure]) : null;
   const sample = target
     ? settled[measure]
-    : { requests: counted.good + counted.serverErrors, bad: Math.max(events, served.serverErrors) };
+    : { requests: answeredIn(counted), bad: Math.max(events, served.serverErrors) };
   const shortfalls = [
     ...(target ? againstRate(trial, served, seen) : againstMax(trial, served, seen)),
     incomplete(trial),

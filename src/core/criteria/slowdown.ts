@@ -20,6 +20,8 @@ const BURST = 10;
 const SHOWN_WITHIN = 2;
 /** Where nearly 5% were that slow before, a small shift moves the percentile a long way. So that share may grow this much. */
 const GROWTH = { pass: 1.5, fail: 2 };
+/** Whoever accepts few requests has accepted a weaker bound: about this many over their number. */
+const SHOWN_BY_MIN_REQUESTS = 5;
 const WORTH_A_NOTE = 1.15;
 
 /** A string says why response times cannot be compared. */
@@ -38,6 +40,7 @@ export function judgeSlowdown(trial: Case, times: number): Judged | string {
       notes: [],
     };
   if (!after && served.good > 0) return 'the traffic source shows no response times';
+  if (served.synthetic > 0 && served.good < policy.traffic.minRequests) return 'too few of the requests were real';
   if (!before || timedIn(usual) < FEWEST_REQUESTS) return 'there is no baseline with response times';
   if (before.atMostMs === Infinity)
     return `the baseline's p95 lies past the histogram's last bucket, ${duration(before.ms)}`;
@@ -54,7 +57,13 @@ export function judgeSlowdown(trial: Case, times: number): Judged | string {
   const isWarm = now >= (stableAt(policy, facts) ?? Infinity);
   const figures = `p95 is ${after ? duration(after.ms) : 'not known yet'} in ${plural(requests, 'request')}, against ${duration(before.ms)} before`;
   const allowed = `the allowed ${duration(limitMs)}`;
-  const passing = { budget: SHOWN_WITHIN * shareFor('pass'), confidence };
+  const passing = {
+    budget: Math.max(
+      SHOWN_WITHIN * shareFor('pass'),
+      Math.min(0.5, SHOWN_BY_MIN_REQUESTS / policy.traffic.minRequests),
+    ),
+    confidence,
+  };
   const isWithin = worst.bad <= shareFor('pass') * worst.requests;
   const passes = isWithin && shownUnder(worst, passing);
   return {

@@ -12,15 +12,18 @@ const ESTIMATE = 'The count is an estimate from sessions: paths and statuses wer
 
 /** How long `more` requests will take at the rate seen so far, or null if none has come. */
 export function timeFor({ now }: Case, served: Served, more: number): number | null {
-  return served.good > 0 && now > served.from ? (more * (now - served.from)) / served.good : null;
+  const count = served.good + served.synthetic;
+  return count > 0 && now > served.from ? (more * (now - served.from)) / count : null;
 }
+
+const andSynthetic = ({ synthetic }: Served): string => (synthetic > 0 ? ` and ${number(synthetic)} synthetic` : '');
 
 function tooLittle(trial: Case, served: Served, reproduce: string): Shortfall | null {
   const { policy, facts, now } = trial;
   const { minRequests, paths } = policy.traffic;
   const base = { status: 'unproven', reproduce } as const;
-  if (served.good < minRequests) {
-    const left = timeFor(trial, served, minRequests - served.good);
+  if (served.good + served.synthetic < minRequests) {
+    const left = timeFor(trial, served, minRequests - served.good - served.synthetic);
     const others = [...facts.requests.otherReleases.keys()];
     let next =
       'No real request has arrived. Run again when there is traffic, or send some through the real entry point.';
@@ -36,9 +39,9 @@ function tooLittle(trial: Case, served: Served, reproduce: string): Shortfall | 
     return {
       ...base,
       reason: 'too_little_traffic',
-      summary: `${number(served.good)} of ${plural(minRequests, `real ${unitOf(policy)}`)} in ${duration(now - policy.startedAt)}`,
+      summary: `${number(served.good)} of ${plural(minRequests, `real ${unitOf(policy)}`)}${andSynthetic(served)} in ${duration(now - policy.startedAt)}`,
       next,
-      waiting: `traffic ${served.good}/${minRequests}${left === null ? '' : `, about ${duration(Math.max(left, 1000))} left`}`,
+      waiting: `traffic ${served.good}/${minRequests}${andSynthetic(served)}${left === null ? '' : `, about ${duration(Math.max(left, 1000))} left`}`,
     };
   }
   const missing = Object.entries(paths).filter(([key, wanted]) => (served.paths[key] ?? 0) < wanted);
@@ -117,9 +120,10 @@ export function judgeTraffic(trial: Case): Finding {
       behind,
     ],
     {
-      summary: `${estimated ? 'about ' : ''}${plural(served.good, `real ${unitOf(policy)}`)}, of ${number(policy.traffic.minRequests)} needed`,
+      summary: `${estimated ? 'about ' : ''}${plural(served.good, `real ${unitOf(policy)}`)}${andSynthetic(served)}, of ${number(policy.traffic.minRequests)} needed`,
       evidence: {
         requests: served.good,
+        ...(policy.traffic.synthetic && { synthetic: served.synthetic }),
         min_requests: policy.traffic.minRequests,
         sources: sources.map(({ name }) => name),
         ...(formats.length > 0 && { formats }),
@@ -143,7 +147,7 @@ export function judgeTraffic(trial: Case): Finding {
           : []),
         ...(others.length > 0 ? [`Requests labelled with another release were left out: ${list(others)}`] : []),
         ...refusals.notes,
-        ...notesOf(trial, counters),
+        ...notesOf(trial, sourcesOf(policy, 'traffic', 'synthetic')),
       ],
     },
   );

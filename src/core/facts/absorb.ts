@@ -10,6 +10,7 @@ import { absorbProbe, passOver } from './probes.js';
 import { absorbBatches, absorbSent, noRequests } from './requests.js';
 import { estimateFromSessions } from './served.js';
 import type { Facts } from './state.js';
+import { absorbSynthetic } from './synthetic.js';
 import { absorbLostLogs, absorbTracker, noTracker } from './tracker.js';
 
 const MOST_NOTES = 20;
@@ -19,6 +20,7 @@ const KINDS: Record<Role, Observation['kind'][]> = {
   probe: ['probe'],
   containers: ['containers'],
   traffic: ['requests'],
+  synthetic: ['synthetic'],
   baseline: ['baseline', 'absent'],
   errors: ['errors'],
   sessions: ['sessions', 'absent'],
@@ -39,6 +41,7 @@ export const noFacts = (): Facts => ({
   containers: new Map(),
   checks: new Map(),
   requests: noRequests(),
+  synthetic: null,
   alongside: noOtherRelease(),
   tracker: noTracker(),
 });
@@ -62,7 +65,7 @@ const isOwnTimeout = (facts: Facts, seen: Observation): boolean =>
 
 /** The tracker's data is no part of the count, unless sessions are all that there is to count. */
 const bearsOnTraffic = (policy: Policy, role: Role): boolean =>
-  ['probe', 'containers', 'traffic', 'check'].includes(role) || sourcesOf(policy, 'traffic').length === 0;
+  ['probe', 'containers', 'traffic', 'synthetic', 'check'].includes(role) || sourcesOf(policy, 'traffic').length === 0;
 
 /** Returns whether the observation shows that something other than this release is serving. */
 function fold(policy: Policy, facts: Facts, role: Role, seen: Observation): boolean {
@@ -72,6 +75,7 @@ function fold(policy: Policy, facts: Facts, role: Role, seen: Observation): bool
     absorbBatches(policy, facts, seen);
     if (policy.alongside) for (const batch of seen.batches ?? []) absorbAlongside(policy, facts, batch);
   } else if (seen.kind === 'check') facts.checks.set(seen.source, seen);
+  else if (seen.kind === 'synthetic') absorbSynthetic(facts, seen);
   else absorbTracker(facts, seen);
   if (seen.kind === 'requests' && policy.tracker.readsLogs) absorbLostLogs(facts, seen);
   if (seen.kind === 'sessions') estimateFromSessions(policy, facts, seen.at);
@@ -83,6 +87,8 @@ export function absorb(policy: Policy, facts: Facts, given: Observation): void {
   const seen = policy.alongside && given.kind === 'containers' ? withoutOtherRelease(policy, given) : given;
   if (seen.kind === 'interrupt') facts.interrupt ??= seen;
   if (seen.kind === 'pause') {
+    // What was read before another process took the run up may be long out of date, so it all settles again.
+    if (seen.resumed && 'end' in facts.phase) facts.phase = { name: 'observation', live: facts.phase.live };
     facts.pauses = addRange(facts.pauses, { from: seen.began, until: seen.at });
     facts.unwatched = addRange(facts.unwatched, { from: seen.began, until: seen.at });
   }

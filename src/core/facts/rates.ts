@@ -6,7 +6,7 @@ import { applies } from '../rules.js';
 import type { Sample, Target } from '../statistics.js';
 import { errorsAround, errorsInside, errorsInWindow, eventsFrom, windowStartOf } from './errors.js';
 import { sessionSample, withHiddenErrors } from './losses.js';
-import { type Served, servedSoFar, trafficThrough } from './served.js';
+import { answeredIn, type Served, servedSoFar, trafficThrough } from './served.js';
 import type { Facts } from './state.js';
 
 /** An error can be stamped a little after its request was counted. */
@@ -30,7 +30,7 @@ export const MEASURES: Measure[] = ['failed', 'errors'];
 function worstCaseSamples(policy: Policy, facts: Facts, served: Served, given: Range): Samples {
   const range = { ...given, from: Math.max(given.from, eventsFrom(windowStartOf(policy, facts))) };
   const events = errorsAround(policy, facts, range) + errorsInWindow(policy, facts).backdated;
-  const requests = served.good + served.serverErrors;
+  const requests = answeredIn(served);
   return {
     failed: { requests, bad: served.serverErrors + served.unownedServerErrors },
     errors: { requests, bad: withHiddenErrors(policy, facts, events, range) },
@@ -57,8 +57,17 @@ export function bestCaseSamples(policy: Policy, facts: Facts): [Measure, Sample]
   const events = errorsInside(policy, facts, range);
   const sessions = sessionSample(policy, facts, policy.startedAt);
   if (sourcesOf(policy, 'traffic').length === 0 && facts.tracker.sessions)
-    return [['errors', { ...sessions, bad: Math.max(sessions.bad, events) }]];
-  const requests = served.good + served.serverErrors + served.subtracted;
+    return [
+      ['errors', { ...sessions, bad: Math.max(sessions.bad, events) }],
+      [
+        'failed',
+        {
+          requests: Math.max(sessions.requests, answeredIn(served)),
+          bad: policy.traffic.synthetic ? served.certainServerErrors : 0,
+        },
+      ],
+    ];
+  const requests = answeredIn(served) + served.subtracted;
   const byRequests: [Measure, Sample][] = [
     ['failed', { requests, bad: served.certainServerErrors }],
     ['errors', { requests, bad: events }],

@@ -8,6 +8,7 @@ import { holderOfOwn, overhead, subtractOwn } from './own-requests.js';
 import { type Entry, isGood, isServerError } from './requests.js';
 import { countFor } from './series.js';
 import { type Facts, liveOf } from './state.js';
+import { syntheticEntries } from './synthetic.js';
 
 /** How many requests of one probe can be under way at once. */
 export const PROBES_IN_FLIGHT = 4;
@@ -15,6 +16,8 @@ export const PROBES_IN_FLIGHT = 4;
 export interface Served {
   /** Real requests with a status below 400. */
   good: number;
+  /** Good answers to the GETs that prodproof sent to top the traffic up. Their 5xx answers are among the others. */
+  synthetic: number;
   /** Real 5xx answers, and how many of them can be neither a probe of ours that has yet to report nor an earlier attempt's. */
   serverErrors: number;
   certainServerErrors: number;
@@ -50,6 +53,7 @@ function nothing(policy: Policy, facts: Facts): Served {
     ...{ good: 0, serverErrors: 0, certainServerErrors: 0, failing: [], fast: 0, slow: 0, subtracted: 0, uncounted: 0 },
     paths: Object.fromEntries(Object.keys(policy.traffic.paths).map((key) => [key, 0])),
     unownedServerErrors: 0,
+    synthetic: 0,
     pathsSeen: false,
     probesUnder: [],
     entries: [],
@@ -114,16 +118,34 @@ function fromSessions(policy: Policy, facts: Facts): Served {
   return { ...nothing(policy, facts), ...span, good, subtracted, serverErrors, certainServerErrors: serverErrors };
 }
 
+function withSynthetic(facts: Facts, real: Served): Served {
+  const entries = syntheticEntries(facts);
+  const failing = entries.filter(isServerError);
+  return {
+    ...real,
+    synthetic: total(entries.filter(isGood)),
+    failing: [...real.failing, ...failing],
+    serverErrors: real.serverErrors + total(failing),
+    certainServerErrors: real.certainServerErrors + total(failing),
+  };
+}
+
+/** All requests that have shown whether the release works. */
+export const answeredIn = ({ good, synthetic, serverErrors }: Served): number => good + synthetic + serverErrors;
+
 export function servedSoFar(policy: Policy, facts: Facts): Served {
   const [live, windowStart, kept] = [liveOf(facts), facts.window?.start, facts.requests.summary];
   if (kept && kept.live === live && kept.windowStart === windowStart) return kept.served;
-  const served = (sourcesOf(policy, 'traffic').length > 0 ? fromCounts : fromSessions)(policy, facts);
+  const served = withSynthetic(
+    facts,
+    (sourcesOf(policy, 'traffic').length > 0 ? fromCounts : fromSessions)(policy, facts),
+  );
   facts.requests.summary = { live, windowStart, served };
   return served;
 }
 
 export const isEnough = (policy: Policy, served: Served): boolean =>
-  served.good >= policy.traffic.minRequests &&
+  served.good + served.synthetic >= policy.traffic.minRequests &&
   Object.entries(policy.traffic.paths).every(([key, wanted]) => (served.paths[key] ?? 0) >= wanted);
 
 /** The time up to which every traffic source has reported. Sessions trail by up to `settle`. */

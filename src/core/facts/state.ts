@@ -7,6 +7,7 @@ import type { OtherRelease } from './other-release.js';
 import type { ProbeFacts } from './probes.js';
 import type { RequestFacts } from './requests.js';
 import type { Served } from './served.js';
+import type { SyntheticFacts } from './synthetic.js';
 import type { TrackerFacts } from './tracker.js';
 
 export interface Window {
@@ -55,6 +56,7 @@ export interface Facts {
   containers: Map<string, ContainerFacts>;
   checks: Map<string, Observed<'check'>>;
   requests: RequestFacts;
+  synthetic: SyntheticFacts | null;
   alongside: OtherRelease;
   tracker: TrackerFacts;
 }

@@ -65,6 +65,12 @@ export class Follower {
         });
       this.#current = await LogFile.open(this.#path);
       await this.#current.seek(from, timeOf);
+      // The window may have opened before the last rotation.
+      for (const { path } of await rotatedSince(this.#path, from)) {
+        const file = await LogFile.open(path);
+        await file.seek(from, timeOf);
+        this.#retired.push({ file, at: now });
+      }
     } else if (found && found.identity !== this.#current.identity) {
       await this.#followRotation(this.#current, now);
     } else if (!(await this.#current.continues(this.#current))) {

@@ -1,0 +1,81 @@
+// Says early that the traffic will not be in by the timeout, and what can be done about it.
+import { baselineOf } from './facts/baseline.js';
+import { hasRateLimit, openMeasures } from './facts/limits.js';
+import { currentSamples } from './facts/rates.js';
+import { servedSoFar } from './facts/served.js';
+import { type Facts, liveOf } from './facts/state.js';
+import { ceilTo, HOUR_MS, MINUTE_MS } from './numbers.js';
+import { deadlineOf, isWorker, type Policy, sourcesOf, unitOf } from './policy.js';
+import { outlook, shownUnder, upperBound } from './statistics.js';
+import { duration, number, percent, plural, quote } from './words.js';
+
+const LONGEST_TIMEOUT_MS = 24 * HOUR_MS;
+/** Traffic varies, so the timeout that is suggested has this much to spare, and a past must be this much too thin. */
+const SLACK = 1.5;
+const FEWEST_REQUESTS = 10;
+const ROUND_RATES = [0.02, 0.05, 0.1, 0.2, 0.3, 0.5];
+
+/** Requests a millisecond: the best guess, and the most that what was seen allows. */
+function paceOf(policy: Policy, facts: Facts, now: number): { likely: number; atMost: number } {
+  const { good, wholeFrom } = servedSoFar(policy, facts);
+  const lagMs = sourcesOf(policy, 'traffic').length > 0 ? 0 : policy.tracker.settleMs;
+  const seenMs = Math.max(1, now - lagMs - wholeFrom);
+  const seen = { likely: good / seenMs, atMost: (good + 2 * Math.sqrt(good) + 3) / seenMs };
+  const past = baselineOf(policy, facts).all.find(({ origin, requests }) => origin === 'traffic' && requests > 0);
+  if (!past) return seen;
+  const usual = past.requests / Math.max(MINUTE_MS, past.until - past.from);
+  const isAsUsual = good <= usual * seenMs + 2 * Math.sqrt(usual * seenMs) + 2;
+  return isAsUsual && seen.atMost > usual ? { likely: usual, atMost: Math.min(seen.atMost, SLACK * usual) } : seen;
+}
+
+function requestsToGo(policy: Policy, facts: Facts): number {
+  const [open] = hasRateLimit(policy) ? openMeasures(policy, facts, currentSamples(policy, facts)) : [];
+  const ahead = open && outlook(open.sample, open.target);
+  return Math.max(
+    policy.traffic.minRequests - servedSoFar(policy, facts).good,
+    ahead?.verdict === 'under' ? ahead.more : 0,
+  );
+}
+
+const asFlag = (ms: number): string =>
+  ms > 1.5 * HOUR_MS ? `${ceilTo(ms, HOUR_MS) / HOUR_MS}h` : `${ceilTo(ms, 5 * MINUTE_MS) / MINUTE_MS}m`;
+
+function weakerBound(policy: Policy, requests: number): string | undefined {
+  if (requests < FEWEST_REQUESTS || requests >= policy.traffic.minRequests) return undefined;
+  const { confidence } = policy.errors;
+  const sample = { requests, bad: 0 };
+  const rate = hasRateLimit(policy)
+    ? ROUND_RATES.find((budget) => shownUnder(sample, { budget, confidence }))
+    : upperBound(sample, confidence);
+  if (rate === undefined) return undefined;
+  const limit = hasRateLimit(policy) ? ` --${policy.compare ? 'rise' : 'budget'} ${percent(rate)}` : '';
+  return `Accept a weaker bound: --min-requests ${requests}${limit} rules out only ${policy.compare ? 'a rise' : 'an error rate'} over ${percent(rate)}`;
+}
+
+/** What is expected, and then each way out. Undefined while the timeout may still be met. */
+export function forecastOf(policy: Policy, facts: Facts, now: number): string[] | undefined {
+  const [live, timeLeftMs] = [liveOf(facts), deadlineOf(policy) - policy.tracker.settleMs - now];
+  const isRead = sourcesOf(policy, 'traffic').every(({ id }) => facts.reads.get(id)?.last.kind === 'requests');
+  if (live === null || facts.phase.name !== 'observation' || !isRead || policy.traffic.synthetic) return undefined;
+  const [toGo, pace] = [requestsToGo(policy, facts), paceOf(policy, facts, now)];
+  if (toGo <= 0 || pace.atMost * Math.max(0, timeLeftMs) >= toGo) return undefined;
+
+  const needsMs = toGo / pace.likely;
+  const timeoutMs = SLACK * (now - policy.startedAt + needsMs) + policy.tracker.settleMs;
+  const perMinute = pace.likely * MINUTE_MS;
+  const inTime = Math.floor((pace.likely * (policy.timeoutMs - policy.tracker.settleMs)) / SLACK);
+  const [probe] = sourcesOf(policy, 'probe');
+  const page = quote(`${probe?.name.replace(/^(https?:\/\/[^/]+).*/, '$1')}/`);
+  return [
+    pace.likely > 0
+      ? `At ${perMinute < 10 ? Number(perMinute.toPrecision(2)) : number(perMinute)} real ${unitOf(policy)}s a minute, ${number(toGo)} more take about ${duration(needsMs)}, and the timeout is ${duration(policy.timeoutMs)}`
+      : `No real ${unitOf(policy)} has come yet, so ${plural(toGo, unitOf(policy))} are unlikely within the timeout of ${duration(policy.timeoutMs)}`,
+    needsMs < LONGEST_TIMEOUT_MS || pace.likely === 0
+      ? `Wait in the background: --detach --timeout ${asFlag(Math.min(LONGEST_TIMEOUT_MS, timeoutMs))}, and then prodproof wait`
+      : undefined,
+    weakerBound(policy, inTime),
+    isWorker(policy)
+      ? undefined
+      : `Top up with GETs of prodproof's own, which the record calls synthetic: --synthetic ${page} or a busier page`,
+  ].filter((line) => line !== undefined);
+}

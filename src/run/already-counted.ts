@@ -1,0 +1,113 @@
+// A source that is opened again reports its requests from the beginning: a log and Prometheus from the window's start, a
+// metrics page from that of its process. What the run has counted already is taken off them.
+import { timedIn } from '../core/durations.js';
+import { isGood, isServerError } from '../core/facts/requests.js';
+import { addTo, sumOf } from '../core/numbers.js';
+import type { Batch, Durations, Observation, Row } from '../core/observations.js';
+import { START_JITTER_MS } from '../kit/traffic/start-time.js';
+
+interface Process {
+  id: string;
+  startedAt: number | null;
+  /** The counts that have yet to be reported again. */
+  owed: Map<string, number>;
+  /** All that it had served. */
+  total: number;
+}
+
+/** A row's own key, and that of all rows of its kind. A path may get another name this time, and is no new request then. */
+const keysOf = (row: Row, bucket = ''): [string, string] => [
+  `${row.status} ${row.failure} ${row.release} ${bucket} ${row.path}`,
+  `${isGood(row) ? 'good' : row.status} ${bucket}`,
+];
+
+const totalOf = (rows: Row[]): number => sumOf(rows, ({ status, count }) => (typeof status === 'number' ? count : 0));
+
+/** Calls `change` for each count in a row, and returns the row with its results. */
+function mapCounts(row: Row, change: (keys: string[], count: number) => number): Row {
+  if (!row.durations) return { ...row, count: change(keysOf(row), row.count) };
+  const durations: Durations = row.durations.map(([over, upTo, count]) => [
+    over,
+    upTo,
+    change(keysOf(row, `${over}`), count),
+  ]);
+  return { ...row, durations: durations.filter(([, , count]) => count > 0), count: timedIn(durations) };
+}
+
+function isSame(one: Process, { process, processStartedAt }: Batch): boolean {
+  if (one.startedAt === null || processStartedAt === null)
+    return one.startedAt === processStartedAt && one.id.replace(/^.*\//, '') === process.replace(/^.*\//, '');
+  return Math.abs(one.startedAt - processStartedAt) <= START_JITTER_MS;
+}
+
+export class AlreadyCounted {
+  /** When the source was last read. What was served from then on is new. */
+  readonly until: number;
+  #processes: Process[] = [];
+  /** The ids that the source gives its processes this time, each with the id that the run knows. */
+  #known = new Map<string, Process | null>();
+
+  /** `reads` are the source's observations so far. */
+  constructor(reads: Observation[]) {
+    const withBatches = reads
+      .filter((seen) => seen.kind === 'requests' || seen.kind === 'gap')
+      .filter(({ batches }) => batches);
+    this.until = withBatches.at(-1)?.at ?? 0;
+    for (const batch of withBatches.flatMap(({ batches = [] }) => batches)) {
+      const process = this.#processes.find(({ id }) => id === batch.process) ?? this.#add(batch);
+      process.total += totalOf(batch.rows);
+      for (const row of batch.rows)
+        mapCounts(row, (keys, count) => {
+          for (const key of keys) addTo(process.owed, key, count);
+          return count;
+        });
+    }
+  }
+
+  leaveOut(batches: Batch[]): Batch[] {
+    return batches.toSorted((a, b) => (a.from ?? 0) - (b.from ?? 0)).map((batch) => this.#rest(batch));
+  }
+
+  #add({ process, processStartedAt }: Batch): Process {
+    const added = { id: process, startedAt: processStartedAt, owed: new Map<string, number>(), total: 0 };
+    this.#processes.push(added);
+    return added;
+  }
+
+  #processOf(batch: Batch): Process | null {
+    if (!this.#known.has(batch.process)) {
+      const taken = new Set(this.#known.values());
+      const free = this.#processes.filter((one) => !taken.has(one));
+      // A page with no start time numbers its processes from one again.
+      const unnumbered =
+        batch.from === null && batch.processStartedAt === null
+          ? free.findLast(({ startedAt }) => startedAt === null)
+          : undefined;
+      const same = free.filter((one) => isSame(one, batch));
+      this.#known.set(batch.process, unnumbered ?? same.find(({ id }) => id === batch.process) ?? same.at(-1) ?? null);
+    }
+    return this.#known.get(batch.process) ?? null;
+  }
+
+  #rest(batch: Batch): Batch {
+    const process = this.#processOf(batch);
+    if (!process) {
+      const isNew = batch.from === null && (batch.processStartedAt ?? 0) >= this.until - START_JITTER_MS;
+      return { ...batch, process: `${this.until}/${batch.process}`, from: isNew ? this.until : batch.from };
+    }
+    const known = { ...batch, process: process.id, from: batch.from ?? this.until };
+    if ((batch.from ?? 0) >= this.until) return known;
+    // Counters that are lower than before were reset, or are another replica's. They hold no old failures.
+    if (batch.from === null && totalOf(batch.rows) < process.total)
+      return { ...known, process: `${this.until}/${batch.process}`, rows: batch.rows.filter(isServerError) };
+    const pay = (keys: string[], count: number): number =>
+      Math.min(
+        ...keys.map((key) => {
+          const paid = Math.min(count, process.owed.get(key) ?? 0);
+          addTo(process.owed, key, -paid);
+          return count - paid;
+        }),
+      );
+    return { ...known, rows: batch.rows.map((row) => mapCounts(row, pay)).filter(({ count }) => count > 0) };
+  }
+}

@@ -1,0 +1,49 @@
+// A new process opens new sources, which know nothing of the reads before. This keeps them from saying anything twice.
+import { resultOf } from '../core/facts/phases.js';
+import { type Facts, liveOf } from '../core/facts/state.js';
+import type { Observation } from '../core/observations.js';
+import { type Policy, sourcesOf } from '../core/policy.js';
+import { readOnce, type Source } from '../kit/source.js';
+import { AlreadyCounted } from './already-counted.js';
+
+function withoutOldRequests(source: Source, reads: Observation[]): Source['read'] {
+  const counted = new AlreadyCounted(reads);
+  return async (poll) => {
+    const marks = [...poll.view.marks, counted.until].sort((a, b) => a - b);
+    const report = await readOnce(source, { ...poll, view: { ...poll.view, marks } });
+    return report && 'batches' in report ? { ...report, batches: counted.leaveOut(report.batches ?? []) } : report;
+  };
+}
+
+/** A platform pins the revision that it first sees, so it would take a rollback in between for the release. */
+function withPinnedRevision(source: Source, reads: Observation[]): Source['read'] {
+  const last = reads.findLast((seen) => seen.kind === 'containers');
+  const pinned = last?.rollout?.revision;
+  return async (poll) => {
+    const report = await source.read(poll);
+    if (!pinned || report?.kind !== 'containers' || !report.rollout || report.rollout.revision === pinned)
+      return report;
+    const { revision, awaited } = report.rollout;
+    const replacedBy = revision === null ? `another (${awaited})` : `revision ${revision}`;
+    return { ...report, rollout: { ...report.rollout, revision: pinned, awaited: undefined, replacedBy } };
+  };
+}
+
+/** `facts` and `observations` are those from before the run was taken up. */
+export function resumedSources(opened: Source[], policy: Policy, facts: Facts, observations: Observation[]): Source[] {
+  const live = liveOf(facts);
+  const checksAreDone = sourcesOf(policy, 'check').every(({ name }) => resultOf(policy, facts, name));
+  const isDone = ({ id, role }: Source): boolean =>
+    live !== null &&
+    (role === 'check' ? checksAreDone : role === 'baseline' && facts.reads.get(id)?.good !== undefined);
+  return opened
+    .filter(({ id }) => policy.sources.some((known) => known.id === id))
+    .map((source): Source => {
+      const reads = observations.filter((seen) => seen.source === source.id);
+      if (isDone(source))
+        return { ...source, read: async (poll) => (poll.view.live === live ? null : source.read(poll)) };
+      if (reads.length === 0) return source;
+      if (source.role === 'traffic') return { ...source, read: withoutOldRequests(source, reads) };
+      return source.role === 'containers' ? { ...source, read: withPinnedRevision(source, reads) } : source;
+    });
+}

@@ -1,0 +1,120 @@
+// Goes on with a run whose process has ended, from its observations. One that cannot go on is closed as unproven.
+import { join } from 'node:path';
+import { digestOf } from '../config/digest.js';
+import { type Loaded, loadConfig } from '../config/load.js';
+import { decideOn } from '../core/decide.js';
+import { documentOf } from '../core/document.js';
+import { absorb, noFacts } from '../core/facts/absorb.js';
+import type { Facts } from '../core/facts/state.js';
+import type { Observation } from '../core/observations.js';
+import { deadlineOf } from '../core/policy.js';
+import { RULES } from '../core/rules.js';
+import type { Environment } from '../kit/environment.js';
+import { Shared } from '../kit/shared.js';
+import { readKey } from '../store/attestation.js';
+import { OBSERVATIONS } from '../store/layout.js';
+import { type ObservationsSoFar, reopenObservations } from '../store/observation-log.js';
+import { RunFolder } from '../store/run-folder.js';
+import { Claim, runsUnderWay, type Ticket, type UnderWay } from '../store/under-way.js';
+import { conduct, type Listeners, type Result } from './conduct.js';
+import { resumedSources } from './resumed-sources.js';
+import { openSources, setupOf } from './sources.js';
+
+export interface TakingUp extends Listeners {
+  out: string;
+  env: Environment;
+  shared?: Shared;
+}
+
+interface Reopened extends ObservationsSoFar {
+  folder: RunFolder;
+  facts: Facts;
+  /** The time of the last observation. */
+  lastAt: number;
+  record(seen: Observation): void;
+}
+
+/** Null if another process was quicker. A run whose observations cannot be read is given up, and throws. */
+async function reopen(out: string, underWay: UnderWay): Promise<Reopened | null> {
+  const claim = Claim.take(out, underWay);
+  if (!claim) return null;
+  const stored = await reopenObservations(join(out, underWay.run, OBSERVATIONS)).catch((error) => {
+    claim.release();
+    throw error;
+  });
+  const [folder, facts] = [RunFolder.reopen(out, underWay.run, claim), noFacts()];
+  for (const seen of stored.observations) absorb(stored.policy, facts, seen);
+  const record = (seen: Observation): void => {
+    folder.append(seen);
+    absorb(stored.policy, facts, seen);
+  };
+  return { ...stored, folder, facts, record, lastAt: stored.observations.at(-1)?.at ?? stored.policy.startedAt };
+}
+
+/** The run ends at its last observation, since nothing is known of the time after. */
+async function close(run: Reopened, { sign }: Ticket, why: string): Promise<Omit<Result, 'loaded'>> {
+  const { policy, facts, folder, lastAt, endedAt } = run;
+  if (endedAt === undefined && !facts.interrupt)
+    run.record({ source: 'run', kind: 'interrupt', detail: why, began: lastAt, at: lastAt });
+  const document = documentOf(policy, decideOn(policy, facts, endedAt ?? lastAt), folder.name);
+  const key = sign === undefined ? undefined : await readKey(sign, 'private').catch(() => undefined);
+  return {
+    document,
+    folder: folder.path,
+    ...(await folder.finish(document, endedAt === undefined ? lastAt : null, key)),
+  };
+}
+
+const DIED = 'its process ended';
+
+function obstacleTo({ policy, endedAt, facts }: Reopened, loaded: Loaded): string | undefined {
+  if (endedAt !== undefined || facts.interrupt || Date.now() >= deadlineOf(policy)) return DIED;
+  if (policy.rules !== RULES) return `${DIED}, and prodproof has other rules now`;
+  return digestOf(loaded.config) === policy.configSha256 ? undefined : `${DIED}, and its config has changed since`;
+}
+
+/** Closes it as unproven, or stores the verdict that it had reached. */
+export async function closeRun(out: string, underWay: UnderWay): Promise<void> {
+  const run = await reopen(out, underWay);
+  if (run) await close(run, underWay.ticket, DIED);
+}
+
+/**
+ * Null if another process has the run, or if it could only be closed. A config that cannot be loaded throws, and leaves
+ * the run for a caller with the right environment.
+ */
+export async function takeUp(
+  underWay: UnderWay,
+  { out, env, shared: given, ...listeners }: TakingUp,
+): Promise<Result | null> {
+  const { ticket } = underWay;
+  const load = (): Promise<Loaded> | undefined =>
+    ticket.config && loadConfig(ticket.config.file ?? {}, { env, overrides: ticket.config.overrides });
+  const loaded = Date.now() < ticket.deadline ? await load() : await load()?.catch(() => undefined);
+  if (!loaded) return closeRun(out, underWay).then(() => null);
+  const shared = given ?? new Shared();
+  try {
+    const key = ticket.sign === undefined ? undefined : await readKey(ticket.sign, 'private');
+    const opened = await openSources(setupOf(loaded, shared), out);
+    const run = await reopen(out, underWay);
+    if (!run) return null;
+    const { policy, facts, folder, lastAt } = run;
+    const obstacle = obstacleTo(run, loaded);
+    if (obstacle) {
+      const result = { loaded, ...(await close(run, ticket, obstacle)) };
+      await listeners.onResult?.(result);
+      return result;
+    }
+    const sources = resumedSources(opened, policy, facts, run.observations.splice(0));
+    run.record({ source: 'run', kind: 'pause', resumed: true, began: lastAt, at: Date.now() });
+    return await conduct({ loaded, policy, sources, folder, key, facts }, listeners);
+  } finally {
+    if (!given) await shared.close();
+  }
+}
+
+/** Closes the abandoned runs whose timeout has passed. One that cannot be closed is left as it is. */
+export async function closeExpired(out: string): Promise<void> {
+  for (const one of runsUnderWay(out))
+    if (one.isAbandoned && Date.now() >= one.ticket.deadline) await closeRun(out, one).catch(() => {});
+}

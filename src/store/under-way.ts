@@ -1,0 +1,144 @@
+// Which runs are under way, and which process has each. A run's claim is one file beside the ledger, whose name says who
+// holds it. Renaming is atomic, so of several processes that want to take a run up, exactly one does.
+import { createHash, randomBytes } from 'node:crypto';
+import {
+  existsSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  statSync,
+  utimesSync,
+  writeFileSync,
+} from 'node:fs';
+import { hostname } from 'node:os';
+import { join } from 'node:path';
+import { z } from 'zod';
+import { jsonOf } from '../kit/json.js';
+import { codeOf } from '../kit/usage-error.js';
+
+const PREFIX = '.running';
+const HEARTBEAT_MS = 2000;
+/** A claim that has not been touched for this long is abandoned, whatever has become of its process. */
+const STALE_MS = 15_000;
+const HOST = createHash('sha256').update(hostname()).digest('hex').slice(0, 8);
+/** In a container, a restarted process has the id of the one before it. */
+const INSTANCE = randomBytes(4).toString('hex');
+
+const override = z.object({
+  origin: z.string(),
+  path: z.array(z.string()),
+  value: z.unknown(),
+  isSwitch: z.boolean().optional(),
+  replaces: z.array(z.array(z.string())).optional(),
+});
+
+/** What another process needs besides the observations. It holds no secret. */
+const ticketSchema = z.object({
+  service: z.string(),
+  env: z.string(),
+  release: z.string(),
+  startedAt: z.number(),
+  deadline: z.number(),
+  /** How to load the config again. Without it, the run can only be closed. */
+  config: z.object({ file: z.string().nullable(), overrides: z.array(override) }).optional(),
+  /** The file of the key to sign with. */
+  sign: z.string().optional(),
+  /** What the command that started the run wants done with its verdict. */
+  afterwards: z.record(z.string(), z.union([z.string(), z.boolean()])).optional(),
+});
+
+export type Ticket = z.infer<typeof ticketSchema>;
+
+export interface UnderWay {
+  run: string;
+  ticket: Ticket;
+  /** No process has it any more. */
+  isAbandoned: boolean;
+  claimFile: string;
+}
+
+function isGone(owner: string, touchedAt: number): boolean {
+  const [host, pid, instance] = owner.split('-');
+  if (instance === INSTANCE) return false;
+  if (owner === 'nobody' || Date.now() - touchedAt > STALE_MS) return true;
+  if (host !== HOST) return false;
+  try {
+    return Number(pid) === process.pid || !process.kill(Number(pid), 0);
+  } catch (error) {
+    return codeOf(error) === 'ESRCH';
+  }
+}
+
+/** Oldest first. With `only`, just the runs whose names end so. */
+export function runsUnderWay(out: string, only = ''): UnderWay[] {
+  const names = existsSync(out) ? readdirSync(out).filter((name) => name.startsWith(`${PREFIX}.`)) : [];
+  return names.sort().flatMap((name) => {
+    const [run = '', owner = ''] = name.slice(PREFIX.length + 1).split('.');
+    const claimFile = join(out, name);
+    if (!run.endsWith(only)) return [];
+    try {
+      const ticket = ticketSchema.safeParse(jsonOf(readFileSync(claimFile, 'utf8'))).data;
+      return ticket ? { run, ticket, claimFile, isAbandoned: isGone(owner, statSync(claimFile).mtimeMs) } : [];
+    } catch {
+      // It has ended, or been taken up, since the folder was listed.
+      return [];
+    }
+  });
+}
+
+const fileOf = (out: string, run: string, owner = `${HOST}-${process.pid}-${INSTANCE}`): string =>
+  join(out, `${PREFIX}.${run}.${owner}`);
+
+export class Claim {
+  #file: string;
+  #handedBack: string;
+  #heartbeat: NodeJS.Timeout;
+
+  private constructor(out: string, run: string) {
+    this.#file = fileOf(out, run);
+    this.#handedBack = fileOf(out, run, 'nobody');
+    this.#heartbeat = setInterval(() => this.isHeld(), HEARTBEAT_MS).unref();
+  }
+
+  static open(out: string, run: string, ticket: Ticket): Claim {
+    const draft = join(out, run, 'ticket');
+    writeFileSync(draft, JSON.stringify(ticket));
+    renameSync(draft, fileOf(out, run));
+    return new Claim(out, run);
+  }
+
+  /** Null if another process was quicker. */
+  static take(out: string, { run, claimFile }: UnderWay): Claim | null {
+    try {
+      // The new owner must not look stale, even for a moment.
+      utimesSync(claimFile, new Date(), new Date());
+      renameSync(claimFile, fileOf(out, run));
+    } catch (error) {
+      if (codeOf(error) === 'ENOENT') return null;
+      throw error;
+    }
+    return new Claim(out, run);
+  }
+
+  /** False once another process has taken the run up, as it may while this one is suspended. */
+  isHeld(): boolean {
+    try {
+      utimesSync(this.#file, new Date(), new Date());
+      return true;
+    } catch (error) {
+      return codeOf(error) !== 'ENOENT';
+    }
+  }
+
+  /** Leaves the run for another process to take up at once. */
+  handBack(): void {
+    clearInterval(this.#heartbeat);
+    if (this.isHeld()) renameSync(this.#file, this.#handedBack);
+  }
+
+  release(): void {
+    clearInterval(this.#heartbeat);
+    rmSync(this.#file, { force: true });
+  }
+}
