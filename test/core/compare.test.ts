@@ -154,6 +154,23 @@ describe('routes and statuses', () => {
     expectRun(compared({ traffic: serving(() => withRefund(500)) }), 'failed', 'errors:route_failing');
   });
 
+  test('a route that always fails is no pass where the baseline shows no routes', () => {
+    const traffic = serving(() => withRefund(500));
+    expectRun(compared({ traffic, baseline: () => past(() => []) }), 'unproven', 'errors:route_failing');
+  });
+
+  test('short earlier attempts in every slice leave the labelled routes to compare with', () => {
+    const attempts = Array.from({ length: 12 }, (_, slice) => ({
+      from: at(-3600 + slice * 300),
+      until: at(-3590 + slice * 300),
+    }));
+    const world = {
+      baseline: () => ({ ...baseline(), releases: ['1.9.0'], attempts }),
+      traffic: serving(() => withRefund(500)),
+    };
+    expectRun(compared(world), 'failed', 'errors:route_failing');
+  });
+
   test('a wave of 401s fails, unless it is usual or accepted', () => {
     const wave = () => [...ordinary(200, 0), row(300, { path: '/products', status: 401 })];
     const run = expectRun(compared({ traffic: serving(wave) }), 'failed', 'traffic:client_errors');

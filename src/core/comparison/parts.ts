@@ -12,6 +12,8 @@ const BUSY_SHARE = 0.02;
 /** It is missed once it should have had this many. */
 const DUE_REQUESTS = 6;
 
+const NO_ERRORS = normalOf({ requests: Number.MAX_SAFE_INTEGER, bad: 0 }, 1);
+
 export interface Change {
   part: Part;
   /** A route, or a status. */
@@ -20,6 +22,8 @@ export interface Change {
   normal: Normal;
   /** Shown to be much worse. Otherwise it only holds a pass up. */
   isShown: boolean;
+  /** The baseline does not have this route, so `normal` is that of the whole service. */
+  isNew?: boolean;
 }
 
 export interface Before {
@@ -53,9 +57,32 @@ export function failingRoutes(before: Before, after: Traffic, confidence: number
       usual.requests > 0 ? usual.requests / requestsIn(before.traffic.all) : sample.requests / requestsIn(after.all);
     const ownBurst = sample.bad > 0 ? burstOf(before.slices.map(({ routes }) => failuresOn(routes.get(name)))) : 1;
     const burst = Math.max(ownBurst, burstOnRoute(before.failed.burst, share));
-    return { part: 'routeErrors', name, sample, normal: normalOf(usual.requests > 0 ? usual : before.failed, burst) };
+    return {
+      part: 'routeErrors',
+      name,
+      sample,
+      normal: normalOf(usual.requests > 0 ? usual : before.failed, burst),
+      isNew: usual.requests === 0,
+    };
   });
   return changesAmong(candidates, confidence);
+}
+
+/** With no past of its own, a route that mostly fails may always have. That holds a pass up, and fails nothing. */
+export function doubtfulRoutes(usual: Normal | null, after: Traffic): Change[] {
+  const normal = usual ?? NO_ERRORS;
+  return routesOf(after)
+    .map(
+      ([name, route]): Change => ({
+        part: 'routeErrors',
+        name,
+        sample: failuresOn(route),
+        normal,
+        isShown: false,
+        isNew: true,
+      }),
+    )
+    .filter(({ sample, part }) => isSuspicious(sample, normal, part));
 }
 
 export interface Refusals {

@@ -4,12 +4,16 @@ import { countBy, type Refusal, refusedCount } from '../comparison/refusals.js';
 import { refusedIn } from '../comparison/traffic.js';
 import { baselineOf } from '../facts/baseline.js';
 import { comparisonOf } from '../facts/comparison.js';
+import { isEnough, servedSoFar } from '../facts/served.js';
 import { applies } from '../rules.js';
 import { list, number, percent, plural } from '../words.js';
 import type { Case, Shortfall } from './finding.js';
 
 /** A baseline shows "the same" if its share of 4xx answers is at most this many points lower. */
 const SAME_SHARE = 0.15;
+
+/** Until there are this many, too little traffic is the better explanation. */
+const FEWEST_REFUSED = 10;
 
 const mostFirst = <Key>(counts: Map<Key, number>): [Key, number][] => [...counts].sort(([, a], [, b]) => b - a);
 
@@ -24,6 +28,7 @@ function mostlyRefused({ policy, facts }: Case, reproduce: string): Shortfall | 
   const { after, refusals } = comparisonOf(policy, facts);
   const now = refusedShareOf(after, refusals.after);
   if (2 * now.bad <= now.requests || !applies(policy, 'refusalsCount')) return false;
+  if (now.bad < FEWEST_REFUSED && !isEnough(policy, servedSoFar(policy, facts))) return false;
   const past = baselineOf(policy, facts).detailed?.traffic;
   const usual = past && refusedShareOf(past, refusals.before);
   if (usual && usual.bad / usual.requests >= now.bad / now.requests - SAME_SHARE) return false;

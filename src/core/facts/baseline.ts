@@ -66,7 +66,9 @@ function aloneFrom(policy: Policy, facts: Facts): number {
 function trafficPast(read: Read, attempts: Range[], ownFrom: number): Past {
   if (read.releases.length === 0) return pastOf(read, read.name, [...attempts, since(ownFrom + 1)]);
   const past = pastOf(read, read.name, attempts);
-  return past.requests >= STRONG_REQUESTS || past.ofThisRelease === 0 ? past : pastOf(read, read.name, []);
+  return (past.requests >= STRONG_REQUESTS && past.traffic) || past.ofThisRelease === 0
+    ? past
+    : pastOf(read, read.name, []);
 }
 
 function recordedPasts(reads: Read[], attempts: Range[], ownFrom: number): Past[] {

@@ -2,6 +2,7 @@
 import {
   type Before,
   type Change,
+  doubtfulRoutes,
   failingRoutes,
   type Refusals,
   refusalsIn,
@@ -30,7 +31,8 @@ function compare(policy: Policy, { detailed, failed }: Baseline, served: Served)
   const after = trafficOf(served.entries);
   const refusals = refusalsIn(detailed?.traffic ?? null, after, policy.traffic.accept4xx ?? []);
   const usual = detailed?.failed ?? failed;
-  if (!detailed?.traffic || !usual) return { after, refusals, failing: [], refused: [], vanished: [] };
+  if (!detailed?.traffic || !usual)
+    return { after, refusals, failing: doubtfulRoutes(failed, after), refused: [], vanished: [] };
   const burst = Math.max(usual.burst, failed?.burst ?? 1);
   const before: Before = { traffic: detailed.traffic, slices: detailed.slices, failed: { ...usual, burst } };
   const { confidence } = policy.errors;

@@ -52,15 +52,15 @@ export function earlierErrors(trial: Case, summary: string): Shortfall {
 export const errorsOfAttempt = ({ policy, facts }: Case): WindowErrors =>
   errorsInWindow(policy, facts, attemptStart(policy, facts));
 
-export function routeFailing(trial: Case, { name, sample, normal, isShown }: Change): Shortfall {
-  const summary = `${name} failed ${number(sample.bad)} of ${plural(sample.requests, 'time')}, against ${percent(normal.rate)} before`;
+export function routeFailing(trial: Case, { name, sample, normal, isShown, isNew }: Change): Shortfall {
+  const summary = `${name} failed ${number(sample.bad)} of ${plural(sample.requests, 'time')}, ${isNew ? 'and the baseline does not have it' : `against ${percent(normal.rate)} before`}`;
   return {
     status: isShown ? 'fail' : 'unproven',
     reason: 'route_failing',
     summary,
     next: isShown
       ? "Roll back, then read the app's logs for this route."
-      : "Read the app's logs for this route. A few more requests to it would show whether this is chance.",
+      : "Read the app's logs for this route. If it has always failed, add it to traffic.ignorePaths. Otherwise more requests may show whether this is chance.",
     reproduce: reproduceOf(trial, 'answers'),
     waiting: summary,
   };
