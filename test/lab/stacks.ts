@@ -12,6 +12,13 @@ const BLIND_SESSIONS = {
     admits: /statuses were not seen/,
   },
 };
+const SPANS_HAVE_NO_RATE = {
+  'uncaptured 500s': {
+    verdict: 'unproven',
+    why: 'Against a rate, 5xx answers on spans hold a pass up but fail nothing. With no `compare` or budget they fail the release.',
+    admits: /\d errors in [\d,]+ requests: not yet shown/,
+  },
+};
 const PATHLESS = {
   'only monitors': {
     verdict: 'verified',
@@ -62,6 +69,16 @@ export const STACKS = [
     variant: 'traced',
     env: { SENTRY_TRACES_SAMPLE_RATE: 1 },
     faults: ['healthy', 'uncaptured 500s'],
+    known: SPANS_HAVE_NO_RATE,
+  },
+  {
+    app: 'Express',
+    proxy: 'Traefik',
+    traffic: 'sessions',
+    variant: 'traced',
+    limit: 'no errors',
+    env: { SENTRY_TRACES_SAMPLE_RATE: 1 },
+    faults: ['uncaptured 500s'],
   },
   { app: 'Express', proxy: 'Caddy', traffic: 'metrics page', advice: ['path label'] },
   { app: 'Go', proxy: 'HAProxy', traffic: 'Prometheus', advice: ['beacon', 'environment'] },
