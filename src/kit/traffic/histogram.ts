@@ -33,10 +33,22 @@ export function histogramNames(named: string | undefined, counter: string): stri
   return [...new Set([...siblings, ...USUAL])];
 }
 
-/** How many milliseconds one unit of the histogram is. */
-export function unitMsOf(histogram: string, configured: Unit | undefined): number {
+/** For a comparison, which nobody pointed at a histogram: only those that time the very requests of this counter. */
+export function ownHistogramNames(named: string | undefined, counter: string): string[] {
+  const names = histogramNames(named, counter);
+  if (named || counter.endsWith('_count')) return names.slice(0, 1);
+  return /^http_/.test(counter) ? names : names.filter((name) => !USUAL.includes(name));
+}
+
+/** How many milliseconds one unit of the histogram is, if that is known. */
+export function knownUnitMs(histogram: string, configured: Unit | undefined): number | undefined {
   const unit = configured ?? UNIT_OF_NAME.find(([, pattern]) => pattern.test(plainName(histogram)))?.[0];
-  if (unit) return UNIT_MS[unit];
+  return unit && UNIT_MS[unit];
+}
+
+export function unitMsOf(histogram: string, configured: Unit | undefined): number {
+  const unitMs = knownUnitMs(histogram, configured);
+  if (unitMs) return unitMs;
   throw new Gap('unreadable', `the name of ${histogram} does not say what its unit is`, {
     next: 'Set latency.unit to s, ms, us or ns.',
   });

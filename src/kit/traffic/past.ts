@@ -55,6 +55,10 @@ export class Past {
     return this.#sliceFor(at, release)?.timingsOf({ path });
   }
 
+  slices(): Range[] {
+    return Array.from({ length: SLICES }, (_, index) => this.#rangeOf(index, this.#sliceMs()));
+  }
+
   reading(): ReadingOf<'baseline'> {
     const inOrder = <Value>(map: Map<number, Value>): [number, Value][] => [...map].sort(([a], [b]) => a - b);
     return {

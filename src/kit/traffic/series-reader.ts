@@ -1,5 +1,5 @@
 // From the labels of a series to a row of requests. Every source of counters reads through this.
-import { isServerError } from '../../core/facts/requests.js';
+import { isGood, isServerError } from '../../core/facts/requests.js';
 import type { Row } from '../../core/observations.js';
 import { normalPath, wantedKeys } from '../../core/paths.js';
 import type { Policy } from '../../core/policy.js';
@@ -23,6 +23,11 @@ export type Described = Omit<Row, 'count'>;
 export interface Recognised {
   exporter: Exporter;
   labels: Labels;
+}
+
+export function recognised({ name, labels: stored }: Series): Recognised {
+  const labels = appLabels(stored);
+  return { exporter: exporterOf(plainName(name), labels), labels };
 }
 
 function spell(labels: Labels): string {
@@ -60,10 +65,9 @@ export class SeriesReader {
   }
 
   /** Call for all series of a read before `rowOf` for any: which of them count can depend on the others. */
-  recognise({ name, labels: stored }: Series, hasRequests = true): Recognised {
-    const labels = appLabels(stored);
-    const exporter = exporterOf(plainName(name), labels);
-    if (hasRequests) this.#scope.survey(exporter, labels, stored);
+  recognise(series: Series, hasRequests = true): Recognised {
+    const { exporter, labels } = recognised(series);
+    if (hasRequests) this.#scope.survey(exporter, labels, series.labels);
     if (!this.#exporter || this.#exporter === HAND_WRITTEN) this.#exporter = exporter;
     for (const label of this.#unseen) if (labelNamed(labels, label)) this.#unseen.delete(label);
     return { exporter, labels };
@@ -117,6 +121,14 @@ export class SeriesReader {
   /** The row of a histogram's series. */
   timingOf(series: Recognised, status: 'fast' | 'slow'): Described | undefined {
     return this.#place(series, { status });
+  }
+
+  /** The route and release of a histogram's series, unless its labels show that its answers were not good. */
+  timedOf(series: Recognised): Described | undefined {
+    const { exporter, labels } = series;
+    const result = resultOf(exporter, labels, this.#rules);
+    const mayBeGood = result ? isGood(result) : statusLabels(exporter, labels, this.#rules).length === 0;
+    return mayBeGood ? this.#place(series, { status: 'timed' }) : undefined;
   }
 
   /** Why no count can be used, if that is so. */

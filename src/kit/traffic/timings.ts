@@ -1,5 +1,6 @@
 // Puts the response times of one route into buckets.
-import { addTo } from '../../core/numbers.js';
+import { joinDurations } from '../../core/durations.js';
+import { addTo, getOrCreate } from '../../core/numbers.js';
 import type { Durations } from '../../core/observations.js';
 
 /** Each bucket ends about a fifth later than the one before. The last ends after 17 minutes. */
@@ -17,26 +18,22 @@ function bucketOf(ms: number): number {
 
 export class Timings {
   #single = new Map<number, number>();
-  #cumulative = new Map<number, number>();
+  #buckets = new Map<string, Durations[number]>();
 
   add(ms: number): void {
     addTo(this.#single, bucketOf(ms), 1);
   }
 
-  /** A histogram's bucket, which holds all answers up to `ms`. Give every bucket, also one that did not grow. */
-  addUpTo(ms: number, count: number): void {
-    addTo(this.#cumulative, ms, count);
+  /** What one series of a histogram grew by. Two releases may have different buckets, so those are never merged. */
+  addAll(durations: Durations): void {
+    for (const [over, upTo, count] of durations)
+      getOrCreate(this.#buckets, `${over} ${upTo}`, (): Durations[number] => [over, upTo, 0])[2] += count;
   }
 
   list(): Durations {
     const found: Durations = [...this.#single]
       .sort(([a], [b]) => a - b)
       .map(([index, count]) => [BOUNDS_MS[index - 1] ?? 0, BOUNDS_MS[index] ?? null, count]);
-    let [over, below] = [0, 0];
-    for (const [upTo, count] of [...this.#cumulative].sort(([a], [b]) => a - b)) {
-      if (count > below) found.push([over, Number.isFinite(upTo) ? upTo : null, count - below]);
-      [over, below] = [upTo, Math.max(below, count)];
-    }
-    return found;
+    return this.#buckets.size > 0 ? joinDurations([found, [...this.#buckets.values()]]) : found;
   }
 }

@@ -9,16 +9,24 @@ const SAME_START_MS = 20;
 
 type BySeries = Map<number, number>;
 
-interface Process {
-  id: string;
-  startedAt: number | null;
-  /** Its start time is no clock: it lay well before the scrape, or was the same at the one before. */
-  isSteady: boolean;
-  /** Its series at the last scrape, and the last values of those that have vanished. */
+/** Series from scrape to scrape. */
+interface Track {
+  /** The series at the last scrape, and the last values of those that have vanished. */
   values: Values;
   vanished: BySeries;
   /** The values from which series have fallen. */
   peaks: BySeries;
+}
+
+const newTrack = (): Track => ({ values: new Values(0), vanished: new Map(), peaks: new Map() });
+
+interface Process extends Track {
+  id: string;
+  startedAt: number | null;
+  /** Its start time is no clock: it lay well before the scrape, or was the same at the one before. */
+  isSteady: boolean;
+  /** Its other counters, such as a histogram's buckets. They say nothing about restarts. */
+  others: Track;
   /** When the last scrape of it began. */
   readAt: number | null;
 }
@@ -29,6 +37,7 @@ export interface Growth {
   /** Null when the growth is all that the process has counted, since an unknown time. */
   from: number | null;
   grown: BySeries;
+  othersGrown: BySeries;
   /**
    * What of `grown` counts. Where counters fell or the start time moved with no restart to explain it, it may be old
    * requests. Counters that fell to almost nothing hold no old failures, but may be another replica's.
@@ -70,7 +79,7 @@ export class Counters {
 
   #add(startedAt: number | null, readAt: number | null, peaks: BySeries = new Map()): Process {
     const id = String(++this.#created);
-    const process = { id, startedAt, isSteady: false, values: new Values(0), vanished: new Map(), peaks, readAt };
+    const process = { ...newTrack(), id, startedAt, isSteady: false, peaks, others: newTrack(), readAt };
     this.#processes = [...this.#processes.slice(1 - MOST_PROCESSES), process];
     return process;
   }
@@ -102,8 +111,8 @@ export class Counters {
     return [this.#add(startedAt, known.readAt, peaks), 'failures'];
   }
 
-  #grow(process: Process, values: Values): BySeries {
-    const { values: previous, vanished, peaks } = process;
+  #grow(track: Track, values: Values, onBounce?: () => void): BySeries {
+    const { values: previous, vanished, peaks } = track;
     const grown: BySeries = new Map();
     values.each((key, value) => {
       const before = previous.get(key) ?? vanished.get(key) ?? 0;
@@ -112,25 +121,28 @@ export class Counters {
       const count = growthOf(before, value, peak);
       if (count > 0) grown.set(key, count);
       if (value < before) peaks.set(key, Math.max(before, peak ?? 0));
-      else if (peak !== undefined && value >= peak) this.#bounced = peaks.delete(key);
+      else if (peak !== undefined && value >= peak && peaks.delete(key)) onBounce?.();
     });
     previous.each((key, value) => values.get(key) ?? vanished.set(key, value));
-    process.values = values;
+    track.values = values;
     return grown;
   }
 
   /** What the counters grew by since the last scrape of the same process. A new series counts from zero. */
-  advance(values: Values, startedAt: number | null, began: number): Growth {
+  advance(values: Values, startedAt: number | null, began: number, others = new Values(0)): Growth {
     if (this.#isShared) throw severalProcesses();
     const [process, trust] = this.#identify(values, startedAt, began);
     const from = process.readAt;
-    const grown = this.#grow(process, values);
+    const grown = this.#grow(process, values, () => {
+      this.#bounced = true;
+    });
+    const othersGrown = this.#grow(process.others, others);
     process.isSteady =
       began - (startedAt ?? 0) > START_JITTER_MS ||
       (process === this.#last && apart(process.startedAt, startedAt) <= SAME_START_MS);
     if (process.startedAt !== null) process.startedAt = startedAt ?? process.startedAt;
     process.readAt = began;
     this.#last = process;
-    return { process: process.id, processStartedAt: process.startedAt, from, grown, trust };
+    return { process: process.id, processStartedAt: process.startedAt, from, grown, othersGrown, trust };
   }
 }

@@ -9,11 +9,12 @@ import { boundMs, bucketRows, histogramNames, requireBucket, unitMsOf } from '..
 import type { Labels } from '../../kit/traffic/labels.js';
 import { SERIES_PER_STEP, type Steps } from '../../kit/traffic/pacer.js';
 import { type PathNames, Rows } from '../../kit/traffic/rows.js';
-import { type Recognised, SeriesReader } from '../../kit/traffic/series-reader.js';
+import { type Recognised, recognised, SeriesReader } from '../../kit/traffic/series-reader.js';
 import { START_TIME, startTimeOf } from '../../kit/traffic/start-time.js';
 import { isDeclared, missingCounter } from './candidates.js';
 import type { MetricsConfig } from './config.js';
 import { Counters, type Growth } from './counters.js';
+import { type BucketBudget, PageDurations } from './durations.js';
 import { type Page, parseSteps } from './exposition.js';
 import { type Sample, Samples } from './sample.js';
 import { Values } from './values.js';
@@ -40,18 +41,30 @@ export class Replica {
   #names: PathNames;
   #histograms: string[];
   #counters = new Counters();
+  #durations: PageDurations | undefined;
   #hasMatched = false;
 
-  constructor(config: MetricsConfig, { latency, traffic }: Settings, policy: Policy, names: PathNames) {
+  constructor(
+    config: MetricsConfig,
+    { latency, traffic }: Settings,
+    policy: Policy,
+    names: PathNames,
+    budget: BucketBudget,
+  ) {
     this.#config = config;
     this.#latency = latency;
     this.#policy = policy;
     this.#names = names;
     this.#histograms = latency ? histogramNames(latency.histogram, config.counter) : [];
+    if (policy.compare?.latency) this.#durations = new PageDurations(config.counter, latency, budget);
     this.reader = new SeriesReader(traffic, policy, {
       labels: Object.keys(config.match ?? {}),
       advise: (label, value) => `Set traffic.metrics.match to this service's series, such as { ${label}: "${value}" }.`,
     });
+  }
+
+  notes(): string[] {
+    return [...this.reader.notes(), ...(this.#durations?.notes() ?? [])];
   }
 
   #matches(labels: Labels): boolean {
@@ -122,7 +135,7 @@ export class Replica {
     }
   }
 
-  *#timeInto(rows: Rows, name: string, buckets: Bucket[], { grown }: Growth): Steps<void> {
+  *#timeInto(rows: Rows, name: string, buckets: Bucket[], { othersGrown: grown }: Growth): Steps<void> {
     for (const [index, { sample, bound }] of buckets.entries()) {
       const count = grown.get(sample.key);
       const series = count && this.reader.recognise({ name, labels: sample.labels }, false);
@@ -135,27 +148,38 @@ export class Replica {
   /** `wasReset`: the counters fell or changed hands, so requests since the last scrape were left out. */
   *read(text: string, began: number, answeredAt: number): Steps<{ batch: Batch; wasReset: boolean }> {
     const { counter } = this.#config;
-    const page = yield* parseSteps(text, [counter, START_TIME, ...this.#histograms.map((name) => `${name}_bucket`)]);
+    const histograms = [...this.#histograms, ...(this.#durations?.names ?? [])];
+    const page = yield* parseSteps(text, [counter, START_TIME, ...histograms.map((name) => `${name}_bucket`)]);
     if (page.names.size === 0) throw missingCounter(counter, text, page.names);
     const all = page.samples.get(counter) ?? new Samples();
     const samples = yield* this.#pick(all);
     const { name, buckets } = yield* this.#buckets(page);
-    const values = new Values(samples.length + buckets.length);
+    const values = new Values(samples.length);
     for (let index = 0; index < samples.length; index += 1) {
       const sample = samples.at(index);
       values.set(sample.key, checked(counter, sample));
     }
-    for (const { sample } of buckets) values.set(sample.key, checked(name, sample));
+    const histogram = this.#durations?.find(page, samples.length > 0);
+    const others = new Values(buckets.length + (histogram?.samples.length ?? 0));
+    for (const { sample } of buckets) others.set(sample.key, checked(name, sample));
+    if (histogram) yield* histogram.storeIn(others);
 
     // Also when the counter is missing: if it appears later, it is then known to have started from zero.
     const startedAt = startTimeOf(page.samples.get(START_TIME)?.list(1)[0]?.value, answeredAt);
-    const growth = this.#counters.advance(values, startedAt, began);
+    const growth = this.#counters.advance(values, startedAt, began, others);
     if (!isDeclared(page.names, counter)) throw missingCounter(counter, text, page.names);
     this.#requireMatch(all, samples);
 
     const rows = new Rows(this.#names, this.#policy);
     yield* this.#countInto(rows, samples, growth);
-    if (growth.trust === 'all') yield* this.#timeInto(rows, name, buckets, growth);
+    if (growth.trust === 'all') {
+      yield* this.#timeInto(rows, name, buckets, growth);
+      if (histogram)
+        yield* histogram.eachGrown(growth.othersGrown, (series, durations) => {
+          const row = this.#matches(series.labels) && this.reader.timedOf(recognised(series));
+          if (row) rows.timingsOf(row).addAll(durations);
+        });
+    }
     const { process, from, trust } = growth;
     const processStartedAt = this.reader.exporter?.isProxy ? null : growth.processStartedAt;
     return { batch: { process, processStartedAt, from, to: answeredAt, rows: rows.list() }, wasReset: trust !== 'all' };

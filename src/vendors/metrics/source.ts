@@ -8,6 +8,7 @@ import { Gap, type Poll, type Report, type Setup, type Source } from '../../kit/
 import { Pacer } from '../../kit/traffic/pacer.js';
 import { PathNames } from '../../kit/traffic/rows.js';
 import type { MetricsConfig } from './config.js';
+import { newBucketBudget } from './durations.js';
 import { type Fetcher, fetcherFor } from './page.js';
 import { Replica } from './replica.js';
 import { Turns } from './turns.js';
@@ -33,7 +34,7 @@ function replicaSource(config: MetricsConfig, url: string, id: string, service: 
     if (scopeGap) throw scopeGap;
     if (resultGap) return { ...resultGap.report, batches };
     const reset = read.wasReset ? [`The counters of ${shown(url)} were reset, or another process answered`] : [];
-    const notes = [...reset, ...reader.notes()];
+    const notes = [...reset, ...replica.notes()];
     const about = { format: reader.exporter?.name, ...(notes.length > 0 && { notes }) };
     return { kind: 'requests', batches, through: began, filtered: false, ...about };
   }
@@ -63,13 +64,14 @@ function replicaSource(config: MetricsConfig, url: string, id: string, service: 
 
 export function metricsSources(config: MetricsConfig, setup: Setup): Source[] {
   let names: PathNames | undefined;
+  const budget = newBucketBudget();
   const service: Service = {
     fetch: fetcherFor(config, setup),
     turns: new Turns(),
     pacer: Pacer.of(setup.shared),
     newReplica(policy) {
       names ??= new PathNames(policy);
-      return new Replica(config, setup.config, policy, names);
+      return new Replica(config, setup.config, policy, names, budget);
     },
   };
   return config.urls.map((url, index) => replicaSource(config, url, `metrics:${index}`, service));

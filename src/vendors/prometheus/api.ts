@@ -9,7 +9,7 @@ import { Gap, type Setup } from '../../kit/source.js';
 import { MB } from '../../kit/text-input.js';
 import type { Labels } from '../../kit/traffic/labels.js';
 import type { PrometheusConfig } from './config.js';
-import { printSelector, type Selector } from './selector.js';
+import { printRange, type Selector } from './selector.js';
 
 const ANSWER_LIMIT_BYTES = 64 * MB;
 
@@ -17,11 +17,11 @@ export interface RawSeries {
   labels: Labels;
   /** Milliseconds and value, oldest first. */
   samples: [at: number, value: number][];
-  /** Of a native histogram, whose counts are the `samples`: the buckets of each. */
-  buckets?: Map<number, NativeBucket[]>;
+  /** Of a histogram, whose counts are the `samples`: the buckets of each. */
+  buckets?: Map<number, Bucket[]>;
 }
 
-export interface NativeBucket {
+export interface Bucket {
   lower: number;
   upper: number;
   count: number;
@@ -30,7 +30,7 @@ export interface NativeBucket {
 const bound = z.string().transform((text) => Number(text.replace('Inf', 'Infinity')));
 const bucketShape = z
   .tuple([z.number(), bound, bound, bound])
-  .transform(([, lower, upper, count]): NativeBucket => ({ lower, upper, count }));
+  .transform(([, lower, upper, count]): Bucket => ({ lower, upper, count }));
 const histogramShape = z.tuple([z.number(), z.object({ count: z.string(), buckets: z.array(bucketShape).optional() })]);
 
 const answerShape = z.object({
@@ -73,6 +73,8 @@ function withoutStaleMarks(samples: RawSeries['samples']): RawSeries['samples'] 
   const isNotNumber = (index: number): boolean => Number.isNaN(samples[index]?.[1]);
   return samples.filter((_, index) => !isNotNumber(index) || (isNotNumber(index - 1) && isNotNumber(index - 2)));
 }
+
+export const isTooLarge = (error: unknown): boolean => error instanceof Gap && error.report.reason === 'too_large';
 
 export class PrometheusApi {
   #url: URL;
@@ -140,11 +142,9 @@ export class PrometheusApi {
 
   /** The samples after `from`, up to `until`. Versions differ on whether a range includes its start. */
   async range(selector: Selector, from: number, until: number, signal: AbortSignal): Promise<RawSeries[]> {
-    const all = await this.instant(
-      `${printSelector(selector)}[${Math.max(1, Math.ceil(until - from))}ms]`,
-      until,
-      signal,
-    );
-    return all.map((one) => ({ ...one, samples: withoutStaleMarks(one.samples).filter(([at]) => at > from) }));
+    const all = await this.instant(printRange(selector, until - from), until, signal);
+    return all
+      .map((one) => ({ ...one, samples: withoutStaleMarks(one.samples).filter(([at]) => at > from) }))
+      .filter(({ samples }) => samples.length > 0);
   }
 }

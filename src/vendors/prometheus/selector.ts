@@ -45,6 +45,15 @@ export function printSelector({ name, matchers }: Selector): string {
   return `${isBare ? name : ''}{${all.map(({ label, operator, literal }) => printLabel(label) + operator + literal).join(',')}}`;
 }
 
+/** The selector over the time up to a query's own. */
+export const printRange = (selector: Selector, ms: number): string =>
+  `${printSelector(selector)}[${Math.max(1, Math.ceil(ms))}ms]`;
+
+export const narrowed = ({ name, matchers }: Selector, ...more: Matcher[]): Selector => ({
+  name,
+  matchers: [...matchers, ...more],
+});
+
 export const equal = (label: string, value: string): Matcher => ({
   label,
   operator: '=',

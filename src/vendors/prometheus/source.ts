@@ -1,23 +1,22 @@
-import { getOrCreate, MINUTE_MS, sumOf } from '../../core/numbers.js';
+// The requests of the window: its past once, and then what is new at each poll.
+import { MINUTE_MS, sumOf } from '../../core/numbers.js';
 import type { Policy } from '../../core/policy.js';
 import { list } from '../../core/words.js';
-import { Gap, type Poll, type Setup, type Source } from '../../kit/source.js';
-import type { Signed } from '../../kit/traffic/histogram.js';
-import { Pacer, SERIES_PER_STEP, type Steps } from '../../kit/traffic/pacer.js';
-import { PathNames } from '../../kit/traffic/rows.js';
-import { type Recognised, SeriesReader } from '../../kit/traffic/series-reader.js';
-import { START_TIME } from '../../kit/traffic/start-time.js';
-import { PrometheusApi, type RawSeries } from './api.js';
+import { Gap, type Poll, type Source } from '../../kit/source.js';
+import { Pacer, type Steps } from '../../kit/traffic/pacer.js';
+import type { RawSeries } from './api.js';
+import { Batches } from './batches.js';
 import { CHECK_SELECTOR, noSeries } from './candidates.js';
-import type { PrometheusConfig } from './config.js';
-import { Counting } from './counting.js';
-import { equal, oneOf, printSelector, type Selector, surelyFits } from './selector.js';
-import { LOOKBACK_MS, type Target, Targets, targetId } from './targets.js';
+import { Growth } from './growth.js';
+import { RunDurations } from './run-durations.js';
+import { type Connection, Scan } from './scan.js';
+import { printSelector, surelyFits } from './selector.js';
+import { Slices } from './slices.js';
+import { LOOKBACK_MS, targetId } from './targets.js';
 import { findTimings, type Timings } from './timings.js';
 
-/** A long stretch is read in slices of about this many samples: 1% of Prometheus's own limit for a query. */
+/** About 1% of Prometheus's own limit for a query. */
 const SLICE_SAMPLES = 500_000;
-const SLICE_MS = { first: MINUTE_MS, least: 1000, most: 10 * MINUTE_MS };
 /** VictoriaMetrics answers an instant query as of 30 s ago, and so without a newer target. Raw samples are not held back. */
 const INSTANT_LAG_MS = 40_000;
 /** The search for other counters takes many queries. */
@@ -25,77 +24,58 @@ const ADVICE_KEPT_MS = 30_000;
 const SCRAPE_PATH = '/metrics';
 
 interface Tally {
-  reader: SeriesReader;
-  counting: Counting;
+  scan: Scan;
+  batches: Batches;
+  /** The two buckets that `latency` needs. */
+  buckets: Growth;
+  durations: RunDurations | undefined;
 }
 
-export function prometheusSource(config: PrometheusConfig, setup: Setup): Source {
-  const api = new PrometheusApi(config, setup);
+export function runSource(connection: Connection): Source {
+  const { api, config, setup } = connection;
   const { selector } = config;
-  const { latency, traffic } = setup.config;
-  const targets = new Targets();
-  const jobs = new Set<string>();
+  const { latency } = setup.config;
+  const slices = new Slices(SLICE_SAMPLES);
   let tally: Tally | undefined;
   let timings: Timings | undefined;
   let cursor = 0;
-  let sliceMs = SLICE_MS.first;
-  let sliceCeilingMs = SLICE_MS.most;
   let scrapes = 0;
 
-  // One query for each name, since Google's managed Prometheus refuses a pattern for `__name__`.
-  const aboutTargets = (name: string): Selector => ({ name, matchers: [oneOf('job', jobs)] });
-
-  function* count(into: Tally, counters: RawSeries[], buckets: RawSeries[], poll: Poll): Steps<void> {
-    const { counting, reader } = into;
-    const byTarget = new Map<Target, RawSeries[]>();
-    for (const one of counters) getOrCreate(byTarget, targets.of(one.labels), () => []).push(one);
-    for (const [target, series] of byTarget) target.learnTotals(series);
-    const all = [...counters, ...buckets];
-    for (const one of all) targets.of(one.labels).learnPushed(one);
-    const recognised: [RawSeries, Recognised][] = [];
-    for (const [index, one] of all.entries()) {
-      const labels = targets.of(one.labels).withoutOwnPaths(one.labels);
-      const hasRequests = index < counters.length && one.samples.some(([, value]) => value > 0);
-      recognised.push([one, reader.recognise({ name: labels.__name__ ?? selector.name, labels }, hasRequests)]);
-      if ((index + 1) % SERIES_PER_STEP === 0) yield;
-    }
-    for (const [index, [one, series]] of recognised.entries()) {
-      const target = targets.of(one.labels);
-      const rowsOf = (more: number): Signed => {
-        if (index >= counters.length && timings) return timings.rowsOf(reader, series);
-        const row = reader.rowOf(series, more);
-        return row ? [[row, 1]] : [];
-      };
-      counting.add(one, target, { rowsOf, isProxy: series.exporter.isProxy ?? false }, poll);
-      target.countedAt = Math.max(target.countedAt, one.samples.at(-1)?.[0] ?? 0);
-      if ((index + 1) % (SERIES_PER_STEP / 8) === 0) yield;
-    }
+  function* count(
+    into: Tally,
+    counters: RawSeries[],
+    buckets: RawSeries[],
+    timed: RawSeries[],
+    poll: Poll,
+  ): Steps<void> {
+    const { scan, batches, durations } = into;
+    yield* scan.count(counters, (step, series, row) => {
+      const rows = batches.rowsFor(step, series, poll);
+      if (row) rows.add(row, step.count);
+    });
+    yield* scan.follow(buckets, into.buckets, (step, series) => {
+      const rows = batches.rowsFor(step, series, poll);
+      for (const [row, sign] of timings?.rowsOf(scan.reader, series) ?? []) rows.add(row, step.count * sign);
+    });
+    if (durations)
+      yield* durations.count(scan, timed, (step, series, row) => batches.rowsFor(step, series, poll).timingsOf(row));
   }
 
   /** Returns how many samples there were. */
   async function readSlice(into: Tally, from: number, until: number, poll: Poll): Promise<number> {
-    const read = async (wanted: Selector, start = from): Promise<RawSeries[]> =>
-      (await api.range(wanted, start, until, poll.signal)).filter(({ samples }) => samples.length > 0);
-    const [counters, timed] = await Promise.all([read(selector), timings ? read(timings.selector) : []]);
-    const buckets = timings?.bucketsOf(timed) ?? [];
-    const series = [...counters, ...buckets];
-    const hasNewTargets = series.some(({ labels }) => !targets.has(targetId(labels)));
-    for (const { labels } of series) {
-      targets.of(labels);
-      if (labels.job) jobs.add(labels.job);
-    }
-    // Read after the counters, so that every sample of theirs has its start time. A new target needs its past too.
-    const names = jobs.size > 0 ? ['up', START_TIME] : [];
-    const about = await Promise.all(
-      names.map((name) => read(aboutTargets(name), hasNewTargets ? from - LOOKBACK_MS : from)),
-    );
-    for (const one of about.flat()) {
-      const news = targets.get(targetId(one.labels))?.learn(one) ?? [];
-      scrapes += news.filter((at) => at >= poll.policy.startedAt).length;
-    }
-    await Pacer.of(setup.shared).run(count(into, counters, buckets, poll), poll.signal);
-    for (const target of targets.values()) target.forget(from - LOOKBACK_MS);
-    return sumOf(series, ({ samples }) => samples.length);
+    const { scan, durations } = into;
+    const { policy, signal } = poll;
+    const [counters, histogram] = await Promise.all([
+      api.range(selector, from, until, signal),
+      timings ? api.range(timings.selector, from, until, signal) : [],
+    ]);
+    const buckets = timings?.bucketsOf(histogram) ?? [];
+    const timed = (await durations?.read(counters, from, until, signal)) ?? [];
+    const scraped = await scan.meet([...counters, ...buckets], from, until, signal);
+    scrapes += scraped.filter((at) => at >= policy.startedAt).length;
+    await Pacer.of(setup.shared).run(count(into, counters, buckets, timed, poll), signal);
+    scan.forget(from - LOOKBACK_MS);
+    return sumOf([...counters, ...buckets, ...timed], ({ samples }) => samples.length);
   }
 
   async function adviceAt(now: number): Promise<Gap> {
@@ -104,34 +84,12 @@ export function prometheusSource(config: PrometheusConfig, setup: Setup): Source
     return (await shared.recent(key, now - ADVICE_KEPT_MS, () => noSeries(api, selector, shared.signal))).value;
   }
 
-  function newTally(policy: Policy, windowStart: number): Tally {
-    const reader = new SeriesReader(traffic, policy, {
-      labels: selector.matchers.map(({ label }) => label),
-      advise(label, value) {
-        const narrowed = printSelector({ ...selector, matchers: [...selector.matchers, equal(label, value)] });
-        return `Set traffic.prometheus.selector to this service's series, such as ${narrowed}.`;
-      },
-    });
-    return { reader, counting: new Counting(new PathNames(policy), windowStart) };
-  }
-
-  async function catchUp(into: Tally, now: number, poll: Poll): Promise<void> {
-    for (let from = cursor; from < now; ) {
-      const until = Math.min(now, from + sliceMs);
-      try {
-        const samples = await readSlice(into, from, until, poll);
-        // An empty slice says nothing about the next one, so the length only doubles.
-        if (until < now)
-          sliceMs = Math.ceil(Math.min(sliceCeilingMs, sliceMs * Math.min(2, SLICE_SAMPLES / (samples + 1))));
-        if (until < now) cursor = until;
-        from = until;
-      } catch (error) {
-        if (!(error instanceof Gap) || error.report.reason !== 'too_large' || until - from <= SLICE_MS.least)
-          throw error;
-        sliceMs = sliceCeilingMs = Math.max(SLICE_MS.least, Math.floor((until - from) / 4));
-      }
-    }
-  }
+  const newTally = (policy: Policy, windowStart: number): Tally => ({
+    scan: new Scan(connection, policy, windowStart),
+    batches: new Batches(connection.namesFor(policy)),
+    buckets: new Growth(windowStart),
+    durations: policy.compare?.latency ? new RunDurations(connection, windowStart) : undefined,
+  });
 
   return {
     id: 'prometheus',
@@ -145,13 +103,20 @@ export function prometheusSource(config: PrometheusConfig, setup: Setup): Source
       const now = Date.now();
       cursor ||= windowStart - LOOKBACK_MS;
       tally ??= newTally(poll.policy, windowStart);
-      const { counting, reader } = tally;
+      const into = tally;
+      const { scan, batches, durations } = into;
+      const { reader, targets } = scan;
       if (latency) timings ??= await findTimings(api, selector, latency, poll.signal);
       // A target with no series now has shown that by the `up` sample that was read before them.
       const scrapedAt = new Map([...targets].map(([id, { last }]) => [id, last?.up ? last.at : 0]));
-      await catchUp(tally, now, poll);
+      await durations?.search(now, poll.signal);
+      await slices.each(cursor, now, poll.signal, async (from, until) => {
+        const samples = await readSlice(into, from, until, poll);
+        if (until < now) cursor = until;
+        return samples;
+      });
 
-      const present = jobs.size > 0 ? await api.instant(printSelector(aboutTargets('up')), now, poll.signal) : [];
+      const present = await scan.upAt(now, poll.signal);
       const ours = present.filter(
         ({ labels }) => targets.has(targetId(labels)) || surelyFits(selector.matchers, labels),
       );
@@ -167,7 +132,7 @@ export function prometheusSource(config: PrometheusConfig, setup: Setup): Source
 
       // A target that is down must not hide the 5xx answers of the others.
       const sent = reader.exporter?.scrapedApart ? [] : [{ path: SCRAPE_PATH, status: 200, count: scrapes }];
-      const seen = { batches: counting.take(), sent };
+      const seen = { batches: batches.take(), sent };
       scrapes = 0;
       const [scopeGap, resultGap] = [reader.scopeGap(), reader.resultGap()];
       if (scopeGap) throw scopeGap;
@@ -186,7 +151,10 @@ export function prometheusSource(config: PrometheusConfig, setup: Setup): Source
         ([id, { last }]) => last && last.at > (poll.view.live ?? Infinity) && !listed.has(id),
       );
       const notes = gone.map(([id]) => `The target ${id} went away: what it served after its last scrape was not seen`);
-      const about = { format: reader.exporter?.name, notes: [...notes.slice(0, 5), ...reader.notes()] };
+      const about = {
+        format: reader.exporter?.name,
+        notes: [...notes.slice(0, 5), ...reader.notes(), ...(durations?.notes() ?? [])],
+      };
       return { kind: 'requests', ...seen, through, filtered: false, ...about };
     },
   };

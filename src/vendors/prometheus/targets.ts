@@ -52,6 +52,11 @@ export class Target {
     for (const [at, total] of totals) this.#totals.set(at, total);
   }
 
+  /** Whether Prometheus scraped it at this time, and so made a request of its own. */
+  wasScrapedAt(at: number): boolean {
+    return this.last !== undefined && this.#scrapes.has(at);
+  }
+
   totalAt(at: number): number | undefined {
     return this.#totals.get(at);
   }
@@ -93,5 +98,10 @@ export class Target {
 export class Targets extends Map<string, Target> {
   of(labels: Labels): Target {
     return getOrCreate(this, targetId(labels), () => new Target());
+  }
+
+  /** Drops those of which nothing has been seen since `before`. */
+  dropGone(before: number): void {
+    for (const [id, { countedAt, last }] of this) if (Math.max(countedAt, last?.at ?? 0) < before) this.delete(id);
   }
 }

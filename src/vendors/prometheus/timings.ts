@@ -10,7 +10,7 @@ import {
   unitMsOf,
 } from '../../kit/traffic/histogram.js';
 import type { Recognised, SeriesReader } from '../../kit/traffic/series-reader.js';
-import type { NativeBucket, PrometheusApi, RawSeries } from './api.js';
+import type { Bucket, PrometheusApi, RawSeries } from './api.js';
 import { oneOf, printSelector, type Selector } from './selector.js';
 
 type Latency = NonNullable<Settings['latency']>;
@@ -25,7 +25,7 @@ export interface Timings {
   rowsOf(reader: SeriesReader, series: Recognised): Signed;
 }
 
-function fastAmong(name: string, buckets: NativeBucket[], unitMs: number, underMs: number): number {
+function fastAmong(name: string, buckets: Bucket[], unitMs: number, underMs: number): number {
   const inMs = (bound: number): number => boundMs(String(bound), unitMs);
   const across = buckets.find(({ lower, upper }) => inMs(lower) < underMs && underMs < inMs(upper));
   if (across && across.upper > across.lower * WIDEST_BUCKET)

@@ -1,15 +1,9 @@
 // Exact counts from raw samples. `increase()` extrapolates, and misses all that a series held at its first sample.
 
-import { periodOf } from '../../core/facts/window.js';
-import { getOrCreate } from '../../core/numbers.js';
-import type { Batch } from '../../core/observations.js';
-import { Gap, type Poll } from '../../kit/source.js';
-import type { Signed } from '../../kit/traffic/histogram.js';
-import type { PathNames } from '../../kit/traffic/rows.js';
-import { Rows } from '../../kit/traffic/rows.js';
+import { Gap } from '../../kit/source.js';
 import { canHaveServed, fitsRestart, growthOf, hasCollapsed, START_JITTER_MS } from '../../kit/traffic/start-time.js';
-import type { RawSeries } from './api.js';
-import { type Target, targetId } from './targets.js';
+import type { Bucket, RawSeries } from './api.js';
+import type { Target } from './targets.js';
 
 interface Sample {
   at: number;
@@ -22,9 +16,10 @@ interface Last extends Sample {
   peak?: number;
   /** Its start time is no clock: it lay well before the scrape, or was the same at the one before. */
   isSteady: boolean;
+  buckets?: Bucket[];
 }
 
-interface Step {
+interface Rise {
   /** Null: since a time that is not known. */
   from: number | null;
   count: number;
@@ -33,7 +28,7 @@ interface Step {
 const hasMoved = (last: Sample, now: Sample, byMs: number): boolean =>
   now.startedAt !== null && last.startedAt !== null && Math.abs(now.startedAt - last.startedAt) > byMs;
 
-function nextStep(target: Target, last: Last, now: Sample): Step {
+function nextStep(target: Target, last: Last, now: Sample): Rise {
   if (now.value >= last.value && !hasMoved(last, now, START_JITTER_MS))
     return { from: last.at, count: growthOf(last.value, now.value, last.peak) };
   const before = target.totalAt(last.at) ?? last.value;
@@ -49,7 +44,7 @@ function nextStep(target: Target, last: Last, now: Sample): Step {
 }
 
 /** Null if a series' first sample can only serve as a baseline. */
-function firstStep(target: Target, now: Sample): Step | null {
+function firstStep(target: Target, now: Sample): Rise | null {
   const before = target.scrapeBefore(now.at);
   // A first sample only looks new after a gap in the scrapes, or after the target's labels have changed.
   if (!before) {
@@ -61,66 +56,50 @@ function firstStep(target: Target, now: Sample): Step | null {
   return before.relabelled ? null : { from: before.at, count: now.value };
 }
 
-function remember(last: Last | undefined, now: Sample): Last {
+function remember(last: Last | undefined, now: Sample, buckets: Bucket[] | undefined): Last {
   const isSteady =
     now.at - (now.startedAt ?? 0) > START_JITTER_MS || (last !== undefined && last.startedAt === now.startedAt);
   const peak = Math.max(last?.value ?? 0, last?.peak ?? 0);
   const isSameProcess = last !== undefined && !hasMoved(last, now, START_JITTER_MS);
-  return { ...now, isSteady, peak: isSameProcess && now.value < peak ? peak : undefined };
+  const { at, value, startedAt } = now;
+  return { at, value, startedAt, isSteady, buckets, peak: isSameProcess && value < peak ? peak : undefined };
 }
 
-/** What the samples of one series count for. */
-export interface Meaning {
-  rowsOf(count: number): Signed;
-  /** The start time of a proxy says nothing about the release behind it. */
-  isProxy: boolean;
+/** What a series grew by, up to one of its samples. */
+export interface Step extends Rise {
+  at: number;
+  startedAt: number | null;
+  /** Of a histogram: its buckets at this sample, and those that it grew from. */
+  buckets?: { before: Bucket[]; now: Bucket[] };
 }
 
-export class Counting {
-  #last = new Map<string, Last>();
-  #pending = new Map<string, Omit<Batch, 'rows'> & { rows: Rows }>();
-  #names: PathNames;
-  #windowStart: number;
+/** Follows the series of one metric. What it knows of a target goes when the target does. */
+export class Growth {
+  #last = new WeakMap<Target, Map<string, Last>>();
+  #since: number;
 
-  constructor(names: PathNames, windowStart: number) {
-    this.#names = names;
-    this.#windowStart = windowStart;
+  /** Only steps that lie after `since` are reported. */
+  constructor(since: number) {
+    this.#since = since;
   }
 
-  /** Adds the samples that are news to the series' rows. */
-  add({ labels, samples }: RawSeries, target: Target, meaning: Meaning, { policy, view }: Poll): void {
+  /** The steps of the samples that are news. */
+  *stepsOf({ labels, samples, buckets }: RawSeries, target: Target): Generator<Step> {
+    const known = this.#last.get(target) ?? new Map<string, Last>();
+    this.#last.set(target, known);
     const key = JSON.stringify(labels);
     for (const [at, value] of samples) {
-      const last = this.#last.get(key);
+      const last = known.get(key);
       if (last && at <= last.at) continue;
       if (!Number.isFinite(value) || value < 0)
         throw new Gap('unreadable', `a sample is ${value}, which is no count: ${key}`);
-      const now = { at, value, startedAt: target.startedAt(at) };
-      const step = last ? nextStep(target, last, now) : firstStep(target, now);
-      this.#last.set(key, remember(last, now));
-      if (!step || at <= this.#windowStart || (step.from !== null && step.from < this.#windowStart - START_JITTER_MS))
-        continue;
-
-      const stage = step.from === null ? 'unknown' : `${periodOf(view.marks, step.from)} ${at < policy.startedAt}`;
-      const process = `${targetId(labels)} ${Math.round((now.startedAt ?? 0) / 1000)}`;
-      const batch = getOrCreate(this.#pending, `${stage} ${process}`, () => ({
-        process,
-        processStartedAt: meaning.isProxy ? null : now.startedAt,
-        from: step.from,
-        to: at,
-        rows: new Rows(this.#names, policy),
-      }));
-      batch.from = batch.from === null ? null : Math.min(batch.from, step.from ?? 0);
-      batch.to = Math.max(batch.to, at);
-      for (const [row, sign] of step.count > 0 ? meaning.rowsOf(step.count) : [])
-        batch.rows.add(row, step.count * sign);
+      const [now, held] = [{ at, value, startedAt: target.startedAt(at) }, buckets?.get(at)];
+      const rise = last ? nextStep(target, last, now) : firstStep(target, now);
+      known.set(key, remember(last, now, held));
+      if (!rise || at <= this.#since || (rise.from ?? Infinity) < this.#since - START_JITTER_MS) continue;
+      const { from, count } = rise;
+      const before = count === value ? [] : (last?.buckets ?? []);
+      yield { from, count, at, startedAt: now.startedAt, buckets: held && { before, now: held } };
     }
-  }
-
-  /** What has been added since the last call. A read that fails halfway loses nothing. */
-  take(): Batch[] {
-    const batches = [...this.#pending.values()].map((batch) => ({ ...batch, rows: batch.rows.list() }));
-    this.#pending.clear();
-    return batches;
   }
 }
