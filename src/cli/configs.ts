@@ -1,13 +1,12 @@
 // The flags that say which config to use, and change it.
 
-import { existsSync, readdirSync, statSync } from 'node:fs';
+import { readdirSync, statSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { type Loaded, type LoadOptions, loadConfig, type Override } from '../config/load.js';
 import { containerNamed } from '../config/vendors.js';
 import { messageOf, UsageError } from '../kit/usage-error.js';
 import { parseDuration, parseTime } from '../kit/values.js';
-
-export const DEFAULT_CONFIGS = ['prodproof.yaml', 'prodproof.yml', 'prodproof.json'];
+import { defaultConfig } from '../store/project.js';
 
 const MOST_SERVICES = 2000;
 
@@ -64,13 +63,13 @@ function overridesOf(flags: ConfigFlags): Override[] {
   return all.filter(({ value }) => value !== undefined);
 }
 
-/** The named file, else the working folder's, else the flags and the environment alone. */
+/** The named file, else the project's, else the flags and the environment alone. */
 export function loadOne(
   file: string | undefined,
   flags: ConfigFlags,
   options: Omit<LoadOptions, 'env' | 'overrides'> = {},
 ): Promise<Loaded> {
-  const source = file ?? DEFAULT_CONFIGS.find((name) => existsSync(name));
+  const source = file ?? defaultConfig();
   if (source === undefined && !flags.url) {
     throw new UsageError(
       'there is no prodproof.yaml here. Write one with `prodproof init`, name one with --config, or pass --url',

@@ -11,7 +11,8 @@ import { discover, theApp } from '../setup/init/discover.js';
 import { lookAtUrl } from '../setup/init/look.js';
 import { type Answers, renderConfig, URL_VARIABLE } from '../setup/init/template.js';
 import { chooseTracker } from '../setup/init/tracker.js';
-import { DEFAULT_CONFIGS, NO_RELEASE } from './configs.js';
+import { DEFAULT_CONFIGS } from '../store/project.js';
+import { NO_RELEASE } from './configs.js';
 
 /** The vendors add flags of their own. */
 export type InitFlags = Partial<Record<string, string>>;

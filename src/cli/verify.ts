@@ -13,6 +13,7 @@ import type { RunOptions } from '../run/options.js';
 import { closeExpired } from '../run/take-up.js';
 import { type Result, type Run, verifyAll } from '../run/verify.js';
 import { DEFAULT_OUT } from '../store/layout.js';
+import { defaultOut } from '../store/project.js';
 import { AfterActions, keptFlags } from './afterwards.js';
 import { type ConfigFlags, loadMany } from './configs.js';
 import { EXIT, interruptible } from './exit.js';
@@ -108,7 +109,7 @@ export const exitCodeOf = (results: Result[]): number => EXIT[worstOf(results.ma
 
 async function detach({ out = DEFAULT_OUT, json }: VerifyFlags, argv: string[]): Promise<number> {
   const runs = await startInBackground(argv);
-  const where = out === DEFAULT_OUT ? '' : ` --out ${quote(out)}`;
+  const where = out === defaultOut() ? '' : ` --out ${quote(out)}`;
   process.stdout.write(runs.map((id) => `${json ? safeJson({ id, outcome: 'running' }) : id}\n`).join(''));
   process.stderr.write(
     `${plain(`Verifying in the background. For the verdict: prodproof wait${runs.length > 1 ? '' : ` ${runs[0]}`}${where}`)}\n`,

@@ -8,8 +8,9 @@ import { paintFor } from '../report/style.js';
 import { renderText } from '../report/text.js';
 import { worstOf } from '../report/verdict.js';
 import { follow, type RunState } from '../run/follow.js';
-import { AFTER_LOG, DEFAULT_OUT } from '../store/layout.js';
+import { AFTER_LOG } from '../store/layout.js';
 import { newestEntry } from '../store/ledger.js';
+import { defaultOut } from '../store/project.js';
 import { runsUnderWay } from '../store/under-way.js';
 import { durationFlag } from './configs.js';
 import { EXIT } from './exit.js';
@@ -39,7 +40,7 @@ function print(state: RunState, { out, json }: WaitFlags): void {
     return;
   }
   const { run, ticket, progress } = state;
-  const again = `prodproof wait ${run}${out === DEFAULT_OUT ? '' : ` --out ${quote(out)}`}`;
+  const again = `prodproof wait ${run}${out === defaultOut() ? '' : ` --out ${quote(out)}`}`;
   const left = duration(Math.max(0, ticket.deadline - Date.now()));
   stderr.write(
     `${plain(`STILL RUNNING  ${ticket.release} has no verdict yet, and at most ${left} to go. Run again: ${again}`)}\n`,

@@ -1,4 +1,13 @@
 import type { KeyObject } from 'node:crypto';
+import type { ConfigText } from './checkout.js';
+
+/** What the project holds a record to. */
+export interface Standard {
+  /** Undefined for a project with no config. */
+  config?: ConfigText;
+  /** Undefined outside git. */
+  lastCommitAt?: number;
+}
 
 /** What the caller asks of a record. */
 export interface Demands {
@@ -11,6 +20,8 @@ export interface Demands {
   service?: string;
   commit?: string;
   policy?: { file: string; sha256: string };
+  /** From `strictDemands`. It adds the lines `policy`, `observations`, `retry`, `checkout`, `deployed` and `checks`. */
+  strict?: Standard;
   key?: KeyObject;
   allowLoopback?: boolean;
   allowSynthetic?: boolean;

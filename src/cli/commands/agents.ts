@@ -1,7 +1,7 @@
 // The flags of the commands for coding agents. Each command's code is loaded only when it runs.
 import { Argument } from 'commander';
 import { AGENTS } from '../../agents/hook/agents.js';
-import { DEFAULT_OUT } from '../../store/layout.js';
+import { defaultOut } from '../../store/project.js';
 import { examples, type Registry } from './registry.js';
 
 export function addAgentsCommands({ program, finish }: Registry): void {
@@ -28,7 +28,7 @@ export function addAgentsCommands({ program, finish }: Registry): void {
     .command('mcp')
     .description('Serve verification and the gate to an agent, over stdio')
     .option('--config <file>', 'the config file (default: prodproof.yaml)')
-    .option('--out <folder>', 'where records go', DEFAULT_OUT)
+    .option('--out <folder>', 'where records go', defaultOut())
     .option('--allow-loopback', 'accept a prod claim that was probed only on loopback')
     .addHelpText('after', examples('claude mcp add prodproof -- prodproof mcp'))
     .action(async (flags) => finish((await import('../mcp.js')).mcpCommand(flags)));

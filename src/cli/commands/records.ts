@@ -1,6 +1,6 @@
 // The flags of the commands that work on stored runs. Each command's code is loaded only when it runs.
 import { Option } from 'commander';
-import { DEFAULT_OUT } from '../../store/layout.js';
+import { defaultOut } from '../../store/project.js';
 import { examples, NOT_VERIFIED, type Registry } from './registry.js';
 
 export function addRecordsCommands({ program, finish, own, guarded }: Registry): void {
@@ -23,7 +23,7 @@ export function addRecordsCommands({ program, finish, own, guarded }: Registry):
     .option('--allow-synthetic', 'accept a record that rests on synthetic requests')
     .option('--allow-minimal', 'accept a prod claim on a minimal record of another tool')
     .option('--rerun', 'verify again under --config, and judge that run')
-    .option('--out <folder>', 'where the ledger is', DEFAULT_OUT)
+    .option('--out <folder>', 'where the ledger is', defaultOut())
     .option('--json', 'print the ruling as JSON')
     .addHelpText(
       'after',
@@ -42,7 +42,7 @@ export function addRecordsCommands({ program, finish, own, guarded }: Registry):
     .addOption(new Option('--outcome <outcome>', 'only this outcome').choices(['verified', ...NOT_VERIFIED]))
     .option('--release <name>', 'only this release')
     .option('--limit <count>', 'at most this many', '20')
-    .option('--out <folder>', 'where the ledger is', DEFAULT_OUT)
+    .option('--out <folder>', 'where the ledger is', defaultOut())
     .option('--json', 'print each line of the ledger')
     .addHelpText('after', examples('prodproof history --service shop --outcome failed'))
     .action(async (flags) => finish((await import('../history.js')).historyCommand(flags)));
@@ -57,7 +57,7 @@ export function addRecordsCommands({ program, finish, own, guarded }: Registry):
         .default('text'),
     )
     .option('--json', 'the same as --format json')
-    .option('--out <folder>', 'where the ledger is', DEFAULT_OUT)
+    .option('--out <folder>', 'where the ledger is', defaultOut())
     .addHelpText('after', examples('prodproof show', 'prodproof show shop@2.0.0 --format markdown >> pr-body.md'))
     .action(async (run, flags) => finish((await import('../show.js')).showCommand(run, flags)));
 

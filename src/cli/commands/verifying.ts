@@ -2,7 +2,7 @@
 import { Argument, Option } from 'commander';
 import { DEFAULT_TRACKER, RELEASE_VARIABLE, vendorsOf } from '../../config/vendors.js';
 import { SCENARIO_NAMES } from '../../demo/scenarios.js';
-import { DEFAULT_OUT } from '../../store/layout.js';
+import { defaultOut } from '../../store/project.js';
 import { collect, examples, NOT_VERIFIED, type Registry } from './registry.js';
 
 function vendorOptions(): Option[] {
@@ -74,7 +74,7 @@ export function addVerifyingCommands({ program, finish, own }: Registry): void {
         NOT_VERIFIED,
       ),
     )
-    .option('--out <folder>', 'where records go', DEFAULT_OUT)
+    .option('--out <folder>', 'where records go', defaultOut())
     .option('--json', 'print each document on stdout, on one line')
     .addHelpText(
       'after',
@@ -93,7 +93,7 @@ export function addVerifyingCommands({ program, finish, own }: Registry): void {
       'the ids that verify --detach printed, or their ends (default: all under way, else the newest)',
     )
     .option('--timeout <duration>', 'exit 6 after this long; the run goes on', '90s')
-    .option('--out <folder>', 'where records go', DEFAULT_OUT)
+    .option('--out <folder>', 'where records go', defaultOut())
     .option('--json', 'print each document on stdout, on one line')
     .addHelpText(
       'after',
@@ -111,7 +111,7 @@ export function addVerifyingCommands({ program, finish, own }: Registry): void {
     .command('demo')
     .description('Verify a real app on this machine; no account or Docker needed')
     .addArgument(new Argument('[scenario]', 'what the deploy does').choices(SCENARIO_NAMES).default('healthy'))
-    .option('--out <folder>', 'where records go', DEFAULT_OUT)
+    .option('--out <folder>', 'where records go', defaultOut())
     .option('--html <file>', 'also write a self-contained page')
     .option('--junit <file>', 'also write a JUnit report')
     .option('--metrics <file>', 'also write Prometheus metrics')
