@@ -15,12 +15,16 @@ export interface ShellResult {
   stopped?: string;
   /** The end of stdout and stderr, with secrets hidden. */
   output: string;
+  /** With `stdoutLimitBytes`: all of stdout as it was printed, or null if that was too much. */
+  stdout: string | null;
 }
 
 export interface ShellOptions {
   timeoutMs: number;
   variables: Record<string, string>;
   signal?: AbortSignal;
+  /** Keeps stdout out of `output`, as data. The command is ended once it prints more than this. */
+  stdoutLimitBytes?: number;
   /** Sees all of the output as it comes. */
   onOutput?(text: string): void;
 }
@@ -43,7 +47,16 @@ export function runShell(
     });
     let output = '';
     let stopped: string | undefined;
-    for (const stream of [child.stdout, child.stderr]) {
+    const { stdoutLimitBytes } = options;
+    const printed: Buffer[] = [];
+    let room = stdoutLimitBytes ?? 0;
+    if (stdoutLimitBytes !== undefined)
+      child.stdout.on('data', (chunk: Buffer) => {
+        room -= chunk.length;
+        if (room >= 0) printed.push(chunk);
+        else stop('it printed too much');
+      });
+    for (const stream of stdoutLimitBytes === undefined ? [child.stdout, child.stderr] : [child.stderr]) {
       stream.setEncoding('utf8').on('data', (text: string) => {
         options.onOutput?.(text);
         // Without its zero bytes, UTF-16 is text in which a secret can be found.
@@ -58,10 +71,12 @@ export function runShell(
     const abort = (): void => stop('the run ended');
     const timer = setTimeout(() => stop('it ran out of time'), options.timeoutMs);
     options.signal?.addEventListener('abort', abort);
+    if (options.signal?.aborted) abort();
     const finish = (exitCode: number | null, why?: string): void => {
       clearTimeout(timer);
       options.signal?.removeEventListener('abort', abort);
-      resolve({ exitCode, stopped: why, output: secrets.hide(output).slice(-SHOWN_CHARS) });
+      const stdout = room < 0 ? null : Buffer.concat(printed).toString();
+      resolve({ exitCode, stopped: why, output: secrets.hide(output).slice(-SHOWN_CHARS), stdout });
     };
     child.on('error', (error) => finish(null, error.message));
     child.on('exit', () =>
