@@ -27,12 +27,13 @@ export function droppedEvents(
   range = since(windowStartOf(policy, facts)),
 ): Drop[] {
   const { drops, lostLogs } = facts.tracker;
-  if (!drops)
-    return fate === 'lost' ? [...(lostLogs ?? [])].flatMap(([why, count]) => (count > 0 ? { why, count } : [])) : [];
-  return [...drops.cells.keys()]
-    .filter((key) => key.startsWith(`${fate}/`))
-    .map((key) => ({ why: key.slice(fate.length + 1), count: countAgainst(drops, key, range) }))
-    .filter(({ count }) => count > 0);
+  const bySdk = fate === 'lost' ? [...(lostLogs ?? [])].map(([why, count]) => ({ why, count })) : [];
+  const byTracker = drops
+    ? [...drops.cells.keys()]
+        .filter((key) => key.startsWith(`${fate}/`))
+        .map((key) => ({ why: key.slice(fate.length + 1), count: countAgainst(drops, key, range) }))
+    : [];
+  return [...bySdk, ...byTracker].filter(({ count }) => count > 0);
 }
 
 /** A bad session is a failed request, unless the app or the config chose to ignore its error. */
