@@ -53,6 +53,12 @@ export function crossCheck(config: Parsed): Problem[] {
     },
     refusal !== undefined && config.release !== undefined && { path: ['release'], message: refusal },
     ...missingEvidence(config),
+    hasTracker(config) &&
+      !vendor.matchesEverything &&
+      config.errors.ignoreQueries.length > 0 && {
+        path: ['errors', 'ignoreQueries'],
+        message: `cannot be used, since tracker.${vendor.key} has no searches. Use errors.ignoreIssues`,
+      },
     ...(['max', 'budget'] as const).map(
       (key) =>
         config.compare !== undefined &&

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { documentSchema } from '../core/document.js';
 import { configSchema } from './schema.js';
+import { vendorsOf } from './vendors.js';
 
 /** Wherever the config takes a list, it takes a single item too. */
 export const configJsonSchema = (): object =>
@@ -22,4 +23,9 @@ export const jsonSchemas = (): Record<string, object> => ({
     title: 'prodproof evidence record or gap report',
     ...z.toJSONSchema(documentSchema, { io: 'input' }),
   },
+  ...Object.fromEntries(
+    vendorsOf('tracker')
+      .flatMap((vendor) => Object.entries(vendor.jsonSchemas ?? {}))
+      .map(([name, { title, schema }]) => [name, { title, ...z.toJSONSchema(schema, { io: 'input' }) }]),
+  ),
 });

@@ -4,6 +4,7 @@ import type { Environment } from '../kit/environment.js';
 import { isTree } from '../kit/json.js';
 import { isSecretName, type Secrets } from '../kit/secrets.js';
 import type { Path } from './file.js';
+import { vendorsOf } from './vendors.js';
 
 export interface Expansion {
   env: Environment;
@@ -17,8 +18,14 @@ const MOST_DEPTH = 12;
 const VARIABLE = /\$\$\{|\$\{([A-Za-z_]\w*)(?::-([^}]*))?\}|\$\{/g;
 const SECRET_KEYS: PropertyKey[] = ['headers', 'body', 'bearer', 'password', 'dsn', 'webhook'];
 
+function isTrackerCommand([top, name, key]: Path): boolean {
+  const commands = top === 'tracker' ? vendorsOf('tracker').find((one) => one.key === name)?.commands : undefined;
+  return commands !== undefined && (key === undefined || commands.includes(String(key)));
+}
+
 /** The shell expands a command's variables, so that their values stay data. */
 const isCommand = (path: Path): boolean =>
+  isTrackerCommand(path) ||
   (path[0] === 'checks' && path.at(-1) === 'cmd') ||
   (path[0] === 'after' && path.length === 2 && !['webhook', 'timeout'].includes(String(path[1])));
 

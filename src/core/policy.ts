@@ -44,6 +44,8 @@ const advice = z.object({
   /** What to do for an app that sends nothing with its tag. */
   announceRelease: z.string(),
   addTraffic: z.string(),
+  /** How to let the tracker show which issues are new, as the start of a sentence. */
+  tellAge: z.string().optional(),
 });
 
 /** All that a verdict depends on besides the observations. It is stored with them, and holds no secret. */

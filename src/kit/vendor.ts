@@ -69,6 +69,13 @@ export interface TrackerState {
   releases?: string[];
 }
 
+/** Whether a tracker was seen to report an error. `text` says how, without a subject. */
+export interface ErrorProof {
+  isShown: boolean;
+  text: string;
+  next?: string;
+}
+
 /** Receives the app's errors: a key of `tracker`. Its sources have the role `errors`, and any of the optional ones. */
 export interface Tracker<Key extends string = string, Schema extends z.ZodType = z.ZodType>
   extends Section<Key, Schema> {
@@ -79,6 +86,10 @@ export interface Tracker<Key extends string = string, Schema extends z.ZodType =
   release?: { variable: string; schema: z.ZodType<string, string | number> };
   /** The variable with its credentials, other variables and keys that hold secrets, and what its tokens look like. */
   secrets: { token?: string; variables: string[]; keys: string[]; pattern?: RegExp };
+  /** Keys that hold shell commands, whose variables are left for the shell. So is a section that is only text. */
+  commands?: string[];
+  /** Formats of its own that are published in config/, by the file's name. */
+  jsonSchemas?: Record<string, { title: string; schema: z.ZodType }>;
   /** Keys that have no default, and must come from the file or from `variables`. */
   required: string[];
   /** `project` is the default of `service`. Services with the same `scope` see each other's errors. */
@@ -90,8 +101,10 @@ export interface Tracker<Key extends string = string, Schema extends z.ZodType =
   advice: Omit<Advice, 'addTraffic'>;
   open(config: z.output<Schema>, setup: Setup): Promise<Source[]>;
   diagnose(config: z.output<Schema>, setup: Setup, policy: Policy): Promise<TrackerState>;
-  /** For `falsify`: whether a search of `errors.ignoreQueries` matches every error, whatever it is. */
+  /** For `falsify`: whether a search of `errors.ignoreQueries` matches every error, whatever it is. A tracker without this takes no searches. */
   matchesEverything?(search: string): boolean;
+  /** For `falsify`, where the query is the user's own and may be unable to find any error. */
+  proveErrors?(config: z.output<Schema>, setup: Setup): Promise<ErrorProof>;
   /** For `init`: flags that are named like keys of its section, and what is left to do afterwards. */
   init: {
     flags: Record<string, string>;

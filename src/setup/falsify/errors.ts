@@ -7,11 +7,13 @@ import { SECOND_MS, sumOf } from '../../core/numbers.js';
 import type { Observed } from '../../core/observations.js';
 import { shownOver } from '../../core/statistics.js';
 import { number, plural } from '../../core/words.js';
+import { Gap } from '../../kit/source.js';
+import { inspect } from '../../run/inspect.js';
 import { broken, type Look, look } from './look.js';
 import type { Trial } from './trial.js';
 
 const topic = 'errors';
-const fake = (text: string, next: string): Trial => ({ mark: 'FAKE', topic, text, next });
+const fake = (text: string, next?: string): Trial => ({ mark: 'FAKE', topic, text, next });
 
 /** The real rule, on a real read to which errors of a new issue are added. */
 function failsOn(count: number, { policy }: Look, read: Observed<'errors'>): boolean {
@@ -23,6 +25,21 @@ function failsOn(count: number, { policy }: Look, read: Observed<'errors'>): boo
   const buckets = [{ issue: issue.id, from: read.from, until: read.from + SECOND_MS, count }];
   const spoiled = { ...read, issues: [issue], recount: { from: 0, buckets } };
   return decide(policy, [spoiled], read.at).outcome === 'failed';
+}
+
+async function proofOfErrors(loaded: Loaded, against: string): Promise<Trial | undefined> {
+  const { vendor, section } = trackerOf(loaded.config);
+  if (!vendor.proveErrors) return undefined;
+  try {
+    const proof = await inspect(loaded, async ({ setup }) => vendor.proveErrors?.(section, setup));
+    const text = `tracker.${vendor.key} ${proof?.text}`;
+    return proof?.isShown
+      ? { mark: 'OK', topic, text: `goes red for ${against}, and ${text}` }
+      : fake(text, proof?.next);
+  } catch (error) {
+    if (error instanceof Gap) return broken(topic, { text: error.message, next: error.report.next });
+    throw error;
+  }
 }
 
 /** `seen` is a look at the tracker for a release that never existed. */
@@ -51,6 +68,9 @@ export async function falsifyErrors(loaded: Loaded, seen: Look): Promise<Trial> 
       `does not go red for ${against}`,
       `Lower errors.max or errors.budget, or raise traffic.minRequests above ${number(minRequests)}.`,
     );
+
+  const proof = await proofOfErrors(loaded, against);
+  if (proof) return proof;
 
   // Where some release has real errors, the queries that only a bad release needs are tried on those.
   const release = read.tags.find((tag) => tag.errors > 0 && tag.environment === policy.tracker.environment)?.release;

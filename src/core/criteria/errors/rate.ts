@@ -46,7 +46,7 @@ function newIssues(trial: Case, seen: WindowErrors): (Shortfall | false)[] {
       status: question ? 'blocked' : 'unproven',
       reason: question ? 'denied' : 'partial',
       summary: `it is not known whether the issues of ${plural(undated, 'error event')} are new${titles(seen, 'unknown')}`,
-      next: 'Let the token read issues (event:read) and check the clock of the app, or set errors.failOnNew to false.',
+      next: `${policy.advice.tellAge ?? 'Let the token read issues (event:read)'} and check the clock of the app, or set errors.failOnNew to false.`,
       reproduce,
       question,
       waiting: 'the age of issues',
