@@ -1,9 +1,10 @@
 // The one list of vendors. Of each slot, the first is the default, and `init` prefers what an earlier one discovers.
 import { accessLog } from './access-log/vendor.js';
+import { command } from './command/vendor.js';
 import { docker } from './docker/vendor.js';
 import { kubernetes } from './kubernetes/vendor.js';
 import { metrics } from './metrics/vendor.js';
 import { prometheus } from './prometheus/vendor.js';
 import { sentry } from './sentry/vendor.js';
 
-export const VENDORS = [sentry, kubernetes, docker, metrics, prometheus, accessLog] as const;
+export const VENDORS = [sentry, command, kubernetes, docker, metrics, prometheus, accessLog] as const;

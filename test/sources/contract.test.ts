@@ -132,6 +132,38 @@ describe('an access log', () => {
   });
 });
 
+describe.each(['command:errors', 'command:drops', 'command:canary', 'command:baseline'])('%s', (id) => {
+  async function programWith(run, timeout = '1m') {
+    const world = await Production.open();
+    Object.assign(world.env, { SECRET });
+    world.config.tracker = { command: { run, timeout, send: 'exit 0', losses: true } };
+    const read = await world.source(id);
+    const view = { observationEnd: Date.now(), needsBaseline: true };
+    if (id === 'command:canary') await read(view);
+    return Object.assign(() => read(view), read);
+  }
+
+  test.each([
+    ['timeout', 'sleep 60', 'unreachable', '1s'],
+    ['refusal', 'echo refused $SECRET >&2; exit 1', 'unreachable'],
+    ['missing', './no-such-program', 'misconfigured'],
+    ['empty', 'exit 0', 'unreadable'],
+    ['malformed', 'echo "{$SECRET"', 'unreadable'],
+    ['oversized', 'yes', 'too_large'],
+  ])('%s', async (...[, run, reason, timeout]) => {
+    const seen = await (await programWith(run, timeout))();
+    expect(seen).toMatchObject({ kind: 'gap', reason });
+    expect(JSON.stringify(seen)).not.toContain(SECRET);
+  });
+
+  test('abort', async () => {
+    const read = await programWith('sleep 60');
+    const reading = read();
+    await read.shared.close();
+    expect((await reading).detail).toContain('the run ended');
+  });
+});
+
 test('a credential plugin that hangs is ended', async () => {
   const world = await Production.open();
   world.config.timeout = '1s';
