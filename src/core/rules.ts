@@ -33,6 +33,8 @@ const INTRODUCED_IN = {
   refusalsCount: 2,
   /** The label `2.0.0+3f9c1ab` on a request names the release `2.0.0`. */
   labelsMayNameBuild: 2,
+  /** With sessions as the traffic, 5xx answers on spans can fail a budget. */
+  spansCountInARate: 2,
 } as const;
 
 export const applies = ({ rules }: Pick<Policy, 'rules'>, rule: keyof typeof INTRODUCED_IN): boolean =>

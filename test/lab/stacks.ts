@@ -12,13 +12,6 @@ const BLIND_SESSIONS = {
     admits: /statuses were not seen/,
   },
 };
-const SPANS_HAVE_NO_RATE = {
-  'uncaptured 500s': {
-    verdict: 'unproven',
-    why: 'Against a rate, 5xx answers on spans hold a pass up but fail nothing. With no `compare` or budget they fail the release.',
-    admits: /\d errors in [\d,]+ requests: not yet shown/,
-  },
-};
 const PATHLESS = {
   'only monitors': {
     verdict: 'verified',
@@ -69,7 +62,6 @@ export const STACKS = [
     variant: 'traced',
     env: { SENTRY_TRACES_SAMPLE_RATE: 1 },
     faults: ['healthy', 'uncaptured 500s'],
-    known: SPANS_HAVE_NO_RATE,
   },
   {
     app: 'Express',

@@ -11,7 +11,7 @@ import { absorbBatches, absorbSent, noRequests } from './requests.js';
 import { estimateFromSessions } from './served.js';
 import type { Facts } from './state.js';
 import { absorbSynthetic } from './synthetic.js';
-import { absorbLostLogs, absorbTracker, noTracker } from './tracker.js';
+import { absorbLostLogs, absorbSpanErrors, absorbTracker, noTracker } from './tracker.js';
 
 const MOST_NOTES = 20;
 
@@ -78,6 +78,7 @@ function fold(policy: Policy, facts: Facts, role: Role, seen: Observation): bool
   else if (seen.kind === 'synthetic') absorbSynthetic(facts, seen);
   else absorbTracker(facts, seen);
   if (seen.kind === 'requests' && policy.tracker.readsLogs) absorbLostLogs(facts, seen);
+  if (seen.kind === 'traces') absorbSpanErrors(policy, facts, seen);
   if (seen.kind === 'sessions') estimateFromSessions(policy, facts, seen.at);
   return false;
 }

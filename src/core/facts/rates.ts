@@ -6,6 +6,8 @@ import { applies } from '../rules.js';
 import type { Sample, Target } from '../statistics.js';
 import { errorsAround, errorsInside, errorsInWindow, eventsFrom, windowStartOf } from './errors.js';
 import { sessionSample, withHiddenErrors } from './losses.js';
+import { isServerError } from './requests.js';
+import { countOf } from './routes.js';
 import { answeredIn, type Served, servedSoFar, trafficThrough } from './served.js';
 import type { Facts } from './state.js';
 
@@ -49,6 +51,15 @@ export function currentSamples(policy: Policy, facts: Facts): Samples {
 export const settledSamples = (policy: Policy, facts: Facts, served: Served): Samples =>
   worstCaseSamples(policy, facts, served, errorRangeOf(served));
 
+/** With sessions as the traffic: the 5xx answers to synthetic requests, and on spans whose sessions have had time to arrive. */
+function failedBesideSessions(policy: Policy, facts: Facts, served: Served): number {
+  const synthetic = countOf(served.failing, isServerError);
+  if (!applies(policy, 'spansCountInARate')) return synthetic;
+  const readAt = sourcesOf(policy, 'sessions').map(({ id }) => facts.reads.get(id)?.good?.began ?? 0)[0] ?? 0;
+  const spans = facts.tracker.spanErrors.findLast(({ at }) => at <= readAt - policy.tracker.settleMs)?.count ?? 0;
+  return Math.max(synthetic, Math.min(spans, served.serverErrors - synthetic));
+}
+
 /** The readings that are most in the release's favour: by its requests, and by its sessions. Only these can fail it. */
 export function bestCaseSamples(policy: Policy, facts: Facts): [Measure, Sample][] {
   const served = servedSoFar(policy, facts);
@@ -63,7 +74,7 @@ export function bestCaseSamples(policy: Policy, facts: Facts): [Measure, Sample]
         'failed',
         {
           requests: Math.max(sessions.requests, answeredIn(served)),
-          bad: policy.traffic.synthetic ? served.certainServerErrors : 0,
+          bad: failedBesideSessions(policy, facts, served),
         },
       ],
     ];

@@ -17,6 +17,8 @@ export interface TrackerFacts {
   /** The newest tags on each kind of data. */
   tags: Map<Via, Tag[]>;
   traces: Observed<'traces'> | null;
+  /** The count of 5xx spans at each read that changed it, for as long as sessions may trail. */
+  spanErrors: { at: number; count: number }[];
   /** When the release's tag was first seen inside the window. */
   sightedAt: number | null;
   lastTestEvent: Observed<'canary'> | null;
@@ -30,6 +32,7 @@ export const noTracker = (): TrackerFacts => ({
   lostLogs: null,
   tags: new Map(),
   traces: null,
+  spanErrors: [],
   sightedAt: null,
   lastTestEvent: null,
   refusedTestEvent: null,
@@ -45,6 +48,18 @@ export function absorbLostLogs({ tracker }: Facts, { lostLogs }: Observed<'reque
   if (!lostLogs) return;
   tracker.lostLogs ??= new Map();
   for (const { why, count } of lostLogs) addTo(tracker.lostLogs, `log_sdk/${why}`, count);
+}
+
+/** Spans arrive before sessions, so only older counts of them may be set against the sessions. */
+export function absorbSpanErrors(
+  { tracker: { settleMs } }: Policy,
+  { tracker }: Facts,
+  { serverErrors, at }: Observed<'traces'>,
+): void {
+  const { spanErrors } = tracker;
+  const count = serverErrors?.count ?? 0;
+  if (count !== (spanErrors.at(-1)?.count ?? 0)) spanErrors.push({ at, count });
+  while ((spanErrors[1]?.at ?? Infinity) < at - 2 * settleMs) spanErrors.shift();
 }
 
 export function absorbTracker(facts: Facts, seen: Observation): void {
