@@ -16,6 +16,8 @@ export interface View {
   marks: number[];
   /** A test event is wanted that was sent at this time or later. */
   observationEnd: number | null;
+  /** When the newest real request was counted, or 0 if none was. */
+  lastRequestAt?: number;
   tagSeen: boolean;
   /** The verdict depends on what the release before did. */
   needsBaseline: boolean;
@@ -36,6 +38,7 @@ export const viewOf = (policy: Policy, facts: Facts, now: number): View => ({
   live: liveOf(facts),
   marks: marksOf(policy, facts),
   observationEnd: observationEndOf(facts)?.at ?? null,
+  lastRequestAt: facts.requests.lastAt,
   tagSeen: facts.tracker.sightedAt !== null,
   needsBaseline: needsBaseline(policy, facts),
   needsTopUp: needsTopUp(policy, facts, now),
