@@ -4,7 +4,8 @@ import { command } from './command/vendor.js';
 import { docker } from './docker/vendor.js';
 import { kubernetes } from './kubernetes/vendor.js';
 import { metrics } from './metrics/vendor.js';
+import { opensearch } from './opensearch/vendor.js';
 import { prometheus } from './prometheus/vendor.js';
 import { sentry } from './sentry/vendor.js';
 
-export const VENDORS = [sentry, command, kubernetes, docker, metrics, prometheus, accessLog] as const;
+export const VENDORS = [sentry, opensearch, command, kubernetes, docker, metrics, prometheus, accessLog] as const;

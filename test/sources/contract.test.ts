@@ -31,6 +31,13 @@ const sentry = (world, _, fault) => {
     url.pathname.includes('/organizations/') && [fault(request, response)];
 };
 
+/** The test event is taken, and meets the fault when it is looked for. */
+async function opensearch(world, url) {
+  const otlp = { url: (await listen((_, response) => json(response, {}))).url };
+  world.env.OPENSEARCH_API_KEY = SECRET;
+  world.config.tracker = { opensearch: { url, index: 'logs-*', service: 'shop', otlp } };
+}
+
 const SOURCES = {
   'probe:0': (world, url) => Object.assign(world.config.probes[0], { url, headers, timeout: '1s' }),
   'docker:0': (world, url) => Object.assign(world.env, { DOCKER_HOST: url.replace('http', 'tcp') }),
@@ -44,6 +51,9 @@ const SOURCES = {
   'sentry:traces': sentry,
   'sentry:canary': sentry,
   'sentry:baseline': sentry,
+  'opensearch:errors': opensearch,
+  'opensearch:canary': opensearch,
+  'opensearch:baseline': opensearch,
 };
 
 function flood(_, response) {
@@ -74,11 +84,11 @@ async function sourceWith(id, fault, timeout) {
   const { url } = await listen(fault, { tls: id.startsWith('kubernetes') && TLS });
   Object.assign(world.env, { SECRET });
   world.config.timeout = timeout;
-  SOURCES[id](world, url, fault);
+  await SOURCES[id](world, url, fault);
   const read = await world.source(id);
   const view = { observationEnd: Date.now(), needsBaseline: true };
   // The canary is first sent, and meets the fault when it is read back.
-  if (id === 'sentry:canary') await read(view);
+  if (id.endsWith(':canary')) await read(view);
   return Object.assign((signal) => read(view, signal), read);
 }
 

@@ -1,0 +1,60 @@
+import { z } from 'zod';
+import { caFile, headers, httpUrl, parsed, refuse, text } from '../../kit/values.js';
+
+export const API_KEY_VARIABLE = 'OPENSEARCH_API_KEY';
+export const SECTION = 'tracker.opensearch';
+
+const index = parsed((value) => {
+  const parts = value.split(',').map((part) => part.trim());
+  return parts.every((part) => /^(?!\.\.?$)[^\s\\/?"<>|#]+$/.test(part))
+    ? parts.join(',')
+    : refuse(`must be names or patterns of indices, as in "logs-*", not "${value}"`);
+});
+
+/** `.keyword` is tried by itself. */
+const field = parsed((value) =>
+  /^[^\s*,]+$/.test(value) ? value.replace(/\.keyword$/, '') : refuse(`must be the name of one field, not "${value}"`),
+).optional();
+
+const fields = z.strictObject({
+  time: field,
+  service: field,
+  version: field,
+  environment: z
+    .union([z.literal([false, 'false']).transform((): false => false), field.unwrap()], {
+      error: 'must be the name of one field, or false',
+    })
+    .optional()
+    .describe('False if these indices hold only one environment, and the records do not name it.'),
+  level: field,
+  severity: field.describe("OpenTelemetry's severity number."),
+  errorType: field,
+  message: field,
+});
+
+const otlp = z.strictObject({
+  url: httpUrl.describe('Where the app sends its logs by OTLP/HTTP.'),
+  headers: headers.optional(),
+  ca: caFile,
+});
+
+export const opensearchSchema = z
+  .strictObject({
+    url: httpUrl,
+    index: index.describe('Indices, data streams or aliases. * is a wildcard, and commas part several.'),
+    service: text.describe("The service's name in the records."),
+    environment: text.prefault('production'),
+    fields: fields.optional().describe('For records that are in the shape of neither ECS nor OpenTelemetry.'),
+    levels: z
+      .record(z.string(), z.enum(['error', 'ok'], { error: 'must be error or ok' }))
+      .optional()
+      .describe('What a level of your own means. "none" stands for records without one.'),
+    otlp: otlp.optional().describe('The way in for the test event.'),
+    username: text.optional(),
+    password: text.optional(),
+    headers: headers.optional(),
+    ca: caFile,
+  })
+  .refine(({ username, password }) => !password || username, { path: ['password'], message: 'needs a username' });
+
+export type OpenSearchConfig = z.output<typeof opensearchSchema>;
