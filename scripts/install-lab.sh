@@ -24,8 +24,14 @@ if [ ! -x .tools/bin/traefik ]; then
   micromamba create -qy -p "$PWD/.tools" -c conda-forge "${programs[@]}"
 fi
 
+# In a folder of its own, since it brings its own JDK.
+if [ ! -x .tools/opensearch/bin/opensearch ]; then
+  micromamba create -qy -p "$PWD/.tools/opensearch" -c conda-forge opensearch=3.5
+fi
+
 (cd apps/express && npm ci --no-audit --no-fund)
 (cd apps/otel && npm ci --no-audit --no-fund --ignore-scripts)
+(cd apps/logging && npm ci --no-audit --no-fund --ignore-scripts)
 (cd apps/django && python3 -m venv .venv && .venv/bin/pip install -q --disable-pip-version-check -r requirements.txt)
 (cd apps/go && CGO_ENABLED=0 go build -o shop .)
 (cd apps/grpc && CGO_ENABLED=0 go build -o shop .)

@@ -24,7 +24,7 @@ export function run(name, args, { input = '', ...options } = {}) {
 }
 
 /** Starts a server, waits until `isReady`, and stops it when the file's tests are done. */
-export async function daemon(name, args, isReady, { signal = 'SIGKILL' } = {}) {
+export async function daemon(name, args, isReady, { signal = 'SIGKILL', limitMs = 90_000 } = {}) {
   const log = join(scratch(), `${name}.log`);
   const child = spawn(which(name), args, {
     stdio: ['ignore', openSync(log, 'a'), openSync(log, 'a')],
@@ -39,7 +39,7 @@ export async function daemon(name, args, isReady, { signal = 'SIGKILL' } = {}) {
       return Promise.resolve(isReady()).catch(() => false);
     },
     name,
-    90_000,
+    limitMs,
   );
   return { child, stop };
 }
