@@ -9,7 +9,7 @@ import { countGroups, type Group, isError } from './groups.js';
 import { type Kind, KindSet, plainWordsOf } from './kinds.js';
 import { layoutsIn } from './layouts.js';
 import { ofReleasesBefore } from './past.js';
-import { anyOf, hasWords, type Query } from './query.js';
+import { hasWords, type Query } from './query.js';
 import { type RecordSearch, type Records, readRecords } from './records.js';
 
 const HISTORY_DAYS = 7;
@@ -61,7 +61,7 @@ export class Ages {
   #queryFor(kind: Kind): Query {
     const words = plainWordsOf(kind).join(' ');
     const names = namesOf(this.#api.config, words ? 'message' : 'errorType');
-    return anyOf(...names.map((name) => hasWords(name, words || kind.type)));
+    return hasWords(names, words || kind.type);
   }
 
   async #search(kind: Kind, history: History, own: Group[], signal: AbortSignal): Promise<Issue['age']> {

@@ -72,7 +72,7 @@ async function readPast(api: SearchApi, range: Range, poll: Poll): Promise<PastR
 export const pastSource = (api: SearchApi): Source =>
   baselineSource({
     id: 'opensearch:baseline',
-    name: `earlier ${api.name}`,
+    name: api.name,
     reproduce: api.reproduce(mentionsService(api.config)),
     onDemand: true,
     read: (range, poll) => readPast(api, range, poll),

@@ -52,7 +52,7 @@ export const noRecords = ({ service }: OpenSearchConfig, { from }: Range): Gap =
 
 /** Needs no mapping, and may match more than this service's records. */
 export const mentionsService = (config: OpenSearchConfig): Query =>
-  anyOf(...namesOf(config, 'service').map((name) => hasWords(name, config.service)));
+  hasWords(namesOf(config, 'service'), config.service);
 
 export const stampedIn = (config: OpenSearchConfig, range: Range): Query =>
   anyOf(...namesOf(config, 'time').map((name) => during(name, range)));

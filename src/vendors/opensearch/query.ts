@@ -12,9 +12,9 @@ export const anyOf = (...should: Query[]): Query =>
 
 export const exists = (field: string): Query => ({ exists: { field } });
 
-/** All these words, in a field of any type. */
-export const hasWords = (field: string, query: string): Query => ({
-  match: { [field]: { query, operator: 'and', lenient: true } },
+/** All these words, in one of these fields, whatever its type. */
+export const hasWords = (fields: string[], query: string): Query => ({
+  multi_match: { query, fields, operator: 'and', lenient: true },
 });
 
 export const during = (field: string, { from, until }: Range): Query => ({

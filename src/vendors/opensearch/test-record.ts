@@ -1,7 +1,7 @@
 // What the test event looks like. It has the app's service name, to be routed as the app's records are, and is never counted.
 import type { OpenSearchConfig } from './config.js';
 import { bodyNamesOf } from './fields.js';
-import { anyOf, hasWords, type Query } from './query.js';
+import { hasWords, type Query } from './query.js';
 
 export const TEST_VERSION = 'prodproof-test-event';
 /** One word that no app logs. A Collector may overwrite the version and the environment, but leaves the body. */
@@ -11,10 +11,8 @@ const WARNING = { severityNumber: 13, severityText: 'WARN' };
 
 const bodyOf = (id: string): string => `${MARK} ${id}`;
 
-const saying = (config: OpenSearchConfig, words: string): Query =>
-  anyOf(...bodyNamesOf(config).map((name) => hasWords(name, words)));
-
-export const isTestEvent = (config: OpenSearchConfig, id?: string): Query => saying(config, id ? bodyOf(id) : MARK);
+export const isTestEvent = (config: OpenSearchConfig, id?: string): Query =>
+  hasWords(bodyNamesOf(config), id ? bodyOf(id) : MARK);
 
 /** As OTLP's JSON. */
 export function testRecord({ service }: OpenSearchConfig, id: string, at: number): object {
