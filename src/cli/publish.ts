@@ -8,9 +8,10 @@ import { writeWhole } from '../kit/write-whole.js';
 import { deliver } from '../report/deliver.js';
 import { FORMATS } from '../report/formats.js';
 import { type Annotation, isUnderActions, reportToActions } from '../report/github.js';
+import { headline } from '../report/headline.js';
 import { renderMarkdownFleet } from '../report/markdown.js';
 import { plain } from '../report/plain.js';
-import { causesOf, gistOf, headline, tallyOf, worstFirst, worstOf } from '../report/verdict.js';
+import { causesOf, gistOf, tallyOf, worstFirst, worstOf } from '../report/verdict.js';
 import type { Result } from '../run/verify.js';
 
 const FILE_FLAGS = ['html', 'junit', 'metrics'] as const;
@@ -56,7 +57,7 @@ async function push(gateway: string, result: Result): Promise<void> {
 async function tellActions(results: Result[], softly: boolean): Promise<void> {
   const documents = worstFirst(results.map(({ document }) => document));
   const annotations = documents.flatMap((document): Annotation[] => {
-    const title = `${headline(document)} ${document.release}`;
+    const title = headline(document);
     if (document.outcome === 'verified') return [{ level: 'notice', title, message: gistOf(document) }];
     const level = document.outcome === 'failed' && !softly ? 'error' : 'warning';
     return causesOf(document).map(({ id, summary, next }) => ({

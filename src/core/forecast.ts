@@ -4,15 +4,18 @@ import { hasRateLimit, openMeasures } from './facts/limits.js';
 import { currentSamples } from './facts/rates.js';
 import { servedSoFar } from './facts/served.js';
 import { type Facts, liveOf } from './facts/state.js';
-import { ceilTo, HOUR_MS, MINUTE_MS } from './numbers.js';
+import { ceilTo, HOUR_MS, MINUTE_MS, SECOND_MS } from './numbers.js';
 import { deadlineOf, isWorker, type Policy, sourcesOf, unitOf } from './policy.js';
-import { outlook, shownUnder, upperBound } from './statistics.js';
+import { shownUnder, upperBound } from './statistics.js';
 import { duration, number, percent, plural, quote } from './words.js';
 
 const LONGEST_TIMEOUT_MS = 24 * HOUR_MS;
 /** Traffic varies, so the timeout that is suggested has this much to spare, and a past must be this much too thin. */
 const SLACK = 1.5;
+/** Traffic takes a moment to move over to a new release. */
+const RAMP_UP_MS = 10 * SECOND_MS;
 const FEWEST_REQUESTS = 10;
+const MOST_REQUESTS = 1e9;
 const ROUND_RATES = [0.02, 0.05, 0.1, 0.2, 0.3, 0.5];
 
 /** Requests a millisecond: the best guess, and the most that what was seen allows. */
@@ -20,7 +23,8 @@ function paceOf(policy: Policy, facts: Facts, now: number): { likely: number; at
   const { good, wholeFrom } = servedSoFar(policy, facts);
   const lagMs = sourcesOf(policy, 'traffic').length > 0 ? 0 : policy.tracker.settleMs;
   const seenMs = Math.max(1, now - lagMs - wholeFrom);
-  const seen = { likely: good / seenMs, atMost: (good + 2 * Math.sqrt(good) + 3) / seenMs };
+  const isEarly = seenMs < Math.min(RAMP_UP_MS, policy.timeoutMs / 2);
+  const seen = { likely: good / seenMs, atMost: isEarly ? Infinity : (good + 2 * Math.sqrt(good) + 3) / seenMs };
   const past = baselineOf(policy, facts).all.find(({ origin, requests }) => origin === 'traffic' && requests > 0);
   if (!past) return seen;
   const usual = past.requests / Math.max(MINUTE_MS, past.until - past.from);
@@ -28,13 +32,17 @@ function paceOf(policy: Policy, facts: Facts, now: number): { likely: number; at
   return isAsUsual && seen.atMost > usual ? { likely: usual, atMost: Math.min(seen.atMost, SLACK * usual) } : seen;
 }
 
+/** The fewest that can do: a few early errors say little about the rate, so it is as if no more came. */
 function requestsToGo(policy: Policy, facts: Facts): number {
   const [open] = hasRateLimit(policy) ? openMeasures(policy, facts, currentSamples(policy, facts)) : [];
-  const ahead = open && outlook(open.sample, open.target);
-  return Math.max(
-    policy.traffic.minRequests - servedSoFar(policy, facts).good,
-    ahead?.verdict === 'under' ? ahead.more : 0,
-  );
+  let more = Math.max(0, policy.traffic.minRequests - servedSoFar(policy, facts).good);
+  while (
+    open &&
+    more < MOST_REQUESTS &&
+    !shownUnder({ ...open.sample, requests: open.sample.requests + more }, open.target)
+  )
+    more = Math.ceil(1.05 * more + 1);
+  return more;
 }
 
 const asFlag = (ms: number): string =>
@@ -58,7 +66,7 @@ export function forecastOf(policy: Policy, facts: Facts, now: number): string[] 
   const isRead = sourcesOf(policy, 'traffic').every(({ id }) => facts.reads.get(id)?.last.kind === 'requests');
   if (live === null || facts.phase.name !== 'observation' || !isRead || policy.traffic.synthetic) return undefined;
   const [toGo, pace] = [requestsToGo(policy, facts), paceOf(policy, facts, now)];
-  if (toGo <= 0 || pace.atMost * Math.max(0, timeLeftMs) >= toGo) return undefined;
+  if (toGo <= 0 || pace.atMost * Math.max(1, timeLeftMs) >= toGo) return undefined;
 
   const needsMs = toGo / pace.likely;
   const timeoutMs = SLACK * (now - policy.startedAt + needsMs) + policy.tracker.settleMs;

@@ -1,8 +1,9 @@
 // A document for a pull request or a step summary. It ends with the block that `gate --pr-body` reads.
 import type { ProofDocument } from '../core/document.js';
 import { type Cell, comparisonViewOf, HEADINGS, TITLE } from './comparison/view.js';
+import { headline, restOf } from './headline.js';
 import { plain, safeJson } from './plain.js';
-import { causesOf, gistOf, headline, interruptionOf, linksOf, MEANING, windowOf, worstFirst } from './verdict.js';
+import { causesOf, gistOf, linksOf, windowOf, worstFirst } from './verdict.js';
 
 const MARKS: Record<string, string> = {
   pass: '✅',
@@ -46,27 +47,23 @@ function fenced(language: string, code: string): string {
 const marked = (status: string): string => `${MARKS[status] ?? '➖'} ${status}`;
 
 export function renderMarkdown(document: ProofDocument, attestation?: unknown): string {
-  const { outcome, release, env, question, criteria } = document;
+  const { outcome, question } = document;
+  const { shown, folded } = restOf(document);
   const gaps = causesOf(document).flatMap((gap) => [
-    `**Next, for ${markdownText(gap.id)}:** ${markdownText(gap.next ?? '')}`,
+    `**Cause:** ${markdownText(gap.summary)}`,
+    `**Next:** ${markdownText(gap.next ?? '')}`,
     ...linksOf(gap).map(({ title, url }) => `- [${markdownText(title)}](<${plain(url)}>)`),
     fenced('sh', plain(gap.reproduce ?? '')),
   ]);
-  const rows = criteria.map(({ id, status, summary, notes = [] }) => [
-    marked(status),
-    id,
-    [summary, ...notes].join('. '),
-  ]);
-  const interruption = interruptionOf(document);
+  const rows = shown.map(({ id, status, summary, notes = [] }) => [marked(status), id, [summary, ...notes].join('. ')]);
   const blocks = [
-    `## ${MARKS[outcome]} ${headline(document)}: ${markdownText(`${release} in ${env}`)}`,
-    ...(interruption ? [`**${markdownText(interruption)}**`] : []),
-    MEANING[outcome],
-    `Window: ${markdownText(windowOf(document))}`,
+    `## ${MARKS[outcome]} ${markdownText(headline(document))}`,
     ...(question ? [`**Question:** ${markdownText(question)}`] : []),
     ...gaps,
     ...comparisonBlocks(document),
     markdownTable(['Status', 'Criterion', 'What was seen'], rows),
+    ...(folded ? [markdownText(folded)] : []),
+    `Window: ${markdownText(windowOf(document))}`,
     '<details><summary>The record</summary>',
     fenced('json', safeJson(document, 2)),
     ...(attestation === undefined ? [] : [fenced('json', safeJson(attestation))]),

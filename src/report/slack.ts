@@ -2,8 +2,9 @@ import { beforeAndAfterIn } from '../core/comparison/table.js';
 import type { ProofDocument } from '../core/document.js';
 import { clip } from '../core/words.js';
 import { comparisonViewOf, HEADINGS, type Line, TITLE } from './comparison/view.js';
+import { headline } from './headline.js';
 import { plain } from './plain.js';
-import { causesOf, gistOf, headline, interruptionOf, MEANING, windowOf } from './verdict.js';
+import { causesOf, gistOf, windowOf } from './verdict.js';
 
 /** The whole service and the worst routes. Slack folds a longer message away. */
 const MOST_LINES = 6;
@@ -28,9 +29,8 @@ export function slackMessage(document: ProofDocument): object {
   const next = question ?? causesOf(document)[0]?.next;
   const view = comparisonViewOf(document);
   const lines = [
-    `${headline(document)}: ${release} in ${env} (${service})`,
-    interruptionOf(document) ?? MEANING[outcome],
-    gistOf(document),
+    headline(document),
+    `${service}, ${gistOf(document)}`,
     ...(next ? [`Next: ${next}`] : []),
     ...(view ? [`${TITLE}:`, ...view.lines.slice(0, MOST_LINES).map(sentenceOf), ...view.captions] : []),
     `Window: ${windowOf(document)}`,

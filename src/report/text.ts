@@ -1,52 +1,52 @@
-// A document for a terminal or a log: one line for each criterion, before and after, then the verdict and what to do next.
-import type { ProofDocument } from '../core/document.js';
+// A document for a terminal or a log: the verdict, its cause and what to do, before and after, then the criteria.
+import type { Criterion, ProofDocument } from '../core/document.js';
 import { clip, duration } from '../core/words.js';
 import { comparisonText } from './comparison/text.js';
 import { repeatsCaption } from './comparison/view.js';
+import { adviceOf, outcomeLabel, restOf } from './headline.js';
 import { plain } from './plain.js';
 import { colourOf, columns, type Paint } from './style.js';
-import {
-  causesOf,
-  gistOf,
-  headline,
-  interruptionOf,
-  linksOf,
-  MEANING,
-  secondsOf,
-  tallyOf,
-  windowOf,
-  worstFirst,
-  worstOf,
-} from './verdict.js';
+import { causesOf, gistOf, linksOf, secondsOf, tallyOf, windowOf, worstFirst, worstOf } from './verdict.js';
 
 const MOST_NOTES = 5;
 
-export function renderText(document: ProofDocument, paint: Paint): string {
-  const { criteria, outcome } = document;
-  const width = Math.max(...criteria.map(({ id }) => id.length));
-  const table = comparisonText(document, paint);
-  const lines = criteria.flatMap(({ id, status, summary, required, enforced, notes = [] }) => [
-    `  ${paint(colourOf(status), status.padEnd(8))}  ${plain(id.padEnd(width))}  ${plain(summary)}${required || !enforced || status === 'skipped' ? '' : ' (optional)'}`,
-    ...notes
-      .filter((note) => table.length === 0 || !repeatsCaption(note))
-      .slice(0, MOST_NOTES)
-      .map((note) => paint('dim', `${' '.repeat(width + 14)}note: ${plain(note)}`)),
-  ]);
-  if (table.length > 0) lines.push('', ...table.map((line) => `  ${line}`));
-  const about = plain(`${document.release} in ${document.env}, after ${duration(secondsOf(document) * 1000)}`);
-  lines.push('', `${paint('bold', paint(colourOf(outcome), headline(document)))}  ${about}`);
-  lines.push(paint('dim', plain(`Window: ${windowOf(document)}`)));
-  if (outcome === 'verified') return `${lines.join('\n')}\n`;
+function causeLines(cause: Criterion, question: string | undefined, paint: Paint): string[] {
+  const field = (name: string, text: string): string => `  ${paint('bold', `${name}:`.padEnd(10))} ${plain(text)}`;
+  return [
+    '',
+    field('cause', cause.summary),
+    ...(question ? [field('question', question)] : []),
+    field('next', cause.next ?? ''),
+    ...linksOf(cause).map(({ title, url }) => field('link', `${title}: ${url}`)),
+    field('reproduce', cause.reproduce ?? ''),
+  ];
+}
 
-  const interruption = interruptionOf(document);
-  if (interruption) lines.push(plain(interruption));
-  lines.push(MEANING[outcome]);
-  if (document.question) lines.push('', `${paint('bold', 'Question:')} ${plain(document.question)}`);
-  for (const gap of causesOf(document)) {
-    lines.push('', paint('bold', plain(`Gap in ${gap.id} (${gap.reason})`)), `  seen:      ${plain(gap.summary)}`);
-    for (const { title, url } of linksOf(gap)) lines.push(`  link:      ${plain(title)}: ${plain(url)}`);
-    lines.push(`  next:      ${plain(gap.next ?? '')}`, `  reproduce: ${plain(gap.reproduce ?? '')}`);
-  }
+export function renderText(document: ProofDocument, paint: Paint): string {
+  const [causes, { shown, folded }] = [causesOf(document), restOf(document)];
+  const width = Math.max(...shown.map(({ id }) => id.length));
+  const table = comparisonText(document, paint);
+  const criteria = shown.flatMap((one) => {
+    const { id, status, summary, required, enforced, notes = [] } = one;
+    const optional = required || !enforced || status === 'skipped' ? '' : ' (optional)';
+    return [
+      `  ${paint(colourOf(status), status.padEnd(8))}  ${plain(id.padEnd(width))}  ${causes.includes(one) ? 'see above' : plain(summary)}${optional}`,
+      ...notes
+        .filter((note) => table.length === 0 || !repeatsCaption(note))
+        .slice(0, MOST_NOTES)
+        .map((note) => paint('dim', `${' '.repeat(width + 14)}note: ${plain(note)}`)),
+    ];
+  });
+  const lines = [
+    paint('bold', `${paint(colourOf(document.outcome), outcomeLabel(document))}: ${plain(adviceOf(document))}`),
+    ...causes.flatMap((cause, index) => causeLines(cause, index === 0 ? document.question : undefined, paint)),
+    ...(table.length > 0 ? ['', ...table.map((line) => `  ${line}`)] : []),
+    '',
+    ...criteria,
+    ...(folded ? [paint('dim', `  ${plain(folded)}`)] : []),
+    '',
+    paint('dim', plain(`Took ${duration(secondsOf(document) * 1000)}. Window: ${windowOf(document)}`)),
+  ];
   return `${lines.join('\n')}\n`;
 }
 

@@ -1,12 +1,5 @@
 // What every form of report says first.
-import { type Criterion, fallsShort, type Outcome, type ProofDocument, syntheticIn } from '../core/document.js';
-
-export const MEANING: Record<Outcome, string> = {
-  verified: 'Every required criterion has positive evidence about this release.',
-  unproven: 'The evidence cannot carry the claim, and does not condemn the release. Do not roll back.',
-  blocked: 'Only a person can go on.',
-  failed: 'The release is bad or is not live. Roll back.',
-};
+import { type Criterion, fallsShort, type Outcome, type ProofDocument } from '../core/document.js';
 
 const WORST_FIRST: Outcome[] = ['failed', 'blocked', 'unproven', 'verified'];
 
@@ -16,14 +9,6 @@ export const worstOf = (documents: ProofDocument[]): Outcome =>
 
 const STATUS_ORDER = ['fail', 'blocked', 'unproven'];
 
-/** For example "VERIFIED 6/6", or "VERIFIED 5/5 (no tracker)". */
-export function headline({ outcome, criteria }: ProofDocument): string {
-  const counted = criteria.filter(({ required, enforced }) => required && enforced);
-  const isUntracked = criteria.some(({ id, status }) => id === 'tracker' && status === 'skipped');
-  const caveats = [...(isUntracked ? ['no tracker'] : []), ...(syntheticIn(criteria) > 0 ? ['synthetic traffic'] : [])];
-  return `${outcome.toUpperCase()} ${counted.filter(({ status }) => status === 'pass').length}/${counted.length}${caveats.length > 0 ? ` (${caveats.join(', ')})` : ''}`;
-}
-
 /** The required criteria that fall short: the gravest first, and last those that only wait for another. */
 function gapsOf({ criteria }: ProofDocument): Criterion[] {
   const rank = ({ status, reason }: Criterion): number =>
@@ -31,12 +16,26 @@ function gapsOf({ criteria }: ProofDocument): Criterion[] {
   return criteria.filter((one) => one.required && fallsShort(one)).sort((a, b) => rank(a) - rank(b));
 }
 
+/** What a criterion is short of only because the run ended early, or because it depends on another. */
+const STILL_OPEN = ['too_little_traffic', 'path_not_reached', 'canary_missing', 'inconclusive', 'no_match'];
+
 /** The gaps that a reader should act on. A failed or blocked run ends early, so its other gaps say little. */
 export function causesOf(document: ProofDocument): Criterion[] {
   const gaps = gapsOf(document);
+  if (document.interrupted) return gaps.filter(({ reason = '' }) => !['not_finished', ...STILL_OPEN].includes(reason));
   const own = gaps.filter(({ status, reason }) => status === gaps[0]?.status && reason !== 'not_finished');
   const distinct = own.filter(({ next }, index) => own.findIndex((other) => other.next === next) === index);
   return distinct.length > 0 ? distinct : gaps.slice(0, 1);
+}
+
+/** The criteria that only waited for the cause. They say nothing of their own. */
+export function waitersOf(document: ProofDocument): Criterion[] {
+  const causes = causesOf(document);
+  const endedEarly = document.outcome !== 'unproven' || document.window.live === null;
+  const neverCameUp = document.outcome === 'failed' && document.window.live === null;
+  const onlyWaited = ({ id, reason = '' }: Criterion): boolean =>
+    reason === 'not_finished' || (endedEarly && STILL_OPEN.includes(reason)) || (neverCameUp && id === 'traffic');
+  return gapsOf(document).filter((one) => !causes.includes(one) && one.status === 'unproven' && onlyWaited(one));
 }
 
 export interface Link {
@@ -45,7 +44,9 @@ export interface Link {
 }
 
 /** The links in a criterion's evidence. Only web addresses are links. */
-export function linksOf({ evidence }: Criterion): Link[] {
+export function linksOf({ evidence, reason }: Criterion): Link[] {
+  // The tracker's issues are the usual noise then, and would lead a reader astray.
+  if (reason === 'route_failing') return [];
   const issues: Record<string, unknown>[] = Array.isArray(evidence.issues) ? evidence.issues : [];
   const links = [
     ...issues.map((issue) => ({ title: `${issue?.id} ${issue?.title} (${issue?.count})`, url: issue?.link })),
@@ -66,13 +67,10 @@ export function windowOf({ window: { start, live, end } }: ProofDocument): strin
   return `${start} to ${end}, ${live === null ? 'never live' : `live at ${live}`}`.replace(/\.\d+/g, '');
 }
 
-/** A sentence for a run that was stopped from outside. */
-export const interruptionOf = ({ interrupted }: ProofDocument): string | undefined =>
-  interrupted && `The run was interrupted (${interrupted}) before it had a verdict. Run it again.`;
-
 /** The first gap to act on, or else what the record shows. */
 export function gistOf(document: ProofDocument): string {
   const [cause] = causesOf(document);
+  if (!cause && document.interrupted) return `interrupted (${document.interrupted})`;
   return cause ? `${cause.id}: ${cause.summary}` : (document.criteria.find(({ id }) => id === 'errors')?.summary ?? '');
 }
 

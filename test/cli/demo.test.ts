@@ -28,7 +28,7 @@ test.each([
   expect(code, stderr).toBe(exit);
   expect(stderr).toContain('are made up');
   expect(stderr).toMatch(row);
-  expect(stderr.includes('Gap in errors (route_failing)')).toBe(exit === 5);
+  expect(stderr.includes('cause:     /refund failed')).toBe(exit === 5);
   const page = readFileSync(join(cwd, 'page.html'), 'utf8');
   const tones = [...page.matchAll(/<circle class="mark (\w+)"[^>]*><title>\d+ answers? with a 5xx/g)];
   expect(new Set(tones.map(([, found]) => found))).toEqual(new Set([tone]));

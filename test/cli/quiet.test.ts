@@ -91,7 +91,7 @@ describe('synthetic traffic', () => {
     expectOutcome(document, 'verified');
     const { requests, synthetic } = criterion(document, 'traffic').evidence;
     expect([requests, synthetic >= 20, synthetic <= world.gets.length]).toEqual([0, true, true]);
-    expect(stderr).toContain('VERIFIED 6/6 (synthetic traffic)');
+    expect(stderr).toContain('VERIFIED (synthetic traffic): ');
     expect(new Set(world.gets.map(([method]) => method))).toEqual(new Set(['GET']));
     // One is due every 50 ms, and at most one late one is made up for.
     expect(world.gets.at(-1)[1] - world.gets[0][1]).toBeGreaterThan((world.gets.length - 8) * 50);

@@ -38,7 +38,7 @@ describe.concurrent('a signal before the verdict', () => {
     expect(existsSync(join(world.dir, 'ran'))).toBe(false);
     const markdown = (await world.cli(['show', '--format', 'markdown'])).stdout;
     for (const report of [stderr, markdown, readFileSync(join(world.dir, 'page.html'), 'utf8')]) {
-      expect(report).toContain(`The run was interrupted (${signal})`);
+      expect(report).toContain(`the run was interrupted (${signal})`);
       expect(report).toMatch(new RegExp(`Window: ${document.window.start.slice(0, 19)}Z to \\S+, (never )?live`));
     }
   });

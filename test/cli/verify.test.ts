@@ -32,7 +32,7 @@ describe.concurrent('verify', () => {
     expect(JSON.parse(readFileSync(join(world.out, JSON.parse(ledgerOf(world)[0]).document), 'utf8'))).toEqual(
       document,
     );
-    expect(stderr).toMatch(/( {2}pass .*\n){6}\nVERIFIED 6\/6/);
+    expect(stderr).toMatch(/VERIFIED: shop@2.0.0 works in prod.\n\n( {2}pass .*\n){6}/);
   });
 
   test('runs on flags and the environment alone', async () => {

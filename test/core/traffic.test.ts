@@ -28,7 +28,7 @@ test('a quiet night is unproven, and zero errors does not pass', () => {
 });
 
 test('the gap says how long the rest would take', () => {
-  expect(simulate(each([row(1)])).of('traffic').next).toMatch(/takes about \d+s/);
+  expect(simulate(each([row(1)])).of('traffic').next).toMatch(/take about \d+s/);
 });
 
 test.each([

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { imageNamesRelease } from '../../src/core/criteria/named-release.js';
 import { documentOf } from '../../src/core/document.js';
-import { headline } from '../../src/report/verdict.js';
+import { headline } from '../../src/report/headline.js';
 import { expectRun, fleet, gap, probe, row, served, simulate, unit } from '../support/simulation.js';
 
 const TRACKER_ROLES = ['errors', 'sessions', 'drops', 'traces', 'canary'];
@@ -13,7 +13,7 @@ describe('with no tracker', () => {
   test('a healthy release verifies after stableFor, and the record says what was not checked', () => {
     const run = expectRun(untracked(), 'verified');
     expect(run.second).toBe(6);
-    expect(headline(documentOf(run.policy, run, 'run'))).toBe('VERIFIED 5/5 (no tracker)');
+    expect(headline(documentOf(run.policy, run, 'run'))).toBe('VERIFIED (no tracker): shop@2.0.0 works in prod.');
     expect(run.of('tracker').evidence.not_checked).toContain('error events');
     expect(run.of('errors').evidence.events).toBeNull();
   });

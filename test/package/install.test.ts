@@ -27,7 +27,7 @@ test('from a tarball: the demo, the library, its types and the beacon', async ()
   const [clone, project] = [scratch(), scratch()];
   await sh(`git clone -q ${repository} . && npm ci && npm pack --pack-destination ${project}`, clone);
   await sh('npm init -y && npm install ./prodproof-*.tgz', project);
-  expect((await sh('npx --no-install prodproof demo', project)).stderr).toContain('VERIFIED 6/6');
+  expect((await sh('npx --no-install prodproof demo', project)).stderr).toContain('VERIFIED: shop@2.0.0');
   const names = `node -e "console.log(Object.keys(require('prodproof')).join(), Object.keys(require('prodproof/beacon')).join())"`;
   expect((await sh(names, project)).stdout.trim()).toBe('UsageError,verify beacon');
   writeFileSync(
@@ -46,7 +46,7 @@ test('from a tarball: the demo, the library, its types and the beacon', async ()
 test('from a git URL, globally', async () => {
   const prefix = scratch();
   await sh(`npm install --global --install-links --prefix ${prefix} git+file://${repository}`, prefix);
-  expect((await sh('bin/prodproof demo', prefix)).stderr).toContain('VERIFIED 6/6');
+  expect((await sh('bin/prodproof demo', prefix)).stderr).toContain('VERIFIED: shop@2.0.0');
 });
 
 /** No engine is needed: each stage gets a folder for its root, and COPY and RUN are carried out in it. */
@@ -82,5 +82,7 @@ test("the Dockerfile's steps give an image that runs the demo as a user who is n
   chmodSync(image.cwd, 0o777);
   const [node, main] = JSON.parse(image.ENTRYPOINT);
   const user = process.getuid() === 0 ? { uid, gid } : {};
-  expect((await sh(`${node} ${join(image.root, main)} demo`, image.cwd, user)).stderr).toContain('VERIFIED 6/6');
+  expect((await sh(`${node} ${join(image.root, main)} demo`, image.cwd, user)).stderr).toContain(
+    'VERIFIED: shop@2.0.0',
+  );
 });

@@ -49,7 +49,7 @@ const TABLE = [
 
 test('every format has the table, with a dash for what is not known', () => {
   const { text, markdown, junit, slack, html } = everyFormat(documentWith());
-  expect(text).toContain(`\n\n${TABLE.map((line) => `  ${line}\n`).join('')}\nVERIFIED 6/6`);
+  expect(text).toContain(`\n\n${TABLE.map((line) => `  ${line}\n`).join('')}\n  pass `);
   expect(junit).toContain(TABLE.join('\n'));
   expect(markdown).toContain('| /refund | 480 → 12 | 0% → **100% (12)** 🔺 | 0% → 0% | 100ms → – |');
   expect(slack).toContain('\n• /refund: requests 480 → 12 | errors 0% → 100% (12) 🔺 | 4xx 0% → 0% | p95 100ms → –\n');

@@ -16,6 +16,8 @@ const row = z.object({ route: z.string().nullable(), before: figures.nullable(),
 const span = { from: z.string(), until: z.string() };
 
 const beforeAndAfter = z.object({
+  /** Whether the verdict rests on it. Otherwise it is only shown. */
+  compare: z.boolean().optional(),
   baseline: z
     .object({
       origin: z.string(),

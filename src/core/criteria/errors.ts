@@ -146,7 +146,7 @@ export function judgeErrors(trial: Case, grounds: Finding[]): Finding {
       ...(target ? { budget: target.budget } : { max: policy.errors.max }),
       ...(passes && { bound: { errors: sample.bad, requests: sample.requests, rate_below: rateBelow, confidence } }),
       ...(target && !observationEndOf(facts) && { requests_needed: requestsNeeded(trial) }),
-      ...(sourcesOf(policy, 'baseline').length > 0 && { comparison: tableOf(trial) }),
+      ...(sourcesOf(policy, 'baseline').length > 0 && { comparison: tableOf(trial, passes) }),
       issues: seen.issues.slice(0, MOST_ISSUES).map(({ alias, ...issue }) => issue),
       ...(served.failing.length > 0 && { failing: failedAnswers(served).slice(0, 20) }),
       ...(wasRead && ignored.length > 0 && { ignored }),

@@ -1,10 +1,10 @@
 // What the traffic criterion says about 4xx answers, and about routes that are no longer reached.
-import { type Change, refusedShareOf } from '../comparison/parts.js';
+import { type Change, refusalsIn, refusedShareOf } from '../comparison/parts.js';
 import { countBy, type Refusal, refusedCount } from '../comparison/refusals.js';
-import { refusedIn } from '../comparison/traffic.js';
+import { refusedIn, trafficOf } from '../comparison/traffic.js';
 import { baselineOf } from '../facts/baseline.js';
 import { comparisonOf } from '../facts/comparison.js';
-import { isEnough, servedSoFar } from '../facts/served.js';
+import { isEnough, type Served, servedSoFar } from '../facts/served.js';
 import { applies } from '../rules.js';
 import { list, number, percent, plural } from '../words.js';
 import type { Case, Shortfall } from './finding.js';
@@ -80,8 +80,16 @@ export function refusalShortfalls(trial: Case, reproduce: string): (Shortfall | 
 }
 
 /** All 4xx answers by status, and the notes about them. */
-export function refusalEvidence({ policy, facts }: Case): { byStatus: Record<string, number>; notes: string[] } {
-  const { after, refusals } = comparisonOf(policy, facts);
+export function refusalEvidence(
+  { policy, facts }: Case,
+  served: Served,
+): { byStatus: Record<string, number>; notes: string[] } {
+  const after = served === servedSoFar(policy, facts) ? comparisonOf(policy, facts).after : trafficOf(served.entries);
+  const refusals = refusalsIn(
+    baselineOf(policy, facts).detailed?.traffic ?? null,
+    after,
+    policy.traffic.accept4xx ?? [],
+  );
   const statuses = mostFirst(after.all.refused);
   const [all, counted] = [refusedIn(after.all), refusedCount(refusals.after)];
   const rest = all > counted ? `; ${number(all - counted)} of them are scanners' or accepted` : '';
@@ -91,6 +99,6 @@ export function refusalEvidence({ policy, facts }: Case): { byStatus: Record<str
   );
   return {
     byStatus: Object.fromEntries(statuses),
-    notes: all > 0 ? [`4xx answers, which are not among the real requests: ${shown}${rest}`] : [],
+    notes: all > 0 ? [`4xx answers, besides these requests: ${shown}${rest}`] : [],
   };
 }

@@ -7,7 +7,7 @@ import { stableAt } from '../facts/phases.js';
 import { servedSoFar } from '../facts/served.js';
 import { sourcesOf } from '../policy.js';
 import { shownOver, shownUnder } from '../statistics.js';
-import { duration, plural } from '../words.js';
+import { duration } from '../words.js';
 import { inconclusive } from './budget.js';
 import { type Case, type Judged, notFinished } from './finding.js';
 
@@ -55,7 +55,7 @@ export function judgeSlowdown(trial: Case, times: number): Judged | string {
   const best = { requests, bad: countSurelyOver(durations, limitOf(before.atMostMs)) };
   // A release that has just started is still filling its caches.
   const isWarm = now >= (stableAt(policy, facts) ?? Infinity);
-  const figures = `p95 is ${after ? duration(after.ms) : 'not known yet'} in ${plural(requests, 'request')}, against ${duration(before.ms)} before`;
+  const figures = `p95 is ${after ? duration(after.ms) : 'not known yet'}, against ${duration(before.ms)} before`;
   const allowed = `the allowed ${duration(limitMs)}`;
   const passing = {
     budget: Math.max(

@@ -8,6 +8,7 @@ import { type Role, sourcesOf } from '../policy.js';
 import { applies } from '../rules.js';
 import { duration, list, number, plural } from '../words.js';
 import { type Case, conclude, type Finding, notesOf, notFinished, type Shortfall, skipped, unread } from './finding.js';
+import { describeDrop } from './loss-words.js';
 
 interface Loss {
   why: string;
@@ -23,7 +24,7 @@ const reproduceOf = ({ policy }: Case, role: Role): string =>
   (sourcesOf(policy, role)[0] ?? (role === 'drops' ? sourcesOf(policy, 'traffic')[0] : undefined))?.reproduce ??
   policy.command;
 const describe = ({ why, count, detail }: Loss): string =>
-  count === null ? `${detail} (${why})` : `${number(count)} ${why}`;
+  count === null ? `${detail} (${why})` : describeDrop(why, count);
 
 /** Losses that leave no count: a setting, a server with no statistics, a test event that was turned away. */
 function uncountedLosses({ policy, facts }: Case): Loss[] {
@@ -126,8 +127,8 @@ export function judgeTracker(trial: Case): Finding {
     lost.length > 0 && {
       status: 'unproven',
       reason: 'errors_lost',
-      summary: `errors can be missing from the tracker: ${list(lost.map(describe))}`,
-      next: `Lift the cause and verify again. To accept this loss, add ${lost[0]?.why.split('/').at(-1)} to tracker.acceptLoss.`,
+      summary: `the tracker is missing errors, so its zero proves nothing: ${list(lost.map(describe))}`,
+      next: `Fix that, and verify again. To accept this loss, add ${lost[0]?.why.split('/').at(-1)} to tracker.acceptLoss.`,
       reproduce: reproduceOf(trial, 'drops'),
       waiting: 'errors are being lost',
       lasting: true,
@@ -186,7 +187,7 @@ export function judgeTracker(trial: Case): Finding {
       ...(unexplained > 0 && accepts('unexplained_sessions')
         ? [`${plural(unexplained, 'bad session')} unexplained, and accepted`]
         : []),
-      ...(deliberate.length > 0 ? [`Dropped on purpose: ${list(deliberate.map(describe), 10)}`] : []),
+      ...(deliberate.length > 0 ? [`On purpose: ${list(deliberate.map(describe), 10)}`] : []),
       ...repeated.map(({ count }) => `The SDK dropped ${plural(count, 'error')} as duplicates or by its ignore list`),
       ...noSessions,
       ...notesOf(trial, sourcesOf(policy, 'sessions', 'drops', 'canary')),

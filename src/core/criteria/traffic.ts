@@ -109,7 +109,7 @@ export function judgeTraffic(trial: Case): Finding {
   const reads = counters.map(({ id }) => facts.reads.get(id)?.good);
   const formats = [...new Set(reads.flatMap((seen) => (seen?.kind === 'requests' ? (seen.format ?? []) : [])))];
   const others = [...facts.requests.otherReleases].map(([release, count]) => `${release} (${number(count)})`);
-  const refusals = refusalEvidence(trial);
+  const refusals = refusalEvidence(trial, served);
   return conclude(
     'traffic',
     [

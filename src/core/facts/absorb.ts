@@ -31,6 +31,7 @@ const KINDS: Record<Role, Observation['kind'][]> = {
 };
 
 export const noFacts = (): Facts => ({
+  absorbed: 0,
   phase: { name: 'start-up' },
   window: null,
   pauses: [],
@@ -86,6 +87,7 @@ function fold(policy: Policy, facts: Facts, role: Role, seen: Observation): bool
 /** Folds one observation into the facts. Observations come in the order in which they were made. */
 export function absorb(policy: Policy, facts: Facts, given: Observation): void {
   const seen = policy.alongside && given.kind === 'containers' ? withoutOtherRelease(policy, given) : given;
+  facts.absorbed += 1;
   if (seen.kind === 'interrupt') facts.interrupt ??= seen;
   if (seen.kind === 'pause') {
     // What was read before another process took the run up may be long out of date, so it all settles again.

@@ -111,8 +111,7 @@ function pastsOf(policy: Policy, facts: Facts): Past[] {
 const higher = (one: Normal | null | undefined, other: Normal | null | undefined): Normal | null =>
   (one && (!other || one.rate >= other.rate) ? one : other) ?? null;
 
-export function baselineOf(policy: Policy, facts: Facts): Baseline {
-  const all = pastsOf(policy, facts);
+function bestOf(all: Past[]): Baseline {
   const main = all.find(({ failed, errors }) => failed ?? errors) ?? null;
   const counted = all.find(({ failed }) => failed)?.failed;
   const tracked = all.find(({ errors }) => errors)?.errors;
@@ -129,4 +128,17 @@ export function baselineOf(policy: Policy, facts: Facts): Baseline {
     hadErrors: all.some(({ series }) => series.some((step) => step.failed || step.errors)),
     all,
   };
+}
+
+const kept = new WeakMap<Facts, { absorbed: number; windowStart?: number; baseline: Baseline }>();
+
+/** One verdict asks for it many times, so it is worked out once for each observation. */
+export function baselineOf(policy: Policy, facts: Facts): Baseline {
+  const [known, { absorbed }, windowStart] = [kept.get(facts), facts, facts.window?.start];
+  if (known?.absorbed === absorbed && known.windowStart === windowStart) return known.baseline;
+  const pasts = pastsOf(policy, facts);
+  const isSame = known?.baseline.all.length === pasts.length && pasts.every((past, index) => past === known.baseline.all[index]);
+  const baseline = isSame ? known.baseline : bestOf(pasts);
+  kept.set(facts, { absorbed, windowStart, baseline });
+  return baseline;
 }

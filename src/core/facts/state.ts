@@ -42,6 +42,8 @@ export interface Reads {
 }
 
 export interface Facts {
+  /** How many observations they hold. */
+  absorbed: number;
   phase: Phase;
   /** It can move until the release is live, and is null until the containers have been read. */
   window: Window | null;

@@ -81,8 +81,7 @@ const criterionOf = ({ criteria }: ProofDocument, id: string): Criterion | undef
 export function comparisonViewOf(document: ProofDocument): ComparisonView | undefined {
   const [table, errors] = [beforeAndAfterIn(document), criterionOf(document, 'errors')];
   const [service] = table?.rows ?? [];
-  const missesBaseline = errors?.notes?.some((note) => note.startsWith('There is no baseline'));
-  if (!table || !service || !(table.baseline || (missesBaseline && service.after))) return undefined;
+  if (!table || !service || !(table.baseline || (table.compare && service.after))) return undefined;
   const allowed = criterionOf(document, 'latency')?.evidence.allowed_p95_ms;
   const yardstick: Yardstick = {
     service: service.before,
@@ -91,7 +90,9 @@ export function comparisonViewOf(document: ProofDocument): ComparisonView | unde
   };
   return {
     lines: table.rows.map((row) => lineOf(row, yardstick)),
-    captions: [describeBaseline(table), ...describeErrors(table, errors?.evidence.events)],
+    captions: [
+      describeBaseline(table), ...describeErrors(table, errors?.evidence.events)
+    ],
   };
 }
 

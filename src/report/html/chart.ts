@@ -1,4 +1,5 @@
 // The timeline as inline SVG. Across, everything is in percent, so it fits a phone while its text keeps its size.
+import type { ProofDocument } from '../../core/document.js';
 import { clip, duration, number } from '../../core/words.js';
 import type { Lane, Moment, Timeline } from '../timeline.js';
 import { html, type Markup } from './markup.js';
@@ -18,7 +19,7 @@ const LANES: [Lane, name: string, empty: string][] = [
   ['containers', 'Containers', 'not watched'],
   ['traffic', 'Real requests', ''],
   ['tag', 'Release tag', 'never seen'],
-  ['canary', 'Canary', 'not sent'],
+  ['canary', 'Test event', 'not sent'],
   ['errors', 'Errors', 'none seen under this release'],
 ];
 
@@ -60,18 +61,37 @@ function plot({ traffic, minRequests }: Timeline, x: Scale, y: number): Markup {
 <line class="guide" x1="0" x2="100%" y1="${minimum}" y2="${minimum}"/><text x="0" y="${minimum + 14}">minimum ${number(minRequests)}</text>`;
 }
 
-export function renderChart(timeline: Timeline): Markup {
+/** A verified run shows only the requests that its record counts, and what was wrong before `live` as a wait. */
+function asVerified(timeline: Timeline, { criteria }: ProofDocument): Timeline {
+  const counted = Number(criteria.find(({ id }) => id === 'traffic')?.evidence.requests);
+  return {
+    ...timeline,
+    traffic: [...timeline.traffic, [timeline.end, counted] as const].map(([at, count]) => [
+      at,
+      Math.min(count, counted),
+    ]),
+    moments: timeline.moments.map((moment) => (moment.tone === 'bad' ? { ...moment, tone: 'gap' } : moment)),
+  };
+}
+
+/** The criteria whose skipping leaves a lane with nothing to show. */
+const NEEDS: Partial<Record<Lane, string>> = { probes: 'url', tag: 'tracker', canary: 'tracker' };
+
+export function renderChart(given: Timeline, document: ProofDocument): Markup {
+  const timeline = document.outcome === 'verified' ? asVerified(given, document) : given;
   const { start, end, live, moments, traffic, minRequests } = timeline;
+  const isSkipped = (lane: Lane): boolean =>
+    document.criteria.some(({ id, status }) => id === NEEDS[lane] && status === 'skipped');
   const spanMs = Math.max(1, end - start);
   const x: Scale = (at) => Number(Math.min(100, Math.max(0, (100 * (at - start)) / spanMs)).toFixed(2));
   let y = TOP;
-  const lanes = LANES.map(([lane, name, empty]) => {
+  const lanes = LANES.filter(([lane]) => !isSkipped(lane)).map(([lane, name, empty]) => {
     const top = y;
     y += lane === 'traffic' ? PLOT_HEIGHT + 28 : LANE_HEIGHT;
     const own = moments.filter((moment) => moment.lane === lane);
     const said =
       lane === 'traffic'
-        ? `${number(traffic.at(-1)?.[1] ?? 0)} by the end, of ${number(minRequests)} needed`
+        ? `${number(traffic.at(-1)?.[1] ?? 0)}, of ${number(minRequests)} needed`
         : (own.at(-1)?.brief ?? empty);
     const body =
       lane === 'traffic'

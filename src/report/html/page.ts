@@ -5,19 +5,9 @@ import { duration } from '../../core/words.js';
 import { isTree } from '../../kit/json.js';
 import { seriesOf } from '../comparison/series.js';
 import { comparisonViewOf } from '../comparison/view.js';
+import { adviceOf, outcomeLabel, restOf } from '../headline.js';
 import type { Timeline } from '../timeline.js';
-import {
-  byOutcome,
-  causesOf,
-  gistOf,
-  headline,
-  interruptionOf,
-  linksOf,
-  MEANING,
-  secondsOf,
-  tallyOf,
-  windowOf,
-} from '../verdict.js';
+import { byOutcome, causesOf, gistOf, linksOf, secondsOf, tallyOf, windowOf } from '../verdict.js';
 import { renderChart } from './chart.js';
 import { comparisonCard } from './comparison.js';
 import { html, type Markup } from './markup.js';
@@ -32,6 +22,9 @@ export interface PageRun {
   timeline?: Timeline;
 }
 
+/** A key or a reason of the record, for people. To an SRE, a canary is a kind of deploy. */
+const inWords = (key: string): string => key.replaceAll('_', ' ').replace('canary', 'test event');
+
 function shown(value: unknown): string {
   if (Array.isArray(value)) return value.map(shown).join(value.some(isTree) ? '\n' : ', ') || 'none';
   if (isTree(value))
@@ -45,7 +38,7 @@ function shown(value: unknown): string {
 
 function facts(rows: [string, unknown][]): Markup {
   const cell = (text: string): Markup => (text.includes('\n') ? html`<pre>${text}</pre>` : html`${text}`);
-  return html`<table class="facts">${rows.map(([name, value]) => html`<tr><th>${name.replaceAll('_', ' ')}</th><td>${cell(shown(value))}</td></tr>`)}</table>`;
+  return html`<table class="facts">${rows.map(([name, value]) => html`<tr><th>${inWords(name)}</th><td>${cell(shown(value))}</td></tr>`)}</table>`;
 }
 
 const links = (criterion: Criterion): Markup[] =>
@@ -53,7 +46,9 @@ const links = (criterion: Criterion): Markup[] =>
 
 function criterionCard(criterion: Criterion, isCause: boolean): Markup {
   const { id, status, required, enforced, reason, summary, notes = [], next, reproduce, evidence } = criterion;
-  const aside = [reason, !required && enforced && status !== 'skipped' && 'optional'].filter(Boolean).join(', ');
+  const aside = [reason && inWords(reason), !required && enforced && status !== 'skipped' && 'optional']
+    .filter(Boolean)
+    .join(', ');
   const rows = Object.entries(evidence).filter(([key]) => key !== 'link' && !(id === 'errors' && key === 'comparison'));
   return html`<section class="${status}"><h3><span class="status">${status}</span> ${id} <span class="faint">${aside}</span></h3>
 <p>${summary}</p>${notes.map((note) => html`<p class="faint">${note}</p>`)}${links(criterion)}
@@ -69,14 +64,14 @@ function timelineCard(document: ProofDocument, timeline: Timeline): Markup {
   const events = timeline.moments
     .slice(-MOST_EVENTS)
     .map(({ at, text }): [string, string] => [`+${duration(at - timeline.start)}`, text]);
-  return html`<h2>Timeline</h2>${rates}<section>${renderChart(timeline)}<details><summary>Events</summary>${facts(events)}</details></section>`;
+  return html`<h2>Timeline</h2>${rates}<section>${renderChart(timeline, document)}<details><summary>Events</summary>${facts(events)}</details></section>`;
 }
 
 function article({ document, timeline }: PageRun, index: number): Markup {
-  const { outcome, release, env, service, question, criteria } = document;
-  const causes = causesOf(document);
-  const steps = causes.map(({ id, summary, next }) => html`<p><b>${id}:</b> ${summary}<br><b>Next:</b> ${next}</p>`);
-  const interruption = interruptionOf(document);
+  const { outcome, service, question, criteria } = document;
+  const [causes, { shown: listed, folded }] = [causesOf(document), restOf(document)];
+  const steps = causes.map(({ summary, next }) => html`<p><b>Cause:</b> ${summary}<br><b>Next:</b> ${next}</p>`);
+  const waiters = criteria.filter((one) => !listed.includes(one)).map((one) => criterionCard(one, false));
   const comparison = comparisonViewOf(document);
   const about = {
     claim: document.claim,
@@ -85,12 +80,12 @@ function article({ document, timeline }: PageRun, index: number): Markup {
     command: document.command,
     run: document.run,
   };
-  return html`<article id="run-${index}"><header class="${outcome}"><h1><span class="status">${headline(document)}</span> ${release} in ${env}</h1>
-<p class="faint">${service}, ${document.ran_at.replace(/\.\d+/, '')}, after ${duration(secondsOf(document) * 1000)}<br>Window: ${windowOf(document)}</p>
-${interruption && html`<p><b>${interruption}</b></p>`}<p>${MEANING[outcome]}</p>
-${question && html`<p><b>Question:</b> ${question}</p>`}${steps.length > 0 ? steps : html`<p><b>${gistOf(document)}</b></p>`}</header>
+  return html`<article id="run-${index}"><header class="${outcome}"><h1><span class="status">${outcomeLabel(document)}:</span> ${adviceOf(document)}</h1>
+${question && html`<p><b>Question:</b> ${question}</p>`}${steps.length > 0 ? steps : html`<p>${gistOf(document)}</p>`}
+<p class="faint">${service}, ${document.ran_at.replace(/\.\d+/, '')}, after ${duration(secondsOf(document) * 1000)}<br>Window: ${windowOf(document)}</p></header>
 ${comparison && comparisonCard(comparison)}${timeline && timelineCard(document, timeline)}
-<h2>Criteria</h2>${criteria.map((criterion) => criterionCard(criterion, causes.includes(criterion)))}
+<h2>Criteria</h2>${[...causes, ...listed.filter((one) => !causes.includes(one))].map((one) => criterionCard(one, causes.includes(one)))}
+${folded && html`<details><summary>${folded}</summary>${waiters}</details>`}
 <h2>The run</h2><section>${facts(Object.entries(about))}</section></article>\n`;
 }
 
@@ -98,7 +93,7 @@ export function renderHtml(given: PageRun[]): string {
   const runs = given.toSorted((a, b) => byOutcome(a.document, b.document));
   const documents = runs.map(({ document }) => document);
   const [first] = documents;
-  const title = first && runs.length === 1 ? `${headline(first)}: ${first.release}` : tallyOf(documents);
+  const title = first && runs.length === 1 ? `${outcomeLabel(first)}: ${first.release}` : tallyOf(documents);
   const rows = documents.map(
     (one, index) =>
       html`<tr class="${one.outcome}"><td class="status">${one.outcome}</td><td><a href="#run-${index}">${one.service}</a></td><td>${gistOf(one)}</td></tr>`,

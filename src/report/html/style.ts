@@ -44,6 +44,7 @@ th { color: var(--faint); font-weight: 400; white-space: nowrap; }
 }
 .faint, summary { color: var(--faint); font-size: .87rem; }
 .status { color: var(--tone); font-weight: 700; text-transform: uppercase; white-space: nowrap; }
+h1 .status { text-transform: none; white-space: normal; }
 h3 .status { display: inline-block; min-width: 6.2em; font-size: .8rem; }
 .skipped, .advisory { --tone: var(--faint); }
 .good, .pass, .verified { --tone: var(--good); }

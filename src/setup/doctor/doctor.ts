@@ -21,6 +21,7 @@ async function examineAll(inspection: Inspection, sampleMs: number): Promise<Dia
     vendor.diagnose(section, setup, policy),
   ]);
   const traffic = await examineTraffic(setup, policy, of('traffic'), read, sampleMs);
+  const baseline = await examineBaseline(inspection);
   const { config } = setup;
   const probes = of('probe').map(({ name }, index) => {
     // With `equals`, the probe is meant to report something other than the release's name.
@@ -35,8 +36,8 @@ async function examineAll(inspection: Inspection, sampleMs: number): Promise<Dia
     ...traffic.lines,
     ...(canForecast ? [forecastTraffic(config, policy.advice, traffic.load, tracker.load)] : []),
     ...tracker.lines,
-    ...(await examineBaseline(inspection)),
-    ...(tracker.load ? suggestBudget(config, traffic.load, tracker.load) : []),
+    ...baseline.lines,
+    ...suggestBudget(config, traffic.load, tracker.load, baseline.exists),
   ];
 }
 

@@ -1,5 +1,6 @@
 // What a run will need, going by the release that is running now.
 import type { Config } from '../../config/schema.js';
+import { allowedRate } from '../../core/comparison/tests.js';
 import { MINUTE_MS } from '../../core/numbers.js';
 import type { Advice } from '../../core/policy.js';
 import { outlook, upperBound } from '../../core/statistics.js';
@@ -47,7 +48,12 @@ export function forecastTraffic(
 }
 
 /** A budget of at least twice the present rate: a closer one takes very many requests to show. */
-export function suggestBudget(config: Config, counted: Load | undefined, tracked: Load | undefined): Diagnosis[] {
+export function suggestBudget(
+  config: Config,
+  counted: Load | undefined,
+  tracked: Load | undefined,
+  hasBaseline: boolean,
+): Diagnosis[] {
   const topic = 'errors';
   const { errors, traffic, timeout, stableFor, tracker } = config;
   // Without sessions, the last hour's events are set against an hour at the present rate.
@@ -60,7 +66,8 @@ export function suggestBudget(config: Config, counted: Load | undefined, tracked
   const rate = Math.min(1, worst.bad / worst.requests);
   const seen = `the running release has ${plural(worst.bad, 'error')} in ${plural(worst.requests, 'request')} (${percent(rate)})`;
   if (rate === 0) return [{ level: 'ok', topic, text: `${seen}, so it needs no error budget` }];
-  if (config.compare) return [{ level: 'ok', topic, text: `${seen}, and the next will be compared with it` }];
+  if (config.compare && hasBaseline)
+    return [{ level: 'ok', topic, text: `${seen}, and the next will be compared with it` }];
   const { confidence } = errors;
   const perMs = Math.max(0, paceOf(config, counted, tracked)) / MINUTE_MS;
   const requestsFor = (budget: number): number =>
@@ -71,12 +78,18 @@ export function suggestBudget(config: Config, counted: Load | undefined, tracked
     if (requestsFor(errors.budget) <= perMs * (timeout - tracker.settle)) return [{ level: 'ok', topic, text }];
     return [risk(topic, text, 'That many will not arrive in time. Raise `timeout` or errors.budget.')];
   }
+  if (config.compare && allowedRate(0, config.compare.errors) >= 2 * rate)
+    return [{ level: 'ok', topic, text: `${seen}, which a first run allows` }];
   const expected = rate * Math.max(traffic.minRequests, perMs * (stableFor + tracker.settle));
   if (errors.budget === undefined && Math.max(1, 2 * expected) < (errors.max ?? 0))
     return [{ level: 'ok', topic, text: `${seen}, so a run should stay within errors.max` }];
   const budget = BUDGETS.find((one) => one >= Math.max(2 * rate, upperBound(worst, confidence)));
+  const setting = (share: number): string =>
+    config.compare
+      ? `There is no baseline yet, so pass --budget ${percent(share)} to the first run`
+      : `Set compare: true. Or set errors.budget: ${percent(share)}`;
   const next = budget
-    ? `Set compare: true. Or set errors.budget: ${percent(budget)}. At this error rate, showing it takes ${needs(budget)}.`
+    ? `${setting(budget)}. At this error rate, showing it takes ${needs(budget)}.`
     : 'No budget would mean much at this rate. Mend the errors, or list them in errors.ignoreIssues.';
   return [risk(topic, `${seen}, so a release like it is unlikely to verify`, next)];
 }

@@ -27,7 +27,7 @@ function resolution(policy: Policy, baseline: Baseline): Diagnosis {
   const { main, detailed, failed, errors } = baseline;
   const allowed = policy.compare?.errors ?? { points: 0.01 };
   if (!main || !failed || !errors) {
-    const text = `no source has a past yet, so the first run takes ${percent(allowedRate(0, allowed))} as its budget, and is the baseline of the next`;
+    const text = `no source has a past yet, so the first run takes ${percent(allowedRate(0, allowed))} as its budget, and once verified is the baseline of the next`;
     return { level: 'ok', topic, text };
   }
   const seen = `${main.name} has ${plural(main.requests, 'request')} with ${percent(errors.rate)} errors${failed.burst >= 2 ? `, in bursts of about ${Math.round(failed.burst)}` : ''}`;
@@ -53,8 +53,12 @@ function resolution(policy: Policy, baseline: Baseline): Diagnosis {
   );
 }
 
-export async function examineBaseline({ policy, sources, read }: Inspection): Promise<Diagnosis[]> {
-  if (!policy.compare) return [];
+export async function examineBaseline({
+  policy,
+  sources,
+  read,
+}: Inspection): Promise<{ lines: Diagnosis[]; exists: boolean }> {
+  if (!policy.compare) return { lines: [], exists: false };
   const facts = noFacts();
   const now = { ...policy, since: policy.startedAt };
   const gaps: Diagnosis[] = [];
@@ -69,5 +73,6 @@ export async function examineBaseline({ policy, sources, read }: Inspection): Pr
         next: seen.next,
       });
   }
-  return [...gaps, resolution(policy, baselineOf(now, facts))];
+  const baseline = baselineOf(now, facts);
+  return { lines: [...gaps, resolution(policy, baseline)], exists: baseline.main !== null };
 }

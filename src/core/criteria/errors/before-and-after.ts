@@ -3,15 +3,24 @@
 import { binsOf, boundsOf } from '../../comparison/normal.js';
 import { FEWEST_REQUESTS, type Past, STRONG_REQUESTS } from '../../comparison/past.js';
 import type { BeforeAndAfter, Figures, TableRow as Row } from '../../comparison/table.js';
-import { isRoute, type RouteTraffic, refusedIn, requestsIn } from '../../comparison/traffic.js';
+import {
+  isRoute,
+  type RouteTraffic,
+  refusedIn,
+  requestsIn,
+  type Traffic,
+  trafficOf,
+} from '../../comparison/traffic.js';
 import { p95Of } from '../../durations.js';
 import { type Baseline, baselineOf, unheardBaselines, unreadBaselines } from '../../facts/baseline.js';
 import { comparisonOf } from '../../facts/comparison.js';
 import { isOutage } from '../../facts/limits.js';
-import { currentSamples, MEASURES } from '../../facts/rates.js';
+import { currentSamples, MEASURES, settledSamples } from '../../facts/rates.js';
+import { observationEndOf } from '../../facts/state.js';
 import { sumOf } from '../../numbers.js';
 import { wantedKeys } from '../../paths.js';
 import { sourcesOf } from '../../policy.js';
+import type { Sample } from '../../statistics.js';
 import { iso, list, number, percent, plural } from '../../words.js';
 import { type Case, notesOf } from '../finding.js';
 
@@ -38,8 +47,8 @@ function harmOf({ before, after }: Row): number {
   return excess('errors') + (before ? 0.5 : 0.01) * excess('client_errors') + 0.05 * slower * after.requests;
 }
 
-function routeRows({ policy, facts }: Case, detailed: Past | null): Row[] {
-  const { after, failing, refused, vanished } = comparisonOf(policy, facts);
+function routeRows({ policy, facts }: Case, detailed: Past | null, after: Traffic): Row[] {
+  const { failing, refused, vanished } = comparisonOf(policy, facts);
   const named = new Set([...failing, ...refused, ...vanished].map(({ name }) => name));
   const before = detailed?.traffic?.routes;
   const rows = [...new Set([...after.routes.keys(), ...named])]
@@ -62,16 +71,15 @@ function routeRows({ policy, facts }: Case, detailed: Past | null): Row[] {
   return rows.slice(0, MOST_ROUTES).map(({ row }) => row);
 }
 
-function totalRow({ policy, facts }: Case, { main, detailed }: Baseline): Row {
-  const { errors } = currentSamples(policy, facts);
-  const tracked = ({ requests, bad }: { requests: number; bad: number }): Figures | null =>
+function totalRow({ policy }: Case, { main, detailed }: Baseline, after: Traffic, errors: Sample): Row {
+  const tracked = ({ requests, bad }: Sample): Figures | null =>
     requests > 0 ? { requests, errors: bad, client_errors: null, p95_ms: null } : null;
   const showsStatuses = sourcesOf(policy, 'traffic').length > 0;
   const usual = main?.failed ?? main?.errors;
   return {
     route: null,
     before: main === detailed && main ? figuresOf(main.traffic?.all) : usual ? tracked(usual) : null,
-    after: showsStatuses ? figuresOf(comparisonOf(policy, facts).after.all) : tracked(errors),
+    after: showsStatuses ? figuresOf(after.all) : tracked(errors),
   };
 }
 
@@ -83,11 +91,17 @@ function weaknessOf({ policy }: Case, baseline: Baseline): string | undefined {
   return main && main.requests < STRONG_REQUESTS ? `it has only ${plural(main.requests, 'request')}` : undefined;
 }
 
-export function tableOf(trial: Case): BeforeAndAfter {
+/** A pass speaks of the requests whose errors have had time to arrive, so its table does too. */
+export function tableOf(trial: Case, passes: boolean): BeforeAndAfter {
+  const { policy, facts } = trial;
+  const settled = passes ? observationEndOf(facts)?.served : undefined;
+  const after = settled ? trafficOf(settled.entries) : comparisonOf(policy, facts).after;
+  const { errors } = settled ? settledSamples(policy, facts, settled) : currentSamples(policy, facts);
   const baseline = baselineOf(trial.policy, trial.facts);
   const { main, detailed } = baseline;
   const steps = (main?.series ?? []).map((step) => ({ ...step, bad: step.failed ?? step.errors ?? 0 }));
   return {
+    compare: policy.compare !== undefined,
     baseline: main && {
       ...{
         origin: main.origin,
@@ -105,11 +119,11 @@ export function tableOf(trial: Case): BeforeAndAfter {
         errors: sumOf(bin, ({ bad }) => bad),
       })),
     },
-    rows: [totalRow(trial, baseline), ...routeRows(trial, detailed)],
+    rows: [totalRow(trial, baseline, after, errors), ...routeRows(trial, detailed, after)],
   };
 }
 
-function describeBaseline({ origin, name, releases, requests, from, until }: Past): string {
+function describePast({ origin, name, releases, requests, from, until }: Past): string {
   const of = releases.length > 0 ? list(releases) : origin === 'alongside' ? 'the older processes' : 'the service';
   const where = {
     alongside: `beside this release, in ${name}`,
@@ -117,7 +131,7 @@ function describeBaseline({ origin, name, releases, requests, from, until }: Pas
     traffic: `in ${name}`,
     tracker: `in ${name}`,
   }[origin];
-  return `The baseline is ${plural(requests, 'request')} of ${of} ${where}, from ${iso(from).replace(/\.\d+/, '')} to ${iso(until).replace(/\.\d+/, '')}`;
+  return `${plural(requests, 'request')} of ${of} ${where}, from ${iso(from).replace(/\.\d+/, '')} to ${iso(until).replace(/\.\d+/, '')}`;
 }
 
 /** A rise that is more than chance, but is allowed. */
@@ -154,10 +168,13 @@ export function baselineNotes(trial: Case, passes: boolean): string[] {
   );
   const none = `There is no baseline of ${FEWEST_REQUESTS} requests or more, so the allowed rise is the budget`;
   return [
-    ...(main ? [describeBaseline(main)] : unheardBaselines(policy, facts).length > 0 ? [] : [none]),
+    ...(main ? [`The baseline is ${describePast(main)}`] : unheardBaselines(policy, facts).length > 0 ? [] : [none]),
     ...(weak ? [`The baseline is weak: ${weak}`] : []),
     ...(outages.length > 0 ? [`Left out of the baseline as an outage: ${list(outages)}`] : []),
     ...(own > 0 ? [`Left out of the baseline: ${plural(own, 'request')} that this release may have served`] : []),
+    ...(baseline.detailed && baseline.detailed !== main
+      ? [`Routes and response times are compared with ${describePast(baseline.detailed)}`]
+      : []),
     ...(main && !baseline.detailed ? ['The baseline shows no routes or statuses, so those were not compared'] : []),
     ...[...bursts, ...gaps, ...rises, ...notesOf(trial, sourcesOf(policy, 'baseline'))],
   ];
