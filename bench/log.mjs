@@ -17,8 +17,9 @@ const FORMATS = {
 };
 const path = join(scratch(), 'access.log');
 
-async function readAll() {
+async function readAll(role = 'traffic') {
   const config = {
+    compare: true,
     release: 'shop@2.0.0',
     probes: [{ url: 'http://127.0.0.1:1/healthz' }],
     traffic: { accessLog: { path } },
@@ -28,9 +29,10 @@ async function readAll() {
     const [began, before] = [performance.now(), process.cpuUsage()];
     let lines = 0;
     for (let caughtUp = false; !caughtUp; ) {
-      const seen = await read(sources.find(({ role }) => role === 'traffic'));
-      for (const { count } of seen.batches.flatMap(({ rows }) => rows)) lines += count;
-      caughtUp = seen.through >= seen.began;
+      const seen = await read(sources.find((source) => source.role === role));
+      for (const { status, count } of (seen.batches ?? seen.slices).flatMap(({ rows }) => rows))
+        if (status === 200) lines += count;
+      caughtUp = role === 'baseline' || seen.through >= seen.began;
     }
     const { user, system } = process.cpuUsage(before);
     return { lines, ms: performance.now() - began, cpuMs: (user + system) / 1000 };
@@ -55,6 +57,13 @@ for (const [name, line] of Object.entries(FORMATS)) {
     rate.toLocaleString('en'),
     'at least 300,000',
     lines === LINES && rate >= 300_000,
+  );
+  const past = await readAll('baseline');
+  report(
+    '  read as the baseline',
+    `${(past.ms / 1000).toFixed(1)} s`,
+    'within 15 s',
+    past.lines === LINES && past.ms <= 15_000,
   );
 }
 report('Peak memory over both logs', `${Math.round(process.resourceUsage().maxRSS / 1024)} MB`);

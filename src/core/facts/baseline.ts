@@ -137,7 +137,8 @@ export function baselineOf(policy: Policy, facts: Facts): Baseline {
   const [known, { absorbed }, windowStart] = [kept.get(facts), facts, facts.window?.start];
   if (known?.absorbed === absorbed && known.windowStart === windowStart) return known.baseline;
   const pasts = pastsOf(policy, facts);
-  const isSame = known?.baseline.all.length === pasts.length && pasts.every((past, index) => past === known.baseline.all[index]);
+  const isSame =
+    known?.baseline.all.length === pasts.length && pasts.every((past, index) => past === known.baseline.all[index]);
   const baseline = isSame ? known.baseline : bestOf(pasts);
   kept.set(facts, { absorbed, windowStart, baseline });
   return baseline;

@@ -90,9 +90,7 @@ export function comparisonViewOf(document: ProofDocument): ComparisonView | unde
   };
   return {
     lines: table.rows.map((row) => lineOf(row, yardstick)),
-    captions: [
-      describeBaseline(table), ...describeErrors(table, errors?.evidence.events)
-    ],
+    captions: [describeBaseline(table), ...describeErrors(table, errors?.evidence.events)],
   };
 }
 
