@@ -1,6 +1,6 @@
 // Sends the test event through Sentry's SDK, once for all services of a project.
 import { SECOND_MS } from '../../core/numbers.js';
-import { refusal, retryAtOf } from '../../kit/net/answers.js';
+import { loadSdk, sendTestEvent } from '../../kit/envelope.js';
 import { Gap, type Source } from '../../kit/source.js';
 import { type Flight, type TestEventPath, testEventReader } from '../../kit/test-event.js';
 import type { SentryApi } from './api.js';
@@ -8,9 +8,6 @@ import type { Counters } from './counters.js';
 import { testEventSearch } from './event-counter.js';
 import { searchParams } from './events.js';
 import { keysOf, projectOf } from './project.js';
-import { loadSdk, sendTestEvent } from './send.js';
-
-const RETRY_REFUSED_MS = 10_000;
 
 /** Null when there is none to be had. */
 export async function dsnOf(api: SentryApi): Promise<string | null> {
@@ -23,24 +20,6 @@ export async function dsnOf(api: SentryApi): Promise<string | null> {
     });
   }
   return dsn ?? null;
-}
-
-async function launch(api: SentryApi, dsn: string): Promise<Flight> {
-  await loadSdk();
-  const sentAt = Date.now();
-  const { id, answer } = await sendTestEvent(api, dsn);
-  const limits = answer.header('x-sentry-rate-limits') ?? '';
-  if (answer.status === 429 || /(^|,)\s*[\d.]+:([\w;]*\b(error|default)\b[\w;]*)?:/.test(limits)) {
-    return {
-      sentAt,
-      refused: `HTTP ${answer.status} ${limits}`.trim(),
-      retryAt: retryAtOf(answer) ?? sentAt + RETRY_REFUSED_MS,
-    };
-  }
-  if (answer.status >= 200 && answer.status < 300) return { sentAt, id };
-  throw new Gap('unreachable', `it could not be sent: ${refusal(answer, '').message}`, {
-    next: "Check the DSN, and that its key is enabled. The app's events may be turned away too.",
-  });
 }
 
 /** Lets one test event serve all services of a project that are ready at about the same time. */
@@ -86,7 +65,7 @@ export function canarySource(api: SentryApi, counters: Counters, startedAt: numb
   const path: TestEventPath = {
     async send(earliest) {
       const dsn = await dsnOf(api);
-      if (dsn !== null) return dispatch.flightAfter(earliest, source, gatherMs, () => launch(api, dsn));
+      if (dsn !== null) return dispatch.flightAfter(earliest, source, gatherMs, () => sendTestEvent(api, dsn));
       dispatch.excuse(source);
       return { unavailable: "no DSN is set, and none of the project's keys could be read" };
     },
