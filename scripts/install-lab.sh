@@ -33,6 +33,8 @@ fi
 (cd apps/otel && npm ci --no-audit --no-fund --ignore-scripts)
 (cd apps/logging && npm ci --no-audit --no-fund --ignore-scripts)
 (cd apps/django && python3 -m venv .venv && .venv/bin/pip install -q --disable-pip-version-check -r requirements.txt)
+(cd apps/reporting && npm ci --no-audit --no-fund --ignore-scripts)
+(cd apps/bugsink && python3 -m venv .venv && .venv/bin/pip install -q --disable-pip-version-check -r requirements.txt)
 (cd apps/go && CGO_ENABLED=0 go build -o shop .)
 (cd apps/grpc && CGO_ENABLED=0 go build -o shop .)
 (cd apps/spring && mvn -q -B package)

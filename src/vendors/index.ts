@@ -1,5 +1,6 @@
 // The one list of vendors. Of each slot, the first is the default, and `init` prefers what an earlier one discovers.
 import { accessLog } from './access-log/vendor.js';
+import { bugsink } from './bugsink/vendor.js';
 import { command } from './command/vendor.js';
 import { docker } from './docker/vendor.js';
 import { kubernetes } from './kubernetes/vendor.js';
@@ -8,4 +9,14 @@ import { opensearch } from './opensearch/vendor.js';
 import { prometheus } from './prometheus/vendor.js';
 import { sentry } from './sentry/vendor.js';
 
-export const VENDORS = [sentry, opensearch, command, kubernetes, docker, metrics, prometheus, accessLog] as const;
+export const VENDORS = [
+  sentry,
+  opensearch,
+  bugsink,
+  command,
+  kubernetes,
+  docker,
+  metrics,
+  prometheus,
+  accessLog,
+] as const;

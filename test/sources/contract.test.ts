@@ -38,6 +38,16 @@ async function opensearch(world, url) {
   world.config.tracker = { opensearch: { url, index: 'logs-*', service: 'shop', otlp } };
 }
 
+/** The project is found, so that each of Bugsink's sources meets the fault itself. */
+async function bugsink(world, _, fault) {
+  const results = [{ id: 1, name: 'shop', slug: 'shop', dsn: 'http://key@127.0.0.1:1/1' }];
+  const { url } = await listen((request, response) =>
+    /projects|envelope/.test(request.url) ? json(response, { next: null, results }) : fault(request, response),
+  );
+  world.env.BUGSINK_TOKEN = SECRET;
+  world.config.tracker = { bugsink: { url, project: 'shop' } };
+}
+
 const SOURCES = {
   'probe:0': (world, url) => Object.assign(world.config.probes[0], { url, headers, timeout: '1s' }),
   'docker:0': (world, url) => Object.assign(world.env, { DOCKER_HOST: url.replace('http', 'tcp') }),
@@ -54,6 +64,9 @@ const SOURCES = {
   'opensearch:errors': opensearch,
   'opensearch:canary': opensearch,
   'opensearch:baseline': opensearch,
+  'bugsink:errors': bugsink,
+  'bugsink:canary': bugsink,
+  'bugsink:baseline': bugsink,
 };
 
 function flood(_, response) {

@@ -46,10 +46,15 @@ const detailShape = z.object({
 const scopeOf = (path: string): string =>
   path.startsWith('projects/') ? 'project:read' : path.includes('/issues/') ? 'event:read' : 'org:read';
 
-function explain(answer: Answer, path: string, token: string): Gap {
+function explain(answer: Answer, path: string, token: string, { url, project }: SentryConfig): Gap {
   const { status } = answer;
   const said = detailShape.safeParse(jsonOf(answer.text)).data?.detail ?? excerpt(answer.text);
   const gap = refusal(answer, `a token with ${SCOPES} in SENTRY_AUTH_TOKEN`, said);
+  if (status === 404 && answer.text.includes('Unimplemented API endpoint'))
+    return new Gap('misconfigured', "the server is a Bugsink, which takes Sentry's events but has another API", {
+      next: `Write \`tracker: { bugsink: { url: ${url}, project: ${project} } }\` in place of tracker.sentry, and set BUGSINK_TOKEN.`,
+      question: 'The tracker is a Bugsink. Can you change tracker.sentry to tracker.bugsink, and set BUGSINK_TOKEN?',
+    });
   if (status === 403 && /is required to access this endpoint/i.test(said))
     return new NoEventSearch(status, new Gap('denied', `the plan has no event search (${gap.message})`));
   if (status === 403) {
@@ -146,7 +151,7 @@ export class SentryApi {
       // A renamed project redirects to its new name. The token never follows a redirect out of the API.
       const moved = answer.status === 302 && URL.parse(answer.header('location') ?? '/', url.href);
       if (moved && moved.origin === url.origin && moved.pathname.includes('/api/0/') && tries < MOST_TRIES) url = moved;
-      else if (answer.status !== 429) throw explain(answer, path, token);
+      else if (answer.status !== 429) throw explain(answer, path, token, this.config);
       else if (tries >= MOST_TRIES) throw rateLimited(limiter.pausedUntil);
     }
   }
