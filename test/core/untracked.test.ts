@@ -71,6 +71,14 @@ describe('a worker', () => {
     expectRun(worker({ traffic: jobs(0), containers }), 'failed', 'containers:restarted');
   });
 
+  test('counts the good jobs from before the run beside the failed ones', () => {
+    const backlog = [row(5000, { path: null }), row(10, { path: null, failure: 'timeout' })];
+    const traffic = (second) =>
+      served(second, second === 0 ? backlog : [row(20, { path: null })], {}, { filtered: false });
+    const run = simulate({ traffic }, { without: ['probe'], errors: { budget: 0.01 } });
+    expect(expectRun(run, 'verified').of('traffic').evidence.not_attributed).toBe(0);
+  });
+
   test('is never live without containers', () => {
     expect(simulate({}, { without: ['probe', 'containers'] }).live).toBeNull();
   });

@@ -1,6 +1,6 @@
 // Which requests are this release's. It is worked out afresh whenever `live` or the window has moved.
 import { SECOND_MS } from '../numbers.js';
-import type { Policy } from '../policy.js';
+import { isWorker, type Policy } from '../policy.js';
 import { applies } from '../rules.js';
 import { holderOfOwn } from './own-requests.js';
 import { add, type Entry, isGood, isServerError, type ProcessFacts, type Slice, type Tally } from './requests.js';
@@ -67,6 +67,8 @@ function mayHoldUnseenProbes(holdsOwn: (label: string | null) => boolean, period
 }
 
 function isFiltered(policy: Policy, { requests: { filtered } }: Facts, source: string): boolean {
+  // No probe or health check is a job.
+  if (isWorker(policy)) return true;
   return (applies(policy, 'factsKeepTheirTime') ? filtered.get(source) : [...filtered.values()].at(-1)) ?? false;
 }
 
