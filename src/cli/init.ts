@@ -2,8 +2,9 @@ import { existsSync, writeFileSync } from 'node:fs';
 import { parseConfigText } from '../config/file.js';
 import { loadConfig } from '../config/load.js';
 import type { ConfigInput } from '../config/schema.js';
-import { RELEASE_VARIABLE } from '../config/vendors.js';
+import { containerChosen, RELEASE_VARIABLE, vendorsOf } from '../config/vendors.js';
 import { list } from '../core/words.js';
+import { GUESSED_FAIL_WHEN } from '../kit/traffic/jobs.js';
 import { messageOf, UsageError } from '../kit/usage-error.js';
 import { plain } from '../report/plain.js';
 import { lookForCounter } from '../setup/init/counter.js';
@@ -23,8 +24,19 @@ interface Kind {
   worker?: boolean;
 }
 
+const NAME_THE_RELEASE =
+  'Let something name the release: a `release` label on the counter, or `image: NAME:${VERSION}` in the entry of `containers`.';
+
+function requireWorkerParts(containers: object | undefined, flags: InitFlags): void {
+  const platforms = ['--container <name>', ...vendorsOf('platform').flatMap(({ choice }) => choice?.flag ?? [])];
+  if (!containers) throw new UsageError(`a worker needs its processes watched. Add ${platforms.join(' or ')}`);
+  const counters = vendorsOf('traffic');
+  if (counters.every(({ key }) => flags[key] === undefined))
+    throw new UsageError(`a worker needs a counter of jobs. Add ${counters.map(({ init }) => init.flag).join(' or ')}`);
+}
+
 export async function initCommand(
-  { config, service, url, container, ...flags }: InitFlags,
+  { config, service, url, ...flags }: InitFlags,
   { tracker: hasTracker = true, worker = false }: Kind = {},
 ): Promise<number> {
   const file = config ?? DEFAULT_CONFIGS.find((name) => existsSync(name)) ?? 'prodproof.yaml';
@@ -34,11 +46,17 @@ export async function initCommand(
   const { env } = process;
   const tracker = chooseTracker({ ...flags, service }, hasTracker, env);
   const { variables, required, init } = tracker.vendor;
-  const hints = { names: [service, container, flags.project ?? (tracker.keys.project as string | undefined)], url };
+  const hints = {
+    names: [service, flags.container, flags.project ?? (tracker.keys.project as string | undefined)],
+    url,
+  };
   const likely = await discover('.', env, hints);
   const found = theApp(likely, hints);
+  const container = containerChosen(flags);
+  if (worker) requireWorkerParts(container ?? found, flags);
   const choices = found || container ? [] : likely;
   const answers: Answers = { service, url, container, choices, traffic: flags, tracker, worker };
+  if (worker) answers.failWhen = GUESSED_FAIL_WHEN;
   const draft = renderConfig(answers, found);
 
   // What is written must load, once the variables that it leaves open are set.
@@ -55,7 +73,10 @@ export async function initCommand(
   const hasUrl = !worker && Boolean(url ?? found?.url);
   const look = hasUrl ? await lookAtUrl(loaded, env[RELEASE_VARIABLE]) : undefined;
   const counter = await lookForCounter(loaded);
-  const text = renderConfig({ ...answers, release: look?.release, counter: counter?.keys }, found);
+  const text = renderConfig(
+    { ...answers, release: look?.release, counter: counter?.keys, failWhen: counter?.failWhen ?? answers.failWhen },
+    found,
+  );
   try {
     writeFileSync(file, text, { flag: 'wx' });
   } catch (error) {
@@ -71,6 +92,7 @@ export async function initCommand(
         ]
       : []),
     ...(hasUrl || worker ? [] : [`Put the URL to probe into ${file}.`]),
+    ...(worker && !hasTracker ? [NAME_THE_RELEASE] : []),
     ...init.steps(tracker.keys, env),
     `Run: prodproof doctor${config ? ` --config ${config}` : ''}`,
   ];

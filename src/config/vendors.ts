@@ -53,6 +53,15 @@ export function containerNamed(name: string): object {
   return { [vendor?.key ?? '']: vendor?.named?.(name) };
 }
 
+/** The entry of `containers` that the flags of `init` ask for. */
+export function containerChosen(flags: Partial<Record<string, string>>): object | undefined {
+  for (const { key, choice } of vendorsOf('platform')) {
+    const value = flags[key];
+    if (choice && value !== undefined) return { [key]: choice.section(value) };
+  }
+  return flags.container ? containerNamed(flags.container) : undefined;
+}
+
 export function adviceOf({ advice }: Tracker): Advice {
   const keys = vendorsOf('traffic').map(({ key }) => `traffic.${key}`);
   return { ...advice, addTraffic: `Set ${keys.slice(0, -1).join(', ')} or ${keys.at(-1)}.` };

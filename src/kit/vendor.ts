@@ -5,6 +5,7 @@ import type { Advice, Policy } from '../core/policy.js';
 import type { Diagnosis, Load } from './diagnosis.js';
 import type { Environment } from './environment.js';
 import type { Setup, Source } from './source.js';
+import type { JobCounter } from './traffic/jobs.js';
 
 interface Section<Key extends string, Schema extends z.ZodType> {
   /** Its key in the config. */
@@ -39,6 +40,8 @@ export interface Platform<Key extends string = string, Schema extends z.ZodType 
   discover?(folder: string, env: Environment): Promise<Discovery[]>;
   /** The section that `--container NAME` stands for. */
   named?(name: string): object;
+  /** A flag of `init` that is named like its key, and the section for that flag's value. */
+  choice?: { flag: string; help: string; section(value: string): object };
 }
 
 /** Counts requests: a key of `traffic`. */
@@ -54,6 +57,8 @@ export interface Traffic<Key extends string = string, Schema extends z.ZodType =
     section(value: string, service: string): object;
     /** Asks the source for better values of some keys of that section. Throws a gap if it finds none. */
     look?(config: z.output<Schema>, setup: Setup): Promise<Record<string, string>>;
+    /** The same for a worker's counter of jobs. */
+    lookForJobs?(config: z.output<Schema>, setup: Setup): Promise<JobCounter & { keys: Record<string, string> }>;
   };
   /** For `doctor`: how many reads it needs between the first and the last of a sample. */
   extraReads?: number;

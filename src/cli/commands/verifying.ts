@@ -11,6 +11,9 @@ function vendorOptions(): Option[] {
   const variableOf = (key: string): string | undefined =>
     Object.keys(variables).find((name) => variables[name] === key);
   return [
+    ...vendorsOf('platform').flatMap(({ choice }) =>
+      choice ? new Option(choice.flag, choice.help).conflicts('container') : [],
+    ),
     ...traffic.map((one) =>
       new Option(one.init.flag, one.init.help).conflicts(traffic.flatMap(({ key }) => (key === one.key ? [] : key))),
     ),

@@ -38,7 +38,7 @@ export function forecastTraffic(
       'Deploy while there are users. If they are only few, look for longer with --sample.',
     );
   const ms = (traffic.minRequests / perMinute) * MINUTE_MS;
-  const text = `at ${perMinute < 10 ? perMinute.toFixed(1) : number(perMinute)} real requests a minute${basis}, minRequests (${number(traffic.minRequests)}) takes about ${duration(ms)}`;
+  const text = `at ${perMinute < 10 ? perMinute.toFixed(1) : number(perMinute)} real ${config.probes.length > 0 ? 'requests' : 'jobs'} a minute${basis}, minRequests (${number(traffic.minRequests)}) takes about ${duration(ms)}`;
   if (ms + tracker.settle < timeout) return { level: 'ok', topic, text };
   return risk(
     topic,

@@ -5,7 +5,7 @@ import { isGood, isServerError } from '../../core/facts/requests.js';
 import { MINUTE_MS, sumOf } from '../../core/numbers.js';
 import type { Batch, Row } from '../../core/observations.js';
 import { isIgnored, mightHoldOwn, wantedKeys } from '../../core/paths.js';
-import type { Policy } from '../../core/policy.js';
+import { isWorker, type Policy, unitOf } from '../../core/policy.js';
 import { list } from '../../core/words.js';
 import { type Diagnosis, failure, type Load } from '../../kit/diagnosis.js';
 import type { Report, Source } from '../../kit/source.js';
@@ -26,14 +26,15 @@ const rowsOf = (policy: Policy, batches: Batch[]): Row[] =>
 const count = (rows: Row[], keep: (row: Row) => boolean): number => sumOf(rows, (row) => (keep(row) ? row.count : 0));
 
 function checkLabels({ config }: RunSetup, policy: Policy, name: string, all: Row[], format?: string): Diagnosis[] {
-  if (all.length === 0) return [{ level: 'warn', topic: TOPIC, text: `${name} can be read, but shows no request yet` }];
+  if (all.length === 0)
+    return [{ level: 'warn', topic: TOPIC, text: `${name} can be read, but shows no ${unitOf(policy)} yet` }];
   const has = {
     path: all.some(({ path }) => path !== null),
     release: all.some(({ release }) => release !== undefined),
   };
   const releases = [...new Set(all.flatMap(({ release }) => release ?? []))];
   const shows = [
-    'statuses',
+    isWorker(policy) ? 'results' : 'statuses',
     ...(has.path ? ['paths'] : []),
     ...(has.release ? [`the releases ${list(releases)}`] : []),
   ];
@@ -47,7 +48,14 @@ function checkLabels({ config }: RunSetup, policy: Policy, name: string, all: Ro
         failure(TOPIC, name, { detail: `it has no label ${named}`, next: `Correct traffic.labels.${label}.` }),
       );
   }
-  if (!has.path)
+  if (isWorker(policy) && !all.some(isServerError))
+    lines.push({
+      level: 'warn',
+      topic: TOPIC,
+      text: `${name} shows no failed job, so nothing shows that one would be recognised`,
+      next: 'Check that the worker counts failed jobs in this counter, with a value that traffic.failWhen lists.',
+    });
+  if (!has.path && !isWorker(policy))
     lines.push({
       level: 'warn',
       topic: TOPIC,

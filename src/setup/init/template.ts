@@ -1,7 +1,8 @@
 // A short config with comments. Every value goes through the YAML writer, so none can break out of its line.
 import { stringify } from 'yaml';
-import { containerNamed, vendorsOf } from '../../config/vendors.js';
+import { vendorsOf } from '../../config/vendors.js';
 import { isProdName } from '../../core/environments.js';
+import type { FailWhen } from '../../kit/traffic/config.js';
 import { plain } from '../../report/plain.js';
 import type { Found } from './discover.js';
 import type { Look } from './look.js';
@@ -10,7 +11,8 @@ import type { ChosenTracker } from './tracker.js';
 export interface Answers {
   service?: string;
   url?: string;
-  container?: string;
+  /** The entry of `containers` that a flag has named. */
+  container?: object;
   /** Where the URL's answer names the release. */
   release?: Look['release'];
   /** The services to choose from, where the project's files do not say which is the app. */
@@ -19,6 +21,7 @@ export interface Answers {
   traffic: Record<string, string | undefined>;
   /** What the source of traffic said about its counter, as keys of its section. */
   counter?: Record<string, string>;
+  failWhen?: FailWhen;
   tracker: ChosenTracker;
   /** The service has no URL. */
   worker?: boolean;
@@ -72,7 +75,7 @@ function containerChoices({ choices = [] }: Answers): string[] {
 export function renderConfig(answers: Answers, found: Found | undefined): string {
   const { service, container } = answers;
   const environment = String(answers.tracker.keys.environment ?? '');
-  const containers = container ? containerNamed(container) : found?.containers;
+  const containers = container ?? found?.containers;
   const lines = [
     '# Before a deploy: prodproof doctor. After it: prodproof verify --release NAME.',
     ...(service ? [`service: ${flow(service)}`] : []),
@@ -84,10 +87,11 @@ export function renderConfig(answers: Answers, found: Found | undefined): string
       ? [`containers:${container ? '' : `  # from ${plain(found?.origin ?? '')}`}`, `  - ${flow(containers)}`]
       : containerChoices(answers)),
     'traffic:',
-    '  minRequests: 300  # zero errors in 300 requests bounds the rate below 1% at 95%',
+    `  minRequests: 300  # zero errors in 300 ${answers.worker ? 'jobs' : 'requests'} bounds the rate below 1% at 95%`,
     ...trafficLines(answers),
+    ...(answers.failWhen ? [`  failWhen: ${flow(answers.failWhen)}  # any other value is a good job`] : []),
     ...trackerLines(answers),
-    'compare: true  # errors, routes, 4xx answers and response times are held to those of the release before',
+    `compare: true  # errors${answers.worker ? ' and failed jobs' : ', routes, 4xx answers and response times'} are held to those of the release before`,
   ];
   return `${lines.join('\n')}\n`;
 }

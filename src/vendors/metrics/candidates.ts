@@ -1,9 +1,11 @@
-// The counters of requests that a page has.
+// The counters of requests or jobs that a page has.
 import { list } from '../../core/words.js';
 import { nearest } from '../../kit/nearest.js';
 import { refusal } from '../../kit/net/answers.js';
 import { Gap, type Setup } from '../../kit/source.js';
 import { KNOWN_COUNTERS } from '../../kit/traffic/exporters.js';
+import { JOB_COUNTER_NAME, type JobCounter, jobCounters } from '../../kit/traffic/jobs.js';
+import type { Series } from '../../kit/traffic/labels.js';
 import { COUNTER_NAME, likelyCounters } from '../../kit/traffic/suggest.js';
 import type { MetricsConfig } from './config.js';
 import { parsePage } from './exposition.js';
@@ -27,22 +29,44 @@ function countersOn(text: string): string[] {
   return [...likelyCounters(series), ...empty];
 }
 
+function jobCountersOn(text: string): JobCounter[] {
+  const names = [...parsePage(text, []).names].filter((name) => JOB_COUNTER_NAME.test(name));
+  const series = [...parsePage(text, names).samples].flatMap(([name, all]): Series[] =>
+    all.list(SERIES_TO_LOOK_AT).map(({ labels }) => ({ name, labels })),
+  );
+  return jobCounters(series);
+}
+
 /** A `# TYPE` line may name a counter without its ending. */
 export const isDeclared = (names: Set<string>, counter: string): boolean =>
   names.has(counter) || names.has(counter.replace(/_(total|count)$/, ''));
 
 export function missingCounter(counter: string, text: string, names: Set<string>): Gap {
-  const found = [...new Set([nearest(counter, names, MOST_TYPOS) ?? [], countersOn(text)].flat())];
+  const found = [
+    ...new Set(
+      [nearest(counter, names, MOST_TYPOS) ?? [], countersOn(text), jobCountersOn(text).map(({ name }) => name)].flat(),
+    ),
+  ];
   const detail = `the page has no ${counter}${found.length > 0 ? `; it has ${list(found)}` : ''}`;
   return new Gap('no_match', names.size > 0 ? detail : 'the page is empty', {
     next: `Set traffic.metrics.counter to the app's counter of requests${found[0] ? `, such as ${found[0]}` : ''}. Some apps only show it after their first request.`,
   });
 }
 
-export async function counterAt(config: MetricsConfig, setup: Setup): Promise<string> {
+async function firstPage(config: MetricsConfig, setup: Setup): Promise<string> {
   const answer = await fetcherFor(config, setup)(config.urls[0] ?? '', setup.shared.signal);
   if (answer.status !== 200) throw refusal(answer, 'traffic.metrics.headers');
-  const [counter] = countersOn(answer.text);
+  return answer.text;
+}
+
+export async function jobCounterAt(config: MetricsConfig, setup: Setup): Promise<JobCounter> {
+  const [counter] = jobCountersOn(await firstPage(config, setup));
+  if (counter) return counter;
+  throw new Gap('no_match', 'the page has no counter of jobs with a label such as `result`, or none yet');
+}
+
+export async function counterAt(config: MetricsConfig, setup: Setup): Promise<string> {
+  const [counter] = countersOn(await firstPage(config, setup));
   if (counter) return counter;
   throw new Gap('no_match', 'the page has no counter of requests with statuses, or none yet');
 }

@@ -12,6 +12,10 @@ export const metrics: Traffic<'metrics', typeof metricsSchema> = {
     example: 'http://localhost:9464/metrics',
     section: (url) => ({ urls: [url], counter: 'http_requests_total' }),
     look: async (config, setup) => ({ counter: await (await import('./candidates.js')).counterAt(config, setup) }),
+    async lookForJobs(config, setup) {
+      const found = await (await import('./candidates.js')).jobCounterAt(config, setup);
+      return { ...found, keys: { counter: found.name } };
+    },
   },
   // Two scrapes rarely show that several workers take turns at one URL, each with counters of its own.
   extraReads: 30,
