@@ -8,7 +8,7 @@ PATH="$PATH:/usr/sbin:$PWD/.tools/bin"
 has() { command -v "$1" >/dev/null; }
 
 packages=()
-for program in nginx caddy haproxy prometheus; do has "$program" || packages+=("$program"); done
+for program in nginx caddy haproxy prometheus redis-server; do has "$program" || packages+=("$program"); done
 has javac || packages+=(default-jdk-headless)
 has mvn || packages+=(maven)
 python3 -c 'import ensurepip' 2>/dev/null || packages+=(python3-venv)
@@ -32,6 +32,7 @@ fi
 (cd apps/express && npm ci --no-audit --no-fund)
 (cd apps/otel && npm ci --no-audit --no-fund --ignore-scripts)
 (cd apps/logging && npm ci --no-audit --no-fund --ignore-scripts)
+(cd apps/worker && npm ci --no-audit --no-fund --ignore-scripts)
 (cd apps/django && python3 -m venv .venv && .venv/bin/pip install -q --disable-pip-version-check -r requirements.txt)
 (cd apps/reporting && npm ci --no-audit --no-fund --ignore-scripts)
 (cd apps/bugsink && python3 -m venv .venv && .venv/bin/pip install -q --disable-pip-version-check -r requirements.txt)

@@ -6,6 +6,7 @@ import { docker } from './docker/vendor.js';
 import { kubernetes } from './kubernetes/vendor.js';
 import { metrics } from './metrics/vendor.js';
 import { opensearch } from './opensearch/vendor.js';
+import { pm2 } from './pm2/vendor.js';
 import { prometheus } from './prometheus/vendor.js';
 import { sentry } from './sentry/vendor.js';
 
@@ -16,6 +17,7 @@ export const VENDORS = [
   command,
   kubernetes,
   docker,
+  pm2,
   metrics,
   prometheus,
   accessLog,

@@ -140,3 +140,22 @@ describe('the counter of requests', () => {
     expect([code, stdout]).toEqual([0, expect.stringContaining('The counter in traffic.metrics is a guess')]);
   });
 });
+
+test.each([
+  [
+    ['--metrics', 'http://127.0.0.1:1/metrics'],
+    'a worker needs its processes watched. Add --container <name> or --pm2 <name>',
+  ],
+  [['--pm2', 'mailer'], 'a worker needs a counter of jobs. Add --metrics <url>'],
+])('init --worker %j says what is missing', async (flags, message) => {
+  const { code, stderr } = await cli(['init', '--worker', ...flags]);
+  expect([code, stderr]).toEqual([2, expect.stringContaining(message)]);
+});
+
+test('init --worker takes no counter that cannot show a failure', async () => {
+  const page = 'jobs_completed_total{queue="a"} 5\njobs_total{state="waiting"} 5\ntasks_done_total{outcome="ok"} 5\n';
+  const { url } = await listen((_, response) => response.end(page));
+  const { stdout, cwd } = await cli(['init', '--worker', '--pm2', 'mailer', '--metrics', url]);
+  expect(stdout).toContain('Jobs are counted in tasks_done_total. These count as good so far: outcome=ok.');
+  expect(readFileSync(join(cwd, 'prodproof.yaml'), 'utf8')).toContain('failWhen: { outcome: [ "*fail*"');
+});

@@ -1,9 +1,12 @@
 // What every source owes the run: whatever goes wrong is a gap with a reason, in time, and with no secret in it.
+
+import { once } from 'node:events';
 import { appendFileSync, mkdirSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { Production } from '../support/production.js';
-import { json, listen, until } from '../support/servers.js';
+import { cleanUp, json, listen, until } from '../support/servers.js';
 import { CERT_FILE, TLS } from '../support/tls.js';
 
 const SECRET = 'hunter2-very-secret';
@@ -184,6 +187,38 @@ describe.each(['command:errors', 'command:drops', 'command:canary', 'command:bas
     const reading = read();
     await read.shared.close();
     expect((await reading).detail).toContain('the run ended');
+  });
+});
+
+describe('pm2:0', () => {
+  const framed = (text, length = text.length) =>
+    Buffer.from([0x12, ...[24, 16, 8, 0].map((bits) => (length >> bits) & 255), ...Buffer.from(text)]);
+
+  async function daemonWith(answer, timeout = '1m') {
+    const world = await Production.open();
+    Object.assign(world.config, { timeout, containers: [{ pm2: { name: 'shop', home: '.' } }] });
+    const server = createServer((socket) => socket.on('error', () => {}).on('data', () => answer(socket)));
+    await once(server.listen(join(world.dir, 'rpc.sock')), 'listening');
+    cleanUp(() => server.close());
+    return world.source('pm2:0');
+  }
+
+  test.each([
+    ['timeout', () => {}, 'unreachable', '3s'],
+    ['empty', (socket) => socket.end(), 'unreadable'],
+    ['cut short', (socket) => socket.end(framed(`j:{"args":[[{"${SECRET}`, 500)), 'unreadable'],
+    ['malformed', (socket) => socket.end(framed(`j:{"args":[[{"pm2_env":"${SECRET}"}]]}`)), 'unreadable'],
+    ['another format', (socket) => socket.end(`HTTP/1.1 400 ${SECRET}`), 'unreadable'],
+    ['oversized', (socket) => socket.write(framed('j:', 1 << 30)), 'too_large'],
+  ])('%s', async (...[, answer, reason, timeout]) => {
+    const seen = await (await daemonWith(answer, timeout))();
+    expect(seen).toMatchObject({ kind: 'gap', reason });
+    expect(JSON.stringify(seen)).not.toContain(SECRET);
+  });
+
+  test('abort', async () => {
+    const read = await daemonWith(() => read.shared.close());
+    expect((await read()).detail).toContain('the run ended');
   });
 });
 

@@ -12,10 +12,8 @@ export class User {
   dir = scratch();
   env = {};
 
-  async run(...args) {
-    const result = await cli(args, { cwd: this.dir, env: this.env });
-    if (process.env.LAB_SHOW) console.log(`$ prodproof ${args.join(' ')}\n${result.stderr}${result.stdout}`);
-    return result;
+  run(...args) {
+    return cli(args, { cwd: this.dir, env: this.env });
   }
 
   /** Writes the config, and shortens its waits. Returns what `init` printed. */
