@@ -50,3 +50,10 @@ writeFileSync(
 const gate = (out) => () => node([CLI, 'gate', join(out, run), '--out', out]);
 const [one, many] = medians(11, gate('one'), gate('many'));
 compare('Gate with 100,000 runs in the ledger, and with one', many, one, 2);
+
+// With no record named, the time of every line is read.
+const older = (n) => line.replace(/"ran_at":"[^"]+"/, `"ran_at":"${new Date(1e12 + n * 1000).toISOString()}"`);
+writeFileSync(join(cwd, 'many/ledger.jsonl'), line + Array.from({ length: 99_999 }, (_, n) => older(n)).join(''));
+const search = (out) => () => node([CLI, 'gate', '--env', 'demo', '--out', out]);
+const [first, newest] = medians(11, search('one'), search('many'));
+compare('Gate that looks for the newest of 100,000 runs of one service, and of one', newest, first, 2);

@@ -1,15 +1,16 @@
-// The ledger: one line for each run, in the order in which they ended.
-import { existsSync } from 'node:fs';
+// The ledger: one line for each run, in any order, so that ledgers can be merged.
+
 import { open } from 'node:fs/promises';
 import { join } from 'node:path';
 import { type ProofDocument, wasOnlyCutShort } from '../core/document.js';
-import { isTree, jsonOf } from '../kit/json.js';
-import { MB, unreadable } from '../kit/text-input.js';
+import { canonicalEnv } from '../core/environments.js';
+import { isTree } from '../kit/json.js';
 import { documentName, LEDGER } from './layout.js';
-import { clearUnrecorded } from './unrecorded.js';
+import { distinctIn, linesNewestFirst } from './ledger-lines.js';
+import { clearUnrecorded, unrecordedAt } from './unrecorded.js';
 
-const BLOCK_BYTES = MB;
 const NEWLINE = 0x0a;
+const MOST_FAILURES = 20;
 
 export interface LedgerEntry
   extends Pick<ProofDocument, 'schema' | 'ran_at' | 'service' | 'env' | 'release' | 'outcome' | 'result' | 'commit'> {
@@ -51,7 +52,8 @@ export async function appendEntry(out: string, document: ProofDocument, run: str
   } finally {
     await ledger.close();
   }
-  await clearUnrecorded(out, document);
+  // An imported run may be older than the one that is missing.
+  if (((await unrecordedAt(out, document)) ?? Infinity) <= Date.parse(ran_at)) await clearUnrecorded(out, document);
 }
 
 export interface Search {
@@ -60,37 +62,13 @@ export interface Search {
   keep?(entry: LedgerEntry): boolean;
 }
 
-/** The entries from the newest back. A line that a crash tore is passed over, as its run never reported. */
+/** The entries by `ran_at`, from the newest back. A line that a crash tore is passed over, as its run never reported. */
 export async function* entriesNewestFirst(
   out: string,
   { hint = '{', keep = () => true }: Search = {},
 ): AsyncGenerator<LedgerEntry> {
-  const file = join(out, LEDGER);
-  if (!existsSync(file)) return;
-  const ledger = await open(file).catch((error) => Promise.reject(unreadable(file, error)));
-  try {
-    const space = Buffer.allocUnsafe(BLOCK_BYTES);
-    for (let end = (await ledger.stat()).size; end > 0; ) {
-      const start = Math.max(0, end - BLOCK_BYTES);
-      const { bytesRead } = await ledger
-        .read(space, 0, end - start, start)
-        .catch((error) => Promise.reject(unreadable(file, error)));
-      const block = space.subarray(0, bytesRead);
-      // The block's first line is cut, so the next block ends with it.
-      const first = start === 0 ? 0 : block.indexOf(NEWLINE) + 1;
-      if (start > 0 && (first === 0 || first === block.length))
-        throw unreadable(file, new Error('a line is over the limit of 1 MB'));
-      for (let hit = block.lastIndexOf(hint); hit >= first; ) {
-        const [from, to] = [block.lastIndexOf(NEWLINE, hit) + 1, block.indexOf(NEWLINE, hit)];
-        const entry = jsonOf(block.toString('utf8', from, to < 0 ? undefined : to).trim());
-        if (isLedgerEntry(entry) && keep(entry)) yield entry;
-        hit = from === 0 ? -1 : block.lastIndexOf(hint, from - 1);
-      }
-      end = start + first;
-    }
-  } finally {
-    await ledger.close();
-  }
+  for await (const entry of linesNewestFirst(join(out, LEDGER), hint))
+    if (isLedgerEntry(entry) && keep(entry)) yield entry;
 }
 
 export async function newestEntry(out: string, search?: Search): Promise<LedgerEntry | undefined> {
@@ -112,6 +90,25 @@ export async function standingEntry(out: string, search?: Search): Promise<Ledge
   }
   return newest;
 }
+
+/** The failed runs of a release of one service in one environment, newest first. */
+export async function failuresOf(
+  out: string,
+  { service, env, release }: Pick<LedgerEntry, 'service' | 'env' | 'release'>,
+): Promise<Pick<LedgerEntry, 'run' | 'ran_at' | 'gaps'>[]> {
+  const keep = (entry: LedgerEntry): boolean =>
+    entry.outcome === 'failed' && entry.service === service && canonicalEnv(entry.env) === canonicalEnv(env);
+  const failures = [];
+  for await (const { run, ran_at, gaps } of entriesNewestFirst(out, { hint: hintOf('release', release), keep })) {
+    failures.push({ run, ran_at, gaps: Array.isArray(gaps) ? gaps.map(String) : [] });
+    if (failures.length === MOST_FAILURES) break;
+  }
+  return failures;
+}
+
+/** The services that have a run, other than the demo's. */
+export const servicesIn = (out: string): Promise<string[]> =>
+  distinctIn(join(out, LEDGER), /"service":"([^"]+)"(?!,"env":"demo")/g);
 
 const isLedgerEntry = (value: unknown): value is LedgerEntry =>
   isTree(value) &&
