@@ -1,14 +1,34 @@
+import { checkDigestOf } from '../config/digest.js';
+import type { Config } from '../config/schema.js';
+import { iso } from '../core/words.js';
+import { messageOf } from '../kit/usage-error.js';
 import { renderChecklist } from '../report/checklist.js';
-import { safeJson } from '../report/plain.js';
+import { plain, safeJson } from '../report/plain.js';
 import { paintFor } from '../report/style.js';
 import { inspect } from '../run/inspect.js';
 import { falsifyChecks } from '../setup/falsify/checks.js';
 import { falsifyProbes } from '../setup/falsify/requests.js';
 import { falsifyContainers, falsifyTracker, falsifyTraffic } from '../setup/falsify/sources.js';
+import type { Trial } from '../setup/falsify/trial.js';
+import { keepFalsified } from '../store/falsified.js';
 import { type ConfigFlags, loadOne, NO_RELEASE } from './configs.js';
 import { EXIT } from './exit.js';
 
-export async function falsifyCommand(flags: ConfigFlags & { config?: string; json?: boolean }): Promise<number> {
+/** For later runs, and for the gate. */
+async function keep(out: string, { checks }: Config, trials: Trial[]): Promise<void> {
+  const findings = checks.flatMap((check) => {
+    const mark = trials.find(({ topic }) => topic === check.id)?.mark;
+    if (mark !== 'OK' && mark !== 'FAKE') return [];
+    return { id: check.id, sha256: checkDigestOf(check), can_fail: mark === 'OK', at: iso(Date.now()) };
+  });
+  await keepFalsified(out, findings).catch((error) =>
+    process.stderr.write(`${plain(`warning: cannot keep the findings in ${out}: ${messageOf(error)}`)}\n`),
+  );
+}
+
+export async function falsifyCommand(
+  flags: ConfigFlags & { config?: string; json?: boolean; out: string },
+): Promise<number> {
   const loaded = await loadOne(flags.config, flags, { fallbackRelease: NO_RELEASE });
   const found = await inspect(loaded, (inspection) =>
     Promise.all([
@@ -20,6 +40,7 @@ export async function falsifyCommand(flags: ConfigFlags & { config?: string; jso
     ]),
   );
   const trials = loaded.secrets.hideIn(found.flat());
+  await keep(flags.out, loaded.config, found.flat());
   const problems = ['FAKE', 'BROKEN'].flatMap((mark) => {
     const count = trials.filter((trial) => trial.mark === mark).length;
     return count > 0 ? `${count} ${mark.toLowerCase()}` : [];

@@ -3,7 +3,8 @@ import { constants } from 'node:os';
 import type { Demands } from '../agents/gate/demands.js';
 import { findRecord } from '../agents/gate/find.js';
 import { gate, type Ruling } from '../agents/gate/gate.js';
-import { digestOf } from '../config/digest.js';
+import { loadStandard, policyOfConfig } from '../agents/gate/policy-line.js';
+import { standardOf } from '../agents/gate/strict-demands.js';
 import { quote } from '../core/words.js';
 import { UsageError } from '../kit/usage-error.js';
 import { renderChecklist } from '../report/checklist.js';
@@ -27,6 +28,7 @@ export interface GateFlags
   maxAge?: string;
   config?: string;
   key?: string;
+  strict?: boolean;
   rerun?: boolean;
   json?: boolean;
 }
@@ -37,7 +39,9 @@ async function demandsOf(flags: GateFlags): Promise<Demands> {
   // An unset variable in a pipeline must not turn a demand off.
   for (const [name, value] of Object.entries(flags))
     if (value === '') throw new UsageError(`--${name.replace(/[A-Z]/g, '-$&').toLowerCase()} is empty`);
+  const standard = standardOf('.', flags.config);
   return {
+    ...(flags.strict ? { strict: await standard } : { advisory: await standard.catch(() => undefined) }),
     ...{ env, claim, release, service, allowLoopback, allowMinimal, allowSynthetic, out, now: Date.now() },
     commit: commit && ((await resolveCommit(commit)) ?? commit),
     since: since === undefined ? undefined : timeFlag('--since', since),
@@ -54,14 +58,19 @@ async function rule(record: string | undefined, flags: GateFlags): Promise<Rulin
   if (flags.rerun && file === undefined)
     throw new UsageError('--rerun needs --config: it never takes settings from the record');
   const demands = await demandsOf(flags);
-  const config =
-    file === undefined
+  const { strict, env, claim } = demands;
+  // Under --strict the config is the committed one, which the gate loads for itself.
+  const loaded =
+    file === undefined || (strict && !flags.rerun)
       ? undefined
-      : (await loadOne(file, { release: NO_RELEASE }, { withoutSecrets: !flags.rerun })).config;
+      : await loadOne(file, { release: NO_RELEASE }, { withoutSecrets: !flags.rerun });
+  const committed = strict?.config && (await loadStandard(strict.config).catch(() => undefined));
+  const usualService = (loaded ?? committed)?.config.service;
+  const service = flags.service ?? (file === undefined ? undefined : usualService);
   const find = (): ReturnType<typeof findRecord> =>
-    findRecord({ record, prBody, out, release, service: flags.service ?? config?.service });
+    findRecord({ record, prBody, out, release, service, usualService, env, claim });
   if (!flags.rerun)
-    return gate(find(), { ...demands, policy: file && config ? { file, sha256: digestOf(config) } : undefined });
+    return gate(find(), { ...demands, policy: file && loaded ? policyOfConfig(file, loaded) : undefined });
 
   const [{ rerun }, { verifyAloud }] = await Promise.all([import('../agents/gate/rerun.js'), import('./verify.js')]);
   const handedIn = record !== undefined || prBody !== undefined || release === undefined || flags.key !== undefined;
@@ -69,7 +78,7 @@ async function rule(record: string | undefined, flags: GateFlags): Promise<Rulin
     const command = verifyCommandLine({ config: file, release: name });
     const loaded = await loadOne(file, { release: name });
     return interruptible((signal) =>
-      verifyAloud([loaded], { out: scratch, quiet: true }, { commandFor: () => command, signal }),
+      verifyAloud([loaded], { out: scratch, quiet: true }, { commandFor: () => command, signal, ledger: out }),
     ).then(({ value: [result] }) => result as NonNullable<typeof result>);
   });
 }

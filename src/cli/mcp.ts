@@ -20,7 +20,7 @@ export async function mcpCommand({
     loadOne(config, { release: release ?? NO_RELEASE }, { withoutSecrets: release === undefined });
   const runs = new Runs();
   const { signalCode } = await interruptible(async (signal) => {
-    serveStdio(() => createServer({ load, out, allowLoopback }, runs));
+    serveStdio(() => createServer({ load, config, out, allowLoopback }, runs));
     await Promise.race([once(process.stdin, 'end'), once(process.stdin, 'close'), once(signal, 'abort')]);
     await runs.close();
   });

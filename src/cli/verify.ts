@@ -19,7 +19,7 @@ import { type ConfigFlags, loadMany } from './configs.js';
 import { EXIT, interruptible } from './exit.js';
 import { checkDestinations, type PublishFlags, publish } from './publish.js';
 
-export interface RunFlags extends Pick<RunOptions, 'out' | 'task' | 'claim' | 'commit' | 'light' | 'sign'> {
+export interface RunFlags extends Pick<RunOptions, 'out' | 'task' | 'claim' | 'commit' | 'light' | 'sign' | 'by'> {
   since?: string;
   answer?: string[];
   /** Print nothing on stdout. */
@@ -59,7 +59,7 @@ function commandOf(flags: VerifyFlags, { file, config }: Loaded): string {
 export async function verifyAloud(
   services: Loaded[],
   flags: RunFlags,
-  run: Pick<Run, 'commandFor' | 'signal' | 'afterwards' | 'onBegun' | 'onResult'>,
+  run: Pick<Run, 'commandFor' | 'signal' | 'afterwards' | 'onBegun' | 'onResult' | 'ledger'>,
 ): Promise<Result[]> {
   const { stderr, stdout } = process;
   const progress = new ProgressLine(stderr, services.length);
@@ -73,12 +73,12 @@ export async function verifyAloud(
   );
   for (const warning of new Set(services.flatMap(({ config }) => warningsOf(config))))
     stderr.write(`warning: ${warning}\n`);
-  const { out, task, claim, commit, since, light, sign } = flags;
+  const { out, task, claim, commit, since, light, sign, by } = flags;
   const answers = Object.fromEntries(
     (flags.answer ?? []).map((pair) => [pair.split('=', 1)[0], pair.split('=').slice(1).join('=')]),
   );
   const results = await verifyAll(services, {
-    ...{ ...run, out, task, claim, commit, since, light, sign, answers },
+    ...{ ...run, out, task, claim, commit, since, light, sign, answers, by },
     onProgress: (current) => progress.update(current),
     onResult(result) {
       const { document, file, storageProblem } = result;

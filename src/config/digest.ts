@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
-import { isTree } from '../kit/json.js';
-import { isSecretName } from '../kit/secrets.js';
+import { isTree, type Tree } from '../kit/json.js';
+import { isSecretName, type Secrets } from '../kit/secrets.js';
 import type { Config } from './schema.js';
 
 const LEFT_OUT = new Set(['dsn', 'bearer', 'password', 'body']);
@@ -12,26 +12,43 @@ function publicUrl(text: string): string {
   return `${url.origin}${url.pathname}?${[...url.searchParams].filter(([name]) => !isSecretName(name)).join('&')}`;
 }
 
-function canonical(value: unknown, key: string): unknown {
-  if (Array.isArray(value)) return value.map((item) => canonical(item, key));
+function withoutSecrets(value: unknown, key: string): unknown {
+  if (Array.isArray(value)) return value.map((item) => withoutSecrets(item, key));
   if (typeof value === 'string' && (key === 'url' || key === 'urls')) return publicUrl(value);
   if (!isTree(value)) return value;
   const kept = Object.entries(value).filter(([name, item]) => item !== undefined && !LEFT_OUT.has(name));
-  const entries = kept.map(
-    ([name, item]) => [name, key === 'headers' && !/^host$/i.test(name) ? '' : canonical(item, name)] as const,
+  return Object.fromEntries(
+    kept.map(([name, item]) => [name, key === 'headers' && !/^host$/i.test(name) ? '' : withoutSecrets(item, name)]),
   );
-  return entries.sort(([a], [b]) => (a < b ? -1 : 1));
 }
 
-/**
- * Identifies the policy that a record was made under: the settings after flags and defaults, whatever the file's layout.
- * It leaves out secrets, so that a gate needs none, and all that cannot make a pass easier.
- */
-export function digestOf(config: Config): string {
+function sorted(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(sorted);
+  if (!isTree(value)) return value;
+  return Object.keys(value)
+    .sort()
+    .map((name) => [name, sorted(value[name])]);
+}
+
+const sha256Of = (value: unknown): string =>
+  createHash('sha256')
+    .update(JSON.stringify(sorted(value)))
+    .digest('hex');
+
+/** It leaves out secrets, so that a gate needs none, and all that cannot make a pass easier. */
+function policyIn(config: Config): unknown {
   const { $schema, release, timeout, after, ...policy } = config;
   const checks = policy.checks.filter(({ required }) => required);
-  const settings = { ...policy, checks, errors: { ...policy.errors, max: policy.errors.max ?? 0 } };
-  return createHash('sha256')
-    .update(JSON.stringify(canonical(settings, '')))
-    .digest('hex');
+  return withoutSecrets({ ...policy, checks, errors: { ...policy.errors, max: policy.errors.max ?? 0 } }, '');
 }
+
+/** Identifies the policy that a record was made under: the settings after flags and defaults, whatever the file's layout. */
+export const digestOf = (config: Config): string => sha256Of(policyIn(config));
+
+/** What that digest is of, in a form that can be stored. */
+export const settingsOf = (config: Config, secrets: Secrets): Tree =>
+  JSON.parse(JSON.stringify(policyIn(config), (_, value) => (typeof value === 'string' ? secrets.hide(value) : value)));
+
+/** Identifies what a check does, whatever it is called. */
+export const checkDigestOf = ({ cmd, file, http, contains, status }: Config['checks'][number]): string =>
+  sha256Of(withoutSecrets({ cmd, file, http, contains, status }, ''));

@@ -66,5 +66,5 @@ export function parseConfigText(text: string, name: string): RawConfig {
   return { tree, emptiness, locate: (path) => place(offsetOf(document.contents, path, 0)) };
 }
 
-export const readConfigFile = async (file: string): Promise<RawConfig> =>
-  parseConfigText(await readText(file, CONFIG_LIMIT_BYTES), file);
+export const readConfigFile = async (file: string, text?: string): Promise<RawConfig> =>
+  parseConfigText(text ?? (await readText(file, CONFIG_LIMIT_BYTES)), file);

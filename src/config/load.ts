@@ -38,12 +38,16 @@ export interface LoadOptions {
   fallbackRelease?: string;
   /** For a reader that will contact nothing: secrets may be unset. */
   withoutSecrets?: boolean;
+  /** The file's text, in place of what is on disk. */
+  text?: string;
 }
 
 export interface Loaded extends Surroundings {
   config: Config;
   /** The config file, if there is one. */
   file: string | null;
+  /** The variables that the file left a setting to, with their secrets hidden. */
+  variables?: Record<string, string>;
   /** How another process can load it again. Undefined for a program's own object, and for flags with a secret. */
   recipe?: { file: string | null; overrides: Override[] };
 }
@@ -74,6 +78,7 @@ function settle(
   raw: RawConfig,
   { env, overrides = [], fallbackRelease, withoutSecrets = false }: LoadOptions,
   secrets: Secrets,
+  used: Map<string, string>,
 ): Config {
   const origins = new Map<string, string>();
   const originOf = (path: Path): string | undefined =>
@@ -91,6 +96,7 @@ function settle(
     env,
     secrets,
     withoutSecrets,
+    onNeeded: (name, value) => used.set(name, value),
     onProblem: (path, message) => unset.push({ path, message }),
   }) as Tree;
   for (const { origin, path, value, isSwitch, replaces = [] } of overrides) {
@@ -107,6 +113,9 @@ function settle(
     [vendor.release?.variable ?? RELEASE_VARIABLE, ['release']] as [string, string[]],
   ])
     if (env[name] && put(tree, path, env[name], false)) origins.set(keyName(path), name);
+  for (const [name, path] of variables)
+    if (origins.get(keyName(path)) === name && !vendor.secrets.keys.includes(path.at(-1) ?? ''))
+      used.set(name, env[name] ?? '');
   if (fallbackRelease) tree.release ??= fallbackRelease;
   if (withoutSecrets) {
     for (const key of vendor.secrets.keys) put(tree, inSection(key), undefined, true);
@@ -138,7 +147,8 @@ function settle(
 /** `source` is the path of a YAML or JSON file, or the same data as an object. */
 export async function loadConfig(source: string | ConfigInput, options: LoadOptions): Promise<Loaded> {
   const file = typeof source === 'string' ? source : null;
-  const raw = file === null ? { tree: source as Tree, locate: () => 'config' } : await readConfigFile(file);
+  const raw =
+    file === null ? { tree: source as Tree, locate: () => 'config' } : await readConfigFile(file, options.text);
   const secrets = new Secrets();
   const { env } = options;
   for (const { token, variables, pattern } of vendorsOf('tracker').map((vendor) => vendor.secrets)) {
@@ -147,7 +157,8 @@ export async function loadConfig(source: string | ConfigInput, options: LoadOpti
     if (pattern) secrets.addPattern(pattern);
   }
   secrets.addFrom([env.HTTPS_PROXY, env.https_proxy, env.HTTP_PROXY, env.http_proxy]);
-  const config = settle(raw, options, secrets);
+  const used = new Map<string, string>();
+  const config = settle(raw, options, secrets, used);
   const overrides = [...(options.overrides ?? []), { origin: '--release', path: ['release'], value: config.release }];
   const isRepeatable =
     (file !== null || Object.keys(source).length === 0) && isDeepStrictEqual(secrets.hideIn(overrides), overrides);
@@ -155,6 +166,7 @@ export async function loadConfig(source: string | ConfigInput, options: LoadOpti
     config,
     recipe: isRepeatable ? { file: file && resolve(file), overrides } : undefined,
     file,
+    variables: Object.fromEntries([...used].map(([name, value]) => [name, secrets.hide(value)])),
     dir: resolve(file === null ? '.' : dirname(file)),
     env: options.env,
     secrets,

@@ -11,6 +11,8 @@ export interface Expansion {
   secrets: Secrets;
   /** For a reader that will contact nothing: a secret may be unset. */
   withoutSecrets: boolean;
+  /** Called for a variable that has no default, and that even such a reader needs. */
+  onNeeded?(name: string, value: string): void;
   onProblem(path: Path, message: string): void;
 }
 
@@ -29,7 +31,11 @@ const isCommand = (path: Path): boolean =>
   (path[0] === 'checks' && path.at(-1) === 'cmd') ||
   (path[0] === 'after' && path.length === 2 && !['webhook', 'timeout'].includes(String(path[1])));
 
-function expandText(value: string, path: Path, { env, secrets, withoutSecrets, onProblem }: Expansion): string {
+function expandText(
+  value: string,
+  path: Path,
+  { env, secrets, withoutSecrets, onNeeded, onProblem }: Expansion,
+): string {
   return value.replace(VARIABLE, (match, name: string | undefined, fallback: string | undefined, offset: number) => {
     if (match === '$${') return '${';
     if (name === undefined) {
@@ -46,6 +52,7 @@ function expandText(value: string, path: Path, { env, secrets, withoutSecrets, o
       onProblem(path, `needs the environment variable ${name}, which is not set`);
     if (env[name] && (inSecretPlace || parameter !== undefined || isSecretName(name)))
       secrets.add(env[name], `\${${name}}`);
+    if (found && fallback === undefined && !inSecretPlace) onNeeded?.(name, found);
     return found ?? 'unset';
   });
 }

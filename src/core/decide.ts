@@ -94,7 +94,9 @@ export function decideOn(policy: Policy, facts: Facts, now: number): Verdict {
   ];
   const required = findings.filter((finding) => finding.required);
   const outcome = outcomeOf(required);
-  const forecast = outcome === 'unproven' ? forecastOf(policy, facts, now) : undefined;
+  // A person can answer afterwards, so the run first gathers all that the answer will be added to.
+  const measured = required.filter(({ reason }) => reason !== 'needs_answer');
+  const forecast = outcomeOf(measured) === 'unproven' ? forecastOf(policy, facts, now) : undefined;
   const thin = findings.find(({ reason }) => reason === 'too_little_traffic');
   if (thin && forecast && servedSoFar(policy, facts).good > 0) thin.next = `${forecast.join('. ')}.`;
   const failure = required.find(({ status }) => status === 'fail');
@@ -113,7 +115,7 @@ export function decideOn(policy: Policy, facts: Facts, now: number): Verdict {
   return {
     at: now,
     outcome,
-    final: isFinal(trial, outcome, required),
+    final: isFinal(trial, outcomeOf(measured), measured),
     phase,
     window,
     live,

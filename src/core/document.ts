@@ -1,5 +1,7 @@
 // The evidence record and the gap report. Readers must accept reasons, criteria and fields that they do not know.
+
 import { z } from 'zod';
+import { witnessesOf } from './commit.js';
 import type { Verdict } from './decide.js';
 import type { Policy } from './policy.js';
 import { iso } from './words.js';
@@ -43,6 +45,15 @@ export const documentSchema = z.object({
   window: z.object({ start: time, live: time.nullable(), end: time }),
   started_at: time.optional(),
   commit: z.string().nullable(),
+  commit_named_by: z
+    .array(z.enum(['release', 'probe', 'image']))
+    .optional()
+    .describe("What in the deploy names the commit. If nothing does, it is only the checkout's."),
+  earlier_failures: z
+    .array(z.object({ run: z.string(), ran_at: z.string(), gaps: z.array(z.string()) }))
+    .optional()
+    .describe('The failed runs of this release before this one, newest first.'),
+  answers_run: z.string().optional().describe('The run whose observations it has, if a person answered afterwards.'),
   config_sha256: z.string().describe('A digest of the settings that bear on the verdict, after flags and defaults.'),
   loopback: z.boolean().describe('Whether all probes were on loopback.'),
   criteria: z.array(criterionSchema),
@@ -113,6 +124,9 @@ export function documentOf(policy: Policy, verdict: Verdict, run: string): Proof
     },
     started_at: iso(policy.startedAt),
     commit: policy.commit,
+    commit_named_by: policy.commit === null ? undefined : witnessesOf(policy.commit, policy.release, findings),
+    earlier_failures: policy.earlierFailures,
+    answers_run: policy.answersRun,
     config_sha256: policy.configSha256,
     loopback: policy.loopback,
     criteria: findings.map(({ id, status, required, enforced, reason, summary, evidence, notes, next, reproduce }) => ({

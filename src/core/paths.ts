@@ -20,7 +20,7 @@ const rooted = (path: string): string => (path.startsWith('/') ? path : `/${path
 const isPlaceholder = (segment: string): boolean => /^[:{<[#*(]/.test(segment);
 
 /** Whether `path` fits a glob, or a route template such as `/users/:id`. */
-function fits(pattern: string, path: string): boolean {
+export function fitsPath(pattern: string, path: string): boolean {
   if (!PLACEHOLDER.test(pattern)) return pattern === path;
   if (fitsGlob(pattern, path)) return true;
   const [wanted, given] = [pattern.split('/'), path.split('/')];
@@ -29,10 +29,10 @@ function fits(pattern: string, path: string): boolean {
 
 /** The keys of `traffic.paths` that a request to `path` counts for. */
 export const wantedKeys = (policy: Policy, path: string | null): string[] =>
-  path === null ? [] : Object.keys(policy.traffic.paths).filter((key) => fits(normalPath(key), rooted(path)));
+  path === null ? [] : Object.keys(policy.traffic.paths).filter((key) => fitsPath(normalPath(key), rooted(path)));
 
 export const isIgnored = (policy: Policy, path: string | null): boolean =>
-  path !== null && policy.traffic.ignorePaths.some((pattern) => fits(pattern, rooted(path)));
+  path !== null && policy.traffic.ignorePaths.some((pattern) => fitsPath(pattern, rooted(path)));
 
 export const isSamePath = (label: string | null, path: string | null): boolean =>
   label !== null && rooted(label) === path;
@@ -44,7 +44,7 @@ export function mightHold(policy: Policy, label: string | null, path: string | n
   if (label === OTHER_PATHS) return !isIgnored(policy, path) && !policy.traffic.ownPaths.includes(path);
   // A proxy or a mounted router may have stripped a prefix.
   const stripped = label !== '/' && path.endsWith(label);
-  return stripped || fits(label, path) || (label.endsWith('/**') && path.startsWith(label.slice(0, -3)));
+  return stripped || fitsPath(label, path) || (label.endsWith('/**') && path.startsWith(label.slice(0, -3)));
 }
 
 export const mightHoldOwn = (policy: Policy, label: string | null): boolean =>

@@ -33,6 +33,11 @@ const checkInfo = z.object({
   /** The command, file, URL or question. */
   subject: z.string(),
   answer: z.string().optional(),
+  answeredBy: z.string().optional(),
+  answeredAt: z.number().optional(),
+  /** The digest of its definition, and what `falsify` has found of that. */
+  sha256: z.string().optional(),
+  canFail: z.boolean().optional(),
   onFail: z.enum(['failed', 'unproven']).optional(),
 });
 
@@ -61,6 +66,14 @@ export const policySchema = z.object({
   command: z.string(),
   commit: z.string().nullable(),
   configSha256: z.string(),
+  /** What that digest is of, with the variables that went into it, and the config's path from the ledger's folder. */
+  settings: z.record(z.string(), z.unknown()).optional(),
+  variables: z.record(z.string(), z.string()).optional(),
+  configFile: z.string().optional(),
+  /** The failed runs of this release that the ledger had at the start, newest first. */
+  earlierFailures: z.array(z.object({ run: z.string(), ran_at: z.string(), gaps: z.array(z.string()) })).optional(),
+  /** The run whose observations these are, if a person answered after it had ended. */
+  answersRun: z.string().optional(),
   hosts: z.array(z.string()),
   loopback: z.boolean(),
   startedAt: z.number(),

@@ -35,6 +35,8 @@ const INTRODUCED_IN = {
   labelsMayNameBuild: 2,
   /** With sessions as the traffic, 5xx answers on spans can fail a budget. */
   spansCountInARate: 2,
+  /** A required `human` check that is answered "no" is no pass. */
+  noIsNoPass: 2,
 } as const;
 
 export const applies = ({ rules }: Pick<Policy, 'rules'>, rule: keyof typeof INTRODUCED_IN): boolean =>

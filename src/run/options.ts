@@ -1,7 +1,9 @@
 // What a caller can ask of a run, besides its config.
+import { userInfo } from 'node:os';
 import type { Loaded } from '../config/load.js';
 import type { Phase } from '../core/decide.js';
 import { list } from '../core/words.js';
+import type { Environment } from '../kit/environment.js';
 import { messageOf, UsageError } from '../kit/usage-error.js';
 import { parseTime } from '../kit/values.js';
 import { currentCommit, resolveCommit } from './commit.js';
@@ -28,6 +30,8 @@ export interface RunOptions {
   commit?: string;
   /** What people have answered to `human` checks, by id. */
   answers?: Record<string, string>;
+  /** Who gave those answers. The default is the CI's user, or the system's. */
+  by?: string;
   /** Leave out the checks that are not required. */
   light?: boolean;
   /** The file of a private key to sign the run with. */
@@ -72,6 +76,15 @@ export function checkAnswers({ answers = {} }: RunOptions, services: Loaded[]): 
         `--answer ${id}: there is no such human check. The config has: ${list(asked, 10) || 'none'}`,
       );
     if (answer.trim() === '') throw new UsageError(`--answer needs ID=TEXT, and ${id} has no text`);
+  }
+}
+
+export function whoAnswers(given: string | undefined, env: Environment): string | undefined {
+  try {
+    return given || env.GITHUB_ACTOR || env.GITLAB_USER_LOGIN || userInfo().username;
+  } catch {
+    // In a container, the user may have no name.
+    return undefined;
   }
 }
 

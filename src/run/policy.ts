@@ -1,7 +1,7 @@
 // From a config and its sources to the policy that the core judges by.
 
 import { infoOf } from '../checks/config.js';
-import { digestOf } from '../config/digest.js';
+import { checkDigestOf, digestOf, settingsOf } from '../config/digest.js';
 import type { Loaded } from '../config/load.js';
 import { type Config, DEFAULT_IGNORE_PATHS } from '../config/schema.js';
 import { adviceOf, hasTracker, identityOf, trackerOf } from '../config/vendors.js';
@@ -11,6 +11,7 @@ import type { Policy } from '../core/policy.js';
 import { RULES } from '../core/rules.js';
 import type { Source } from '../kit/source.js';
 import { VERSION } from '../kit/version.js';
+import { claimedPaths } from './claimed-paths.js';
 
 /** What frameworks call their health and metrics routes. */
 const WELL_KNOWN_HEALTH_PATHS = [
@@ -28,7 +29,7 @@ const WELL_KNOWN_HEALTH_PATHS = [
 ];
 
 /** What a run knows besides its config. */
-export interface Occasion {
+export interface Occasion extends Pick<Policy, 'configFile' | 'earlierFailures'> {
   startedAt: number;
   since: number | null;
   task?: string;
@@ -39,6 +40,9 @@ export interface Occasion {
   siblings?: string[];
   /** What people have answered, by the id of the check. */
   answers?: Record<string, string>;
+  answeredBy?: string;
+  /** Whether `falsify` has seen a check fail, by the digest of its definition. */
+  canFail?: Map<string, boolean>;
 }
 
 const isLoopback = (hostname: string): boolean =>
@@ -54,12 +58,12 @@ function ignorePathsOf({ traffic }: Config, ownPaths: string[]): string[] {
   return [...new Set([...traffic.ignorePaths.map(normalPath), ...implied])];
 }
 
-export function policyOf({ config, secrets }: Loaded, sources: Source[], occasion: Occasion): Policy {
+export function policyOf({ config, secrets, variables }: Loaded, sources: Source[], occasion: Occasion): Policy {
   const { release, env, traffic, tracker, errors, latency, compare } = config;
   const ownPaths = [...new Set(sources.flatMap((source) => source.ownPaths ?? []))];
   const answers = new Map(Object.entries(occasion.answers ?? {}));
   const urls = config.probes.map(({ url }) => new URL(url));
-  return secrets.hideIn({
+  const policy: Policy = secrets.hideIn({
     version: VERSION,
     rules: RULES,
     service: config.service,
@@ -70,6 +74,8 @@ export function policyOf({ config, secrets }: Loaded, sources: Source[], occasio
     command: occasion.command,
     commit: occasion.commit,
     configSha256: digestOf(config),
+    configFile: occasion.configFile,
+    earlierFailures: occasion.earlierFailures,
     hosts: [...new Set(urls.map(({ host }) => host))],
     loopback: urls.length > 0 && urls.every(({ hostname }) => isLoopback(hostname)),
     startedAt: occasion.startedAt,
@@ -81,7 +87,7 @@ export function policyOf({ config, secrets }: Loaded, sources: Source[], occasio
       minRequests: traffic.minRequests,
       ignorePaths: ignorePathsOf(config, ownPaths),
       ownPaths,
-      paths: traffic.paths,
+      paths: { ...claimedPaths(occasion.claim ?? '', config), ...traffic.paths },
       backgroundPerMinute: traffic.backgroundPerMinute,
       synthetic: traffic.synthetic && { afterMs: traffic.synthetic.after },
       accept4xx: traffic.accept4xx,
@@ -109,6 +115,18 @@ export function policyOf({ config, secrets }: Loaded, sources: Source[], occasio
     latency: latency ? { underMs: latency.under, budget: latency.budget } : null,
     compare: compare && { lookbackMs: compare.lookback, errors: compare.errors, latency: compare.latency },
     alongside: config.alongside,
-    checks: config.checks.map((check) => ({ ...infoOf(check), answer: answers.get(check.id) })),
+    checks: config.checks.map((check) => {
+      const [answer, sha256] = [answers.get(check.id), checkDigestOf(check)];
+      const answered = answer !== undefined && {
+        answer,
+        answeredBy: occasion.answeredBy,
+        answeredAt: occasion.startedAt,
+      };
+      return {
+        ...infoOf(check),
+        ...(check.human === undefined ? { sha256, canFail: occasion.canFail?.get(sha256) } : answered),
+      };
+    }),
   });
+  return { ...policy, settings: settingsOf(config, secrets), variables };
 }

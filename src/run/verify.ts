@@ -1,15 +1,18 @@
 // A verification from loaded configs to stored documents.
-import { resolve } from 'node:path';
+
+import { relative, resolve } from 'node:path';
 import type { Loaded } from '../config/load.js';
 import { identityOf } from '../config/vendors.js';
 import { deadlineOf } from '../core/policy.js';
 import { Shared } from '../kit/shared.js';
 import { readKey } from '../store/attestation.js';
+import { readFalsified } from '../store/falsified.js';
 import { DEFAULT_OUT } from '../store/layout.js';
+import { failuresOf } from '../store/ledger.js';
 import { RunFolder } from '../store/run-folder.js';
 import type { Ticket } from '../store/under-way.js';
 import { conduct, type Listeners, type Result } from './conduct.js';
-import { checkAnswers, commitOf, type RunOptions, sinceOf, withoutOptionalChecks } from './options.js';
+import { checkAnswers, commitOf, type RunOptions, sinceOf, whoAnswers, withoutOptionalChecks } from './options.js';
 import { policyOf } from './policy.js';
 import { openSources, setupOf } from './sources.js';
 
@@ -22,6 +25,8 @@ export interface Run extends RunOptions, Listeners {
   afterwards?: Ticket['afterwards'];
   /** Connections and limits that other runs of this process use too. The caller closes them. */
   shared?: Shared;
+  /** Where the earlier runs are, if this one is stored elsewhere at first. */
+  ledger?: string;
 }
 
 function siblingsOf({ config }: Loaded, services: Loaded[]): string[] | undefined {
@@ -36,23 +41,32 @@ function siblingsOf({ config }: Loaded, services: Loaded[]): string[] | undefine
 export async function verifyAll(configs: Loaded[], run: Run): Promise<Result[]> {
   checkAnswers(run, configs);
   const services = run.light ? configs.map(withoutOptionalChecks) : configs;
-  const { shared = new Shared(), out = DEFAULT_OUT, task, claim, answers, afterwards } = run;
+  const { shared = new Shared(), out = DEFAULT_OUT, ledger = out, task, claim, answers, afterwards } = run;
   try {
     const since = sinceOf(run.since, Date.now());
     const commit = await commitOf(run, services);
     const key = run.sign === undefined ? undefined : await readKey(run.sign, 'private');
     const opened = await Promise.all(
-      services.map(async (loaded) => ({ loaded, sources: await openSources(setupOf(loaded, shared), out) })),
+      services.map(async (loaded) => ({
+        loaded,
+        sources: await openSources(setupOf(loaded, shared), ledger),
+        // A ledger that cannot be read must not keep a bad release from being rolled back. The gate refuses it.
+        failures: await failuresOf(ledger, loaded.config).catch(() => []),
+      })),
     );
+    const canFail = await readFalsified(ledger).catch(() => undefined);
     const ready = opened.map((one) => ({ ...one, key, folder: RunFolder.create(out, one.loaded.config.service) }));
-    const occasion = { startedAt: Date.now(), since, commit, task, claim, answers };
+    const occasion = { startedAt: Date.now(), since, commit, task, claim, answers, canFail };
     // One service's crash must not cost the others their documents.
     const runs = await Promise.allSettled(
       ready.map(async (one) => {
-        const { loaded, sources, folder } = one;
+        const { loaded, sources, folder, failures } = one;
         const policy = policyOf(loaded, sources, {
           ...occasion,
           command: run.commandFor(loaded),
+          answeredBy: whoAnswers(run.by, loaded.env),
+          configFile: loaded.file === null ? undefined : relative(ledger, loaded.file),
+          earlierFailures: failures.length > 0 ? failures : undefined,
           siblings: siblingsOf(loaded, services),
         });
         const { service, env, release, startedAt } = policy;

@@ -1,6 +1,7 @@
 // The names of what a run leaves under --out.
 export const DEFAULT_OUT = '.prodproof';
 export const LEDGER = 'ledger.jsonl';
+export const FALSIFIED = 'falsified.jsonl';
 export const UNRECORDED = 'unrecorded';
 export const OBSERVATIONS = 'observations.jsonl';
 export const ATTESTATION = 'attestation.sigstore.json';

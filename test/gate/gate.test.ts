@@ -100,7 +100,7 @@ describe.concurrent('our own record', () => {
           ...project.world.config,
           traffic: { ...project.world.config.traffic, minRequests: 300 },
         }),
-      'other settings',
+      'traffic.minRequests was 20, and is 300',
     ],
     ['release', ['--release', 'shop@2.0.1'], () => {}, 'not shop@2.0.1'],
     ['release', ['--claim', 'shop@2.0.01 works in prod'], () => {}, 'not shop@2.0.01'],
@@ -246,9 +246,10 @@ describe.concurrent('--rerun', () => {
     };
   }
 
-  test('refuses a forged record when production says otherwise, and writes nothing', async () => {
+  test('refuses a forged record when production says otherwise, and stores the failure', async () => {
     const { world, code, stdout } = await rerun((live) => live.error(), copy().document);
-    expect([code, failed(stdout), existsSync(world.out)]).toEqual([1, ['result'], false]);
+    expect([code, failed(stdout)]).toEqual([1, ['result']]);
+    expect(JSON.parse((await world.cli(['show', '--json'])).stdout).outcome).toBe('failed');
   });
 
   test('accepts on its own evidence and keeps it, but runs nothing from the record', async () => {

@@ -1,8 +1,8 @@
 // The lines that can be judged from the record's own text.
 
+import { isNo } from '../../core/answers.js';
 import { BUILT_IN_CRITERIA, syntheticIn } from '../../core/document.js';
 import { canonicalEnv } from '../../core/environments.js';
-import { namesRelease } from '../../core/releases.js';
 import { duration, iso, list, plural } from '../../core/words.js';
 import { parseTime } from '../../kit/values.js';
 import { DEFAULT_MAX_AGE_MS, type Demands, type GateLine, line } from './demands.js';
@@ -14,8 +14,6 @@ const ALWAYS_JUDGED = BUILT_IN_CRITERIA.filter((id) => id !== 'latency');
 const MAY_BE_SKIPPED = ['url', 'containers', 'tracker', 'latency'];
 const NOT_PROD =
   /^(stag(e|ing)|dev(elopment)?|local(host)?|test(ing)?|demo|qa|uat|preview|sandbox|pre-?prod(uction)?|ci)$/i;
-
-const RELEASE_NAME = /(?<![\w.-])[\w.-]+@v?(?:\d[\w.+-]*\w|\d|[0-9a-f]{7,})/g;
 
 const isProdLike = (name: string): boolean =>
   /(?<!pre-?|non-?)(?:^|(?<=[-_]))(prod|production|prd)($|[-_])/i.test(name);
@@ -66,6 +64,10 @@ export function resultLine({ fields: { result, outcome, criteria }, own }: GateR
     ...criteria
       .filter((one) => one.status !== 'pass' && !excused(one))
       .map(({ id, status, summary }) => `${id} is ${status}${summary && ` (${summary})`}`),
+    // Early versions let a person's no pass.
+    ...(own?.criteria ?? [])
+      .filter(({ required, status, evidence }) => required && status === 'advisory' && isNo(String(evidence.answer)))
+      .map(({ id }) => `${id} was answered no`),
     ...(own
       ? ALWAYS_JUDGED.filter((id) => !criteria.some((one) => one.id === id)).map((id) => `${id} is missing`)
       : []),
@@ -121,10 +123,7 @@ export function placeLines({ fields, own }: GateRecord, demands: Demands): GateL
 const sameCommit = (a: string, b: string): boolean =>
   Math.min(a.length, b.length) >= 7 && (a.startsWith(b) || b.startsWith(a));
 
-export function subjectLines(
-  { own }: GateRecord,
-  { policy, release, service, commit, key, claim }: Demands,
-): GateLine[] {
+export function subjectLines({ own }: GateRecord, { policy, release, service, commit, key }: Demands): GateLine[] {
   if (!own) {
     const asked = { policy, release, ...(service && { service }), commit, signature: key, latest: undefined };
     return Object.entries(asked).map(([id, demand]) => ({
@@ -141,25 +140,8 @@ export function subjectLines(
         ? `the record names no ${id}, and ${wanted} is wanted`
         : `the record is about ${has}${same ? '' : `, not ${wanted}`}`,
     );
-  // Without --release, the claim's own words say which release it is about.
-  const named = (claim ?? own.claim).match(RELEASE_NAME) ?? [];
-  const misnamed =
-    release === undefined &&
-    named.length > 0 &&
-    !named.some((name) => name === own.release.match(RELEASE_NAME)?.[0] || namesRelease(own.release, name));
-  const under = own.config_sha256 === policy?.sha256;
   return [
-    ...(policy
-      ? [
-          line(
-            'policy',
-            under,
-            `it was made under ${under ? 'the policy of' : 'other settings or flags than'} ${policy.file}`,
-          ),
-        ]
-      : []),
     ...(release === undefined ? [] : [about('release', own.release, release, own.release === release)]),
-    ...(misnamed ? [about('release', own.release, list(named), false)] : []),
     ...(service === undefined ? [] : [about('service', own.service, service, own.service === service)]),
     ...(commit === undefined
       ? []

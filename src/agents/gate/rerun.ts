@@ -11,7 +11,7 @@ import { type GateRecord, parseRecord } from './record.js';
 
 export type Verifier = (release: string, out: string) => Promise<Result>;
 
-/** `given` is the record that someone handed in, if any. The run is kept only if the gate accepts it. */
+/** `given` is the record that someone handed in, if any. A run that neither is accepted nor failed is not kept, so it supersedes nothing. */
 export async function rerun(
   given: Promise<GateRecord> | undefined,
   demands: Demands,
@@ -39,18 +39,20 @@ export async function rerun(
     const { accepted, lines, record } = await gate(fresh, {
       ...demands,
       now: Date.now(),
+      release: name,
       claim: demands.claim ?? handed?.record?.fields.claim,
       key: undefined,
       policy: undefined,
     });
     const kept = join(demands.out, basename(folder));
-    if (accepted) {
+    const isKept = accepted || document.outcome === 'failed';
+    if (isKept) {
       await cp(folder, kept, { recursive: true });
       await appendEntry(demands.out, document, basename(folder));
     }
     return rulingOf(
       [...lines, ...signature],
-      record && { ...record, file: accepted ? join(kept, basename(file)) : undefined },
+      record && { ...record, file: isKept ? join(kept, basename(file)) : undefined },
     );
   } finally {
     await rm(scratch, { recursive: true, force: true });

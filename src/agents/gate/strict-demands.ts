@@ -1,7 +1,7 @@
 // What a project demands of a record under `gate --strict`, in the hook and over MCP.
 import { resolve } from 'node:path';
 import { readKey } from '../../store/attestation.js';
-import { configTextOf, lastCommitTime, projectConfigText } from './checkout.js';
+import { configTextOf, lastCommitOf, projectConfigText } from './checkout.js';
 import type { Demands, Standard } from './demands.js';
 
 export interface StrictFiles {
@@ -11,11 +11,11 @@ export interface StrictFiles {
 }
 
 export async function standardOf(folder: string, config?: string): Promise<Standard> {
-  const [text, lastCommitAt] = await Promise.all([
+  const [text, lastCommit] = await Promise.all([
     config === undefined ? projectConfigText(folder) : configTextOf(resolve(folder, config)),
-    lastCommitTime(folder),
+    lastCommitOf(folder),
   ]);
-  return { config: text, lastCommitAt };
+  return { config: text, isNamed: config !== undefined, lastCommit };
 }
 
 /** Spread these into the demands. Throws a `UsageError` if a file that is named cannot be read. */

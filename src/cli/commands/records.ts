@@ -18,6 +18,7 @@ export function addRecordsCommands({ program, finish, own, guarded }: Registry):
     .option('--since <time>', 'the record must be from this time or later')
     .option('--max-age <duration>', 'the record must be no older (default: 1h, unless --since is given)')
     .option('--config <file>', "the record must have been made under this config's policy")
+    .option('--strict', 'also refuse a weaker policy than the committed config, a retry after a failure, and more')
     .option('--key <file>', 'the record must be signed with the private half of this key')
     .option('--allow-loopback', 'accept a prod claim that was probed only on loopback')
     .option('--allow-synthetic', 'accept a record that rests on synthetic requests')

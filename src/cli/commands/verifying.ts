@@ -62,9 +62,10 @@ export function addVerifyingCommands({ program, finish, own }: Registry): void {
     .option('--env <name>', 'what the record is evidence for (default: prod)')
     .option('--service <name>', "the service's name in the ledger (default: the tracker's project)")
     .option('--task <text>', "the document's task")
-    .option('--claim <text>', "the document's claim")
+    .option('--claim <text>', "the document's claim; the run waits for traffic on a route that it names")
     .option('--commit <ref>', 'the commit that the record is about (default: HEAD)')
-    .option('--answer <id=text>', "a person's answer to a human check; repeatable", collect)
+    .option('--answer <id=text>', "a person's yes or no to a human check; repeatable", collect)
+    .option('--by <name>', "who gave those answers (default: the CI's user, or the system's)")
     .option('--light', 'leave out the checks that are not required')
     .option('--sign <key>', "sign the run with this private key, into the run's folder")
     .option('--html <file>', 'also write a self-contained page')
@@ -153,6 +154,7 @@ export function addVerifyingCommands({ program, finish, own }: Registry): void {
     .description('Show that each check can go red, without harming production')
     .option('--config <file>', 'the config file (default: prodproof.yaml)')
     .option('--json', 'print the findings as JSON')
+    .option('--out <folder>', 'where the findings are kept, for later records', defaultOut())
     .addHelpText('after', examples('prodproof falsify --config prodproof.yaml'))
     .action(async (flags) => finish((await import('../falsify.js')).falsifyCommand(flags)));
 }

@@ -1,33 +1,38 @@
+import { isNo } from '../answers.js';
 import { resultOf } from '../facts/phases.js';
 import { liveOf } from '../facts/state.js';
 import { type CheckInfo, sourcesOf } from '../policy.js';
 import { applies } from '../rules.js';
-import { quote } from '../words.js';
+import { iso, quote } from '../words.js';
 import { type Case, conclude, type Finding, notFinished, type Shortfall } from './finding.js';
 
-/** What a person says is recorded, and is never proof. */
-function judgeHuman({ policy }: Case, { id, required, subject, answer }: CheckInfo): Finding {
+/** A person's yes is recorded, and is never proof. A no is enough to withhold a pass. */
+function judgeHuman({ policy }: Case, check: CheckInfo): Finding {
+  const { id, required, subject, answer, answeredBy, answeredAt, onFail } = check;
+  const when = answeredAt === undefined ? undefined : iso(answeredAt);
   const base = {
     id,
     required,
     enforced: false,
-    evidence: { type: 'human', question: subject, answer: answer ?? null },
+    evidence: { type: 'human', question: subject, answer: answer ?? null, answered_by: answeredBy, answered_at: when },
   };
-  if (answer !== undefined || !required) {
+  const reproduce = `prodproof answer ${id}=yes --run ${quote(policy.release)}`;
+  if (answer === undefined && required) {
     return {
-      ...base,
-      status: 'advisory',
-      summary: `advisory, not proof: ${subject} (${answer === undefined ? 'not answered' : `answer: ${answer}`})`,
+      ...{ ...base, status: 'blocked', reason: 'needs_answer', reproduce },
+      summary: `a person must answer: ${subject}`,
+      question: subject,
+      next: `Ask a person, then run \`prodproof answer ${id}=yes\` or \`${id}=no\`. That does not wait for traffic again.`,
     };
   }
+  const said = answer === undefined ? 'not answered' : `${answeredBy ?? 'a person'} answered: ${answer}`;
+  if (!required || !isNo(answer ?? '') || !(when || applies(policy, 'noIsNoPass')))
+    return { ...base, status: 'advisory', summary: `advisory, not proof: ${subject} (${said})` };
+  const fails = onFail === 'failed';
   return {
-    ...base,
-    status: 'blocked',
-    reason: 'needs_answer',
-    summary: `a person must answer: ${subject}`,
-    question: subject,
-    next: `Ask a person, then run again with --answer ${id}=TEXT.`,
-    reproduce: `${policy.command} --answer ${quote(`${id}=TEXT`)}`,
+    ...{ ...base, status: fails ? 'fail' : 'unproven', reason: 'check_failed', reproduce, lasting: true },
+    summary: `${subject} (${said})`,
+    next: `Fix what they found, and ask again.${fails ? '' : ' It is no reason to roll back.'}`,
   };
 }
 
@@ -42,7 +47,7 @@ const isConfirmed = ({ policy, facts, timedOut }: Case, at: number): boolean =>
   sourcesOf(policy, 'probe').every(({ id }) => (facts.reads.get(id)?.last.began ?? 0) > at);
 
 function judgeRun(trial: Case, check: CheckInfo): Finding {
-  const { id, type, required, subject } = check;
+  const { id, type, required, subject, canFail } = check;
   const { policy, facts } = trial;
   const seen = resultOf(policy, facts, id);
   const reproduce = policy.sources.find((source) => source.id === `check:${id}`)?.reproduce ?? policy.command;
@@ -71,7 +76,11 @@ function judgeRun(trial: Case, check: CheckInfo): Finding {
     attachments: seen.attachments,
   };
   return {
-    ...conclude(id, [shortfall()], { summary: seen?.detail ?? '', evidence: { type, [type]: subject, ...result } }),
+    ...conclude(id, [shortfall()], {
+      summary: seen?.detail ?? '',
+      evidence: { type, [type]: subject, ...result, can_fail: canFail },
+      notes: canFail === false ? ['`prodproof falsify` found that this check passes whatever happens'] : [],
+    }),
     required,
   };
 }

@@ -29,6 +29,10 @@ export function windowNow(policy: Policy, facts: Facts): Window | null {
   return { start: oldest, basis: 'containers' };
 }
 
+/** Where the window would open without `--since`. */
+export const defaultStartOf = (policy: Policy, facts: Facts): number =>
+  windowNow({ ...policy, since: null }, facts)?.start ?? policy.startedAt - DEFAULT_LOOKBACK_MS;
+
 /**
  * The times at which the owner of a request can change, in order: the start of the run, `live`, and where the window
  * starts or may yet move to. Requests from the two sides of a mark are never added up.

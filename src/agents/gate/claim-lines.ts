@@ -1,0 +1,80 @@
+// The lines that hold the claim's own words to the record: its service, its version and its routes.
+import { commandVisits, isOnRoute, routesIn } from '../../core/claimed-routes.js';
+import { isGood, isServerError } from '../../core/facts/requests.js';
+import { countOf } from '../../core/facts/routes.js';
+import { servedSoFar } from '../../core/facts/served.js';
+import { observationEndOf } from '../../core/facts/state.js';
+import { syntheticEntries } from '../../core/facts/synthetic.js';
+import { normalPath } from '../../core/paths.js';
+import { list, plural } from '../../core/words.js';
+import { pathOf } from '../../kit/own-requests.js';
+import { servicesIn } from '../../store/ledger.js';
+import { subjectsIn } from './claim-subjects.js';
+import { type Demands, type GateLine, line } from './demands.js';
+import type { Observed } from './observed.js';
+import type { OwnRecord } from './record.js';
+
+type Evidence = Record<string, unknown>;
+
+const evidenceOf = ({ criteria }: OwnRecord, id: string): Evidence =>
+  criteria.find((one) => one.id === id)?.evidence ?? {};
+
+function trafficOn(route: string, own: OwnRecord, run: Observed | undefined): string | undefined {
+  const counted = Object.entries(Object(evidenceOf(own, 'traffic').paths)).find(
+    ([key, count]) => isOnRoute(route, normalPath(key)) && Number(count) > 0,
+  );
+  if (counted) return `got ${plural(Number(counted[1]), 'real request')}`;
+  if (!run) return undefined;
+  const facts = run.facts();
+  const served = observationEndOf(facts)?.served ?? servedSoFar(run.policy, facts);
+  for (const [kind, entries] of [
+    ['real', served.entries],
+    ['synthetic', syntheticEntries(facts)],
+  ] as const) {
+    const onRoute = entries.filter(({ path }) => path !== null && isOnRoute(route, path));
+    const good = Math.floor(countOf(onRoute, isGood));
+    if (good > countOf(onRoute, isServerError)) return `got ${plural(good, `${kind} request`)}`;
+  }
+  return undefined;
+}
+
+function checkOn(route: string, own: OwnRecord, isStrict: boolean): string | undefined {
+  const probes: Evidence[] = [evidenceOf(own, 'url').probes].flat().map(Object);
+  const isProbed = ({ url, status }: Evidence): boolean =>
+    Number(status) < 400 && URL.canParse(String(url)) && isOnRoute(route, pathOf(String(url)));
+  if (probes.some(isProbed)) return 'was probed';
+  // The output of an http check has the status and the path of each request.
+  const visits = ({ type, cmd, output }: Evidence): boolean =>
+    type === 'http'
+      ? [...String(output).matchAll(/^[123]\d\d (.*)/gm)].some(([, path = '']) => isOnRoute(route, path))
+      : type === 'cmd' && commandVisits(route, String(cmd));
+  const check = own.criteria.find(
+    ({ status, evidence }) => status === 'pass' && visits(evidence) && !(isStrict && evidence.can_fail === false),
+  );
+  return check && `passed the check ${check.id}`;
+}
+
+function routeLine(route: string, own: OwnRecord, run: Observed | undefined, { strict }: Demands): GateLine {
+  const shown = trafficOn(route, own, run) ?? checkOn(route, own, strict !== undefined);
+  const gap = 'is in the claim, but no request or check shows that it works. `verify --claim` waits for its traffic';
+  return line('route', shown !== undefined, `${route} ${shown ?? gap}`);
+}
+
+export async function claimLines(own: OwnRecord, run: Observed | undefined, demands: Demands): Promise<GateLine[]> {
+  const claim = demands.claim ?? own.claim;
+  const { releases, services } = subjectsIn(
+    claim,
+    own,
+    demands.claim === undefined ? [] : await servicesIn(demands.out),
+  );
+  const hosts = [evidenceOf(own, 'url').hosts].flat().map(String);
+  return [
+    ...(releases.length > 0
+      ? [line('release', false, `the record is about ${own.release}, not ${list(releases)}`)]
+      : []),
+    ...(services.length > 0
+      ? [line('service', false, `the record is about ${own.service}, not ${list(services)}`)]
+      : []),
+    ...routesIn(claim, hosts).map((route) => routeLine(route, own, run, demands)),
+  ];
+}

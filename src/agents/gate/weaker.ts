@@ -1,0 +1,107 @@
+// Compares the settings of a run with those of the config. A difference that has no order counts as weaker.
+import { isDeepStrictEqual } from 'node:util';
+import { canonicalEnv } from '../../core/environments.js';
+import { clip, duration, percent } from '../../core/words.js';
+import { isTree, type Tree } from '../../kit/json.js';
+
+/** Whether the run's value makes a pass no easier than the config's does. Either may be unset. */
+type Order = (used: unknown, wanted: unknown) => boolean;
+
+const items = (value: unknown): unknown[] => (Array.isArray(value) ? value : []);
+const atLeast: Order = (used, wanted) => Number(used) >= Number(wanted);
+const atMost: Order = (used, wanted) => used !== null && Number(used) <= Number(wanted);
+const subset: Order = (used, wanted) => items(used).every((item) => items(wanted).includes(item));
+const superset: Order = (used, wanted) => subset(wanted, used);
+const sameItems: Order = (used, wanted) => subset(used, wanted) && superset(used, wanted);
+const mayBeAdded: Order = (_, wanted) => wanted === undefined;
+const anyValue: Order = () => true;
+const either =
+  (...orders: Order[]): Order =>
+  (used, wanted) =>
+    orders.some((order) => order(used, wanted));
+
+/** By key. `*` is any key of a map, and `[]` an entry of a list. */
+const ORDERS = new Map<string, Order>(
+  Object.entries({
+    env: (used, wanted) => canonicalEnv(String(used)) === canonicalEnv(String(wanted)),
+    interval: atMost,
+    stableFor: atLeast,
+    'probes[].contains': mayBeAdded,
+    'probes[].release': mayBeAdded,
+    'probes[].status': (used, wanted) =>
+      used !== undefined && (wanted ? subset(used, wanted) : items(used).every((code) => /^2/.test(String(code)))),
+    'probes[].timeout': atMost,
+    'probes[].cacheBust': atLeast,
+    'containers[].image': mayBeAdded,
+    'traffic.minRequests': atLeast,
+    'traffic.backgroundPerMinute': atLeast,
+    // A longer list hides failures, and a shorter one counts health checks as users.
+    'traffic.ignorePaths': sameItems,
+    'traffic.paths.*': either(mayBeAdded, atLeast),
+    'traffic.accept4xx': subset,
+    'traffic.failWhen': mayBeAdded,
+    'traffic.failWhen.*': superset,
+    'traffic.synthetic': (used) => used === undefined,
+    'traffic.synthetic.after': atLeast,
+    'traffic.synthetic.perMinute': atMost,
+    'tracker.canary': atLeast,
+    'tracker.settle': atLeast,
+    'tracker.acceptLoss': subset,
+    'errors.max': atMost,
+    'errors.budget': atMost,
+    'errors.confidence': atLeast,
+    'errors.failOnNew': atLeast,
+    'errors.ignoreReleases': subset,
+    'errors.ignoreIssues': subset,
+    'errors.ignoreQueries': subset,
+    'compare.errors.points': atMost,
+    'compare.errors.times': atMost,
+    'compare.latency': (used, wanted) => wanted === null || atMost(used, wanted),
+    alongside: (used, wanted) => wanted === true && used !== undefined,
+    latency: mayBeAdded,
+    'latency.under': atMost,
+    'latency.budget': atMost,
+    'checks[].contains': superset,
+    'checks[].attach': superset,
+    'checks[].timeout': either(mayBeAdded, atMost),
+    // Failed or unproven, it is no pass.
+    'checks[].onFail': anyValue,
+  } satisfies Record<string, Order>),
+);
+
+/** A run may have more entries in these than the config. */
+const OPEN_LISTS = ['probes', 'containers', 'checks'];
+
+function show(key: string, value: unknown): string {
+  if (value === undefined || value === null) return 'not set';
+  if (typeof value === 'number' && /(interval|stableFor|timeout|after|settle|under|lookback)$/.test(key))
+    return duration(value);
+  if (typeof value === 'number' && /(budget|confidence|points)$/.test(key)) return percent(value);
+  return clip(typeof value === 'string' ? value : JSON.stringify(value), 100);
+}
+
+function weakerEntries(list: string, used: unknown[], wanted: unknown[]): string[] {
+  return wanted.flatMap((entry, index) => {
+    const { id, url } = Object(entry);
+    const key = `${list}[${id ?? index}]`;
+    const compared = used.map((one) => differences(`${list}[]`, key, one, entry));
+    if (compared.some((found) => found.length === 0)) return [];
+    const twin = used.findIndex((one) => Object(one).id === id && Object(one).url === url);
+    return compared[twin] ?? `${key} was left out${url ? ` (${String(url).replace(/\?$/, '')})` : ''}`;
+  });
+}
+
+/** `rule` is the key as `ORDERS` has it, and `key` as a person reads it. */
+function differences(rule: string, key: string, used: unknown, wanted: unknown): string[] {
+  if (isDeepStrictEqual(used, wanted) || ORDERS.get(rule)?.(used, wanted)) return [];
+  if (OPEN_LISTS.includes(rule)) return weakerEntries(rule, items(used), items(wanted));
+  if (!isTree(used) || !isTree(wanted))
+    return [`${key} was ${show(key, used)}, and is ${show(key, wanted)} in the config`];
+  const within = (parent: string, name: string): string => (parent ? `${parent}.${name}` : name);
+  return Object.keys({ ...wanted, ...used }).flatMap((name) =>
+    differences(within(rule, ORDERS.has(`${rule}.*`) ? '*' : name), within(key, name), used[name], wanted[name]),
+  );
+}
+
+/** One phrase for each key in which the run was weaker than the config. */
+export const weakerKeys = (used: Tree, wanted: Tree): string[] => differences('', '', used, wanted);

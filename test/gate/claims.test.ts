@@ -1,0 +1,70 @@
+import { expect, test } from 'vitest';
+import { subjectsIn } from '../../src/agents/gate/claim-subjects.js';
+import { isNo } from '../../src/core/answers.js';
+import { routesIn } from '../../src/core/claimed-routes.js';
+import { witnessesOf } from '../../src/core/commit.js';
+
+test.each([
+  ['shop@2.0.0 works in prod', []],
+  ['shop v2.0.0 is live', []],
+  ['Version 2.0 works in prod.', []],
+  ['checkout works in prod', []],
+  ['Upgraded to express@5.1.0, and it works in prod.', []],
+  ['Bumped `express@5.1.0`. It works in prod.', []],
+  ['The upgrade to express@5.1.0 works in prod', []],
+  ['shop@2.0.0 (express@5.1.0) works in prod', []],
+  ['It works in prod with express@5.1.0', []],
+  ['It works in prod on Node 22.1.0, at 10.0.0.1, in 1.5 s', []],
+  ['shop@2.0.0 replaces shop@1.9.0, and works in prod', []],
+  ['shop works in prod, and calls billing less', []],
+  ['the shop service works in prod', []],
+  ['shop@2.1.0 works in prod', ['shop@2.1.0']],
+  ['Upgraded to shop@2.1.0, and it works in prod', ['shop@2.1.0']],
+  ['shop@2.0.0-rc1 works in prod', ['shop@2.0.0-rc1']],
+  ['shop 2.1.0 works in prod', ['2.1.0']],
+  ['v2.1.0 is live', ['v2.1.0']],
+  ['Deployed 2.1.0, and it works in prod', ['2.1.0']],
+  ['Prod is running 2.1.0', ['2.1.0']],
+  ['blog@2.0.0 works in prod', ['blog@2.0.0']],
+  ['Verified blog@2.0.0 in prod', ['blog@2.0.0']],
+  ['shop@2.0.0 and blog@1.0.0 work in prod', ['blog@1.0.0']],
+  ['Updated billing@2.0.0, and prod is fine', ['billing@2.0.0']],
+  ['Billing works in prod', ['Billing']],
+  ['shop and billing are live', ['billing']],
+  ['The search service works in prod', ['search']],
+])('beside shop@2.0.0, "%s" is about %j', (claim, others) => {
+  const { releases, services } = subjectsIn(claim, { service: 'shop', release: 'shop@2.0.0' }, ['shop', 'billing']);
+  expect([...releases, ...services]).toEqual(others);
+});
+
+test.each([
+  ['/refund works in prod', ['/refund']],
+  ['POST `/api/orders/:id/refund` and **/cart/** work.', ['/api/orders/:id/refund', '/cart']],
+  ['It works on /refund.', ['/refund']],
+  ['https://shop.example.com/refund?x=1 works; see https://github.com/acme/shop/pull/1', ['/refund']],
+  ['CI/CD and/or 3/5 pass / src/refund.ts, /etc/nginx/nginx.conf and /app/main.py are fine', []],
+])('"%s" names the routes %j', (claim, routes) => {
+  expect(routesIn(claim, ['shop.example.com'])).toEqual(routes);
+});
+
+test('a no is told from other answers', () => {
+  const [noes, others] = [
+    ['no', 'No.', 'NO, it is unclear', 'n', 'not yet'],
+    ['yes', 'no problems', 'noted', 'n/a'],
+  ];
+  expect([...noes, ...others].filter(isNo)).toEqual(noes);
+});
+
+test.each([
+  ['shop@2.0.0', 'v2', 'shop:2', []],
+  ['shop@abcdef1', 'v2', 'shop:2', ['release']],
+  ['shop@2.0.0', '2.0.0-3-gabcdef1', 'shop:sha-abcdef123', ['probe', 'image']],
+  ['shop@abcdef9', 'abcdef', 'shop@sha256:00abcdef1234567', []],
+])('the commit is named by what is deployed: %s, %s, %s', (release, answer, image, expected) => {
+  const criteria = [
+    { id: 'release', status: 'pass', evidence: {} },
+    { id: 'url', status: 'pass', evidence: { probes: [{ release: answer }] } },
+    { id: 'containers', status: 'pass', evidence: { containers: [{ image }] } },
+  ];
+  expect(witnessesOf('abcdef1234567', release, criteria)).toEqual(expected);
+});
