@@ -70,6 +70,15 @@ export function addRecordsCommands({ program, finish, own, guarded }: Registry):
     .action(async (folder) => finish((await import('../replay.js')).replayCommand(folder)));
 
   program
+    .command('import')
+    .description('Bring a run from CI, or from another checkout, into this ledger')
+    .argument('<folder>', "a run's folder, or a folder of runs")
+    .option('--key <file>', 'each run must be signed with the private half of this key')
+    .option('--out <folder>', 'where the ledger is', defaultOut())
+    .addHelpText('after', examples('prodproof import ci-artifact --key prodproof.pub'))
+    .action(async (folder, flags) => finish((await import('../import.js')).importCommand(folder, flags)));
+
+  program
     .command('keygen')
     .description('Write a key pair for verify --sign and gate --key')
     .argument('[name]', 'the files are NAME.key and NAME.pub', 'prodproof')
