@@ -70,6 +70,18 @@ export function addRecordsCommands({ program, finish, own, guarded }: Registry):
     .action(async (folder) => finish((await import('../replay.js')).replayCommand(folder)));
 
   program
+    .command('answer')
+    .description("Give a person's yes or no to a human check of a run that has ended")
+    .argument('<id=answer...>', 'yes or no; a comment may follow')
+    .option('--run <run>', "a run's name or its end, or a release (default: the newest that asks)")
+    .option('--by <name>', "who answers (default: the CI's user, or the system's)")
+    .option('--sign <key>', 'sign the new record with the private key that signed the run')
+    .option('--out <folder>', 'where the ledger is', defaultOut())
+    .option('--json', 'print the document on stdout, on one line')
+    .addHelpText('after', examples('prodproof answer copy=yes', 'prodproof answer "copy=no, it is unclear" --by Ana'))
+    .action(async (pairs, flags) => finish((await import('../answer.js')).answerCommand(pairs, flags)));
+
+  program
     .command('import')
     .description('Bring a run from CI, or from another checkout, into this ledger')
     .argument('<folder>', "a run's folder, or a folder of runs")
