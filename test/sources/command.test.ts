@@ -120,6 +120,14 @@ describe.concurrent('a read', () => {
     expect((await next()).incomplete).toBe('an earlier read showed 1 more error');
   });
 
+  test('notices a steady log that stops, but not one that is only late', async () => {
+    const world = await worldWith(Array.from({ length: 25 }, (_, n) => event(30_000 + n * 1000, { level: 'info' })));
+    const view = { windowStart: Date.now() - 70_000, live: Date.now() - 60_000, lastRequestAt: Date.now() };
+    expect((await read(world, view)).incomplete).toContain('the service logged steadily until');
+    world.config.tracker.settle = '10m';
+    expect((await read(world, view)).incomplete).toBeUndefined();
+  });
+
   test('keeps to its own interval, and says how old the answer is', async () => {
     const world = await worldWith([started()], {}, { run: 'cat answer.json', interval: '1h' });
     const next = await world.source('command:errors');

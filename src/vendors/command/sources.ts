@@ -1,4 +1,5 @@
-import { HOUR_MS, MINUTE_MS, sumOf } from '../../core/numbers.js';
+import { isAccepted } from '../../core/facts/losses.js';
+import { HOUR_MS, MINUTE_MS, SECOND_MS, sumOf } from '../../core/numbers.js';
 import type { Policy } from '../../core/policy.js';
 import type { Range } from '../../core/ranges.js';
 import { isOurs } from '../../core/releases.js';
@@ -7,7 +8,8 @@ import { baselineSource, type PastReport } from '../../kit/baseline.js';
 import { isOfReleaseBefore, pastFrom } from '../../kit/events/past.js';
 import type { EventRow } from '../../kit/events/rows.js';
 import { ErrorTally } from '../../kit/events/tally.js';
-import { Gap, type Source } from '../../kit/source.js';
+import { SILENCE, SILENCE_ACCEPTED, silenceAfter } from '../../kit/silence.js';
+import { Gap, type Poll, type Source } from '../../kit/source.js';
 import { type TestEventPath, testEventReader } from '../../kit/test-event.js';
 import { type Program, untilNow } from './program.js';
 import { noEvents, type WindowAnswer, WindowReader } from './window.js';
@@ -22,6 +24,18 @@ async function withAges(policy: Policy, window: WindowReader, { from, rows }: Wi
   );
 }
 
+/** Requests of the last `tracker.settle` are left out, since their records may still be on the way. */
+function silenceIn(
+  { rows, began }: WindowAnswer,
+  { policy, view: { live, lastRequestAt = 0 } }: Poll,
+): string | undefined {
+  // An app that is quiet otherwise may log much while it starts.
+  const serving = rows.filter((row) => isOurs(policy, row) && row.from >= (live ?? Infinity));
+  const times = serving.map(({ until }) => until - SECOND_MS);
+  const lastAt = times.reduce((a, b) => Math.max(a, b), 0);
+  return silenceAfter(times, lastAt, Math.min(lastRequestAt, began - policy.tracker.settleMs) - lastAt);
+}
+
 function readErrors({ config }: Program, window: WindowReader): Source['read'] {
   const tally = new ErrorTally();
   return async (poll) => {
@@ -31,11 +45,13 @@ function readErrors({ config }: Program, window: WindowReader): Source['read'] {
     const reading = tally.read(poll.policy, from, await withAges(poll.policy, window, answer));
     const lost = config.losses ? 0 : sumOf(Object.values(answer.lost ?? {}), (count) => count);
     const unread = lost > 0 ? `it reports ${plural(lost, 'lost record')}` : undefined;
+    const [silence, acceptsSilence] = [silenceIn(answer, poll), isAccepted(poll.policy, SILENCE)];
     return {
       ...reading,
       began,
       stored: reading.stored + testEvents.length,
-      incomplete: answer.incomplete ?? reading.incomplete ?? unread,
+      incomplete: answer.incomplete ?? reading.incomplete ?? unread ?? (acceptsSilence ? undefined : silence),
+      ...(silence && acceptsSilence && { notes: [SILENCE_ACCEPTED] }),
     };
   };
 }

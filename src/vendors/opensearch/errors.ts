@@ -7,6 +7,7 @@ import type { Policy } from '../../core/policy.js';
 import { since } from '../../core/ranges.js';
 import { isOurs, isSuspect } from '../../core/releases.js';
 import { list } from '../../core/words.js';
+import { SILENCE, SILENCE_ACCEPTED } from '../../kit/silence.js';
 import type { Poll, Report, Source } from '../../kit/source.js';
 import { Ages } from './ages.js';
 import type { SearchApi } from './api.js';
@@ -16,7 +17,7 @@ import { checkFields, layoutsIn, mentionsService, noRecords, stampedIn } from '.
 import { NO_LEVEL } from './levels.js';
 import { OwnErrors } from './own-errors.js';
 import { allOf } from './query.js';
-import { SILENCE, silenceSince } from './silence.js';
+import { silenceSince } from './silence.js';
 
 /** Records from before the window show an earlier attempt, and an app whose clock is slow. */
 const MARGIN_MS = 15 * MINUTE_MS;
@@ -87,8 +88,7 @@ export function errorsSource(api: SearchApi): Source {
     notes.push(...notesOn(policy, ownInWindow, inWindow));
     if (errors.lacksMessagesSince(from))
       notes.push(`Errors with no message are neither new nor known. Check ${SECTION}.fields.message`);
-    if (silence && acceptsSilence)
-      notes.push('The logs went silent while requests went on, which tracker.acceptLoss accepts');
+    if (silence && acceptsSilence) notes.push(SILENCE_ACCEPTED);
     return {
       kind: 'errors',
       from,
