@@ -30,12 +30,12 @@ if [ ! -x .tools/opensearch/bin/opensearch ]; then
 fi
 
 (cd apps/express && npm ci --no-audit --no-fund)
-(cd apps/otel && npm ci --no-audit --no-fund --ignore-scripts)
-(cd apps/logging && npm ci --no-audit --no-fund --ignore-scripts)
-(cd apps/worker && npm ci --no-audit --no-fund --ignore-scripts)
-(cd apps/django && python3 -m venv .venv && .venv/bin/pip install -q --disable-pip-version-check -r requirements.txt)
-(cd apps/reporting && npm ci --no-audit --no-fund --ignore-scripts)
-(cd apps/bugsink && python3 -m venv .venv && .venv/bin/pip install -q --disable-pip-version-check -r requirements.txt)
+for app in otel logging worker reporting; do
+  (cd "apps/$app" && npm ci --no-audit --no-fund --ignore-scripts)
+done
+for app in django otel-python bugsink; do
+  (cd "apps/$app" && python3 -m venv .venv && .venv/bin/pip install -q --disable-pip-version-check -r requirements.txt)
+done
 (cd apps/go && CGO_ENABLED=0 go build -o shop .)
 (cd apps/grpc && CGO_ENABLED=0 go build -o shop .)
 (cd apps/spring && mvn -q -B package)

@@ -32,7 +32,11 @@ const traffic = z
   .strictObject({
     minRequests: whole(1).prefault(300).describe('Real requests that the release must have served.'),
     ignorePaths: listOf(urlPath).prefault(DEFAULT_IGNORE_PATHS).describe('Requests that are not real traffic.'),
-    backgroundPerMinute: whole(0).prefault(60).describe('Sessions only: requests of load balancers and monitors.'),
+    backgroundPerMinute: whole(0)
+      .prefault(60)
+      .describe(
+        "Requests of load balancers and monitors, taken off sessions and off OpenTelemetry's Node SDK without routes.",
+      ),
     paths: z
       .record(z.string().regex(/^\//, 'must be a path that starts with /'), whole(1))
       .prefault({})

@@ -55,8 +55,8 @@ export interface Traffic<Key extends string = string, Schema extends z.ZodType =
     help: string;
     example: string;
     section(value: string, service: string): object;
-    /** Asks the source for better values of some keys of that section. Throws a gap if it finds none. */
-    look?(config: z.output<Schema>, setup: Setup): Promise<Record<string, string>>;
+    /** Asks the source for better values of some keys of that section, the counter's first. Throws a gap if it finds none. */
+    look?(config: z.output<Schema>, setup: Setup): Promise<Record<string, unknown>>;
     /** The same for a worker's counter of jobs. */
     lookForJobs?(config: z.output<Schema>, setup: Setup): Promise<JobCounter & { keys: Record<string, string> }>;
   };

@@ -65,9 +65,10 @@ describe.concurrent('with a stored past', () => {
   test('an hour is counted exactly, without health checks, and a burst that made its series keeps its time', async () => {
     const seen = await read('steady');
     expect([sum(seen.series, 'requests'), sum(seen.series, 'failed')]).toEqual([3608, 8]);
+    expect(sum(seen.series, 'until') - sum(seen.series, 'from')).toBe(3_600_000);
     const at = (past.now - 1800) * 1000;
     expect(seen.series.filter(({ failed }) => failed)).toEqual([
-      { from: at - 5000, until: at, requests: 23, failed: 8 },
+      { from: at - 15_000, until: at, requests: 23, failed: 8 },
     ]);
     expect(seen.slices.map(({ rows }) => durationsIn(rows))).toEqual(Array(12).fill([[50, 100, 300]]));
   });
@@ -87,7 +88,7 @@ describe.concurrent('with a stored past', () => {
   test('an earlier attempt at this release is no part of it', async () => {
     const seen = await read('attempt');
     expect([sum(seen.series, 'requests'), sum(seen.series, 'failed'), seen.releases]).toEqual([3600, 0, ['1.9.0']]);
-    expect(seen.attempts.at(-1).until).toBe((past.now - 600) * 1000);
+    expect(seen.attempts).toEqual([{ from: (past.now - 910) * 1000, until: (past.now - 600) * 1000 }]);
   });
 
   test('without paths, the scrapes are taken off', async () => {

@@ -66,7 +66,8 @@ test('a series is the same in any order and spacing of its labels, and no other 
     fc.property(labels, labels, (one, other) => {
       const [ours, theirs] = [one, other].map((some) => Object.entries(some).sort());
       expect(keyOf(ours.toReversed(), ' ')).toBe(keyOf(ours, ''));
-      expect(keyOf(ours, '') === keyOf(theirs, '')).toBe(JSON.stringify(ours) === JSON.stringify(theirs));
+      const filled = (pairs) => JSON.stringify(pairs.filter(([, value]) => value !== ''));
+      expect(keyOf(ours, '') === keyOf(theirs, '')).toBe(filled(ours) === filled(theirs));
     }),
     { numRuns: 2000 },
   );

@@ -21,6 +21,12 @@ export const failWhenSchema = z
 
 export type FailWhen = z.output<typeof failWhenSchema>;
 
+export const resourceSchema = z
+  .record(z.string().min(1), text)
+  .describe("OpenTelemetry's attributes on target_info that pick this service, such as service_name. * is a wildcard.");
+
+export type WantedResource = z.output<typeof resourceSchema>;
+
 export const unitSchema = z.enum(['s', 'ms', 'us', 'ns']);
 
 export type Unit = z.output<typeof unitSchema>;

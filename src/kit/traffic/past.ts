@@ -32,8 +32,9 @@ export class Past {
     this.#stepMs = Math.max(SECOND_MS, (range.until - range.from) / MOST_STEPS);
   }
 
-  add(at: number, row: Omit<Row, 'count'>, count: number): void {
-    const rows = this.#sliceFor(at, row.release);
+  /** A counter shows requests some time after they were served: `since` is when the first of them may have been. */
+  add(at: number, row: Omit<Row, 'count'>, count: number, since = at): void {
+    const rows = this.#sliceFor(at, row.release, since);
     if (!rows || count <= 0) return;
     const path = this.#names.nameOf(row.path, row.status);
     const failed = isServerError(row);
@@ -46,6 +47,7 @@ export class Past {
       requests: 0,
       failed: 0,
     }));
+    step.from = Math.min(step.from, Math.max(since, this.range.from));
     step.requests += count;
     if (failed) step.failed += count;
   }
@@ -64,7 +66,11 @@ export class Past {
     return {
       kind: 'baseline',
       origin: 'traffic',
-      series: inOrder(this.#steps).map(([, step]) => step),
+      // Steps cover the time between two scrapes too, since the tracker's errors of that time are set against them.
+      series: inOrder(this.#steps).map(([, step], index, all) => ({
+        ...step,
+        from: Math.max(step.from, all[index - 1]?.[1].until ?? 0),
+      })),
       slices: inOrder(this.#slices).map(([index, rows]) => ({
         ...this.#rangeOf(index, this.#sliceMs()),
         rows: rows.list().filter(({ path }) => !this.#ignores(path)),
@@ -92,10 +98,11 @@ export class Past {
     return isOurs;
   }
 
-  #sliceFor(at: number, release: string | undefined): Rows | undefined {
+  #sliceFor(at: number, release: string | undefined, since = at): Rows | undefined {
     if (!(at >= this.range.from && at < this.range.until)) return undefined;
     if (release !== undefined && this.#namesOurs(release)) {
-      this.#stepsOfAttempts.add(this.#stepOf(at));
+      for (let step = Math.max(0, this.#stepOf(since)); step <= this.#stepOf(at); step += 1)
+        this.#stepsOfAttempts.add(step);
       return undefined;
     }
     const index = Math.floor((at - this.range.from) / this.#sliceMs());

@@ -12,10 +12,12 @@ import { kindOfHandler, pathOfHandler } from './handlers.js';
 import { appLabels, type Labels, plainName, RELEASE_LABELS, releaseAmong, type Series } from './labels.js';
 import { EXCEPTION_LABELS, labelNamed, type ResultRules, resultOf, statusLabels } from './result.js';
 import { type Choice, Scope } from './scope.js';
+import { countsOwnScrapes, SdkScrapes } from './sdk-scrapes.js';
 
 /** A status such as `error` may well be a failure, so it cannot just be left out. */
 const SOUNDS_FAILED = /^(?!client).*(err|fail|exception|time_?out|panic)/i;
 const UNAVAILABLE = 503;
+const SERVICE_VERSION = 'service_version';
 
 export type Described = Omit<Row, 'count'>;
 
@@ -23,11 +25,15 @@ export type Described = Omit<Row, 'count'>;
 export interface Recognised {
   exporter: Exporter;
   labels: Labels;
+  /** The attributes of its resource in OpenTelemetry. */
+  attributes?: Labels;
+  /** Scrapes of the SDK's own page may be among its requests. */
+  countsOwnScrapes: boolean;
 }
 
 export function recognised({ name, labels: stored }: Series): Recognised {
   const labels = appLabels(stored);
-  return { exporter: exporterOf(plainName(name), labels), labels };
+  return { exporter: exporterOf(plainName(name), labels), labels, countsOwnScrapes: countsOwnScrapes(name) };
 }
 
 function spell(labels: Labels): string {
@@ -41,6 +47,7 @@ function spell(labels: Labels): string {
 }
 
 export class SeriesReader {
+  readonly sdkScrapes = new SdkScrapes();
   #rules: ResultRules;
   #policy: Policy;
   #scope: Scope;
@@ -66,11 +73,13 @@ export class SeriesReader {
 
   /** Call for all series of a read before `rowOf` for any: which of them count can depend on the others. */
   recognise(series: Series, hasRequests = true): Recognised {
-    const { exporter, labels } = recognised(series);
+    const found = recognised(series);
+    const { exporter, labels } = found;
+    if (found.countsOwnScrapes) this.sdkScrapes.survey(labels, this.#routeOf(found));
     if (hasRequests) this.#scope.survey(exporter, labels, series.labels);
     if (!this.#exporter || this.#exporter === HAND_WRITTEN) this.#exporter = exporter;
     for (const label of this.#unseen) if (labelNamed(labels, label)) this.#unseen.delete(label);
-    return { exporter, labels };
+    return found;
   }
 
   #routeOf({ exporter, labels }: Recognised): string | null {
@@ -80,10 +89,18 @@ export class SeriesReader {
     return value ? normalPath(value) : null;
   }
 
-  #releaseOf({ exporter, labels }: Recognised): string | undefined {
+  /** A label of the series itself comes before its resource. */
+  releaseOf({
+    exporter,
+    labels,
+    attributes = {},
+  }: Pick<Recognised, 'exporter' | 'labels' | 'attributes'>): string | undefined {
     const { release } = this.#rules.labels;
-    if (release === undefined) return releaseAmong(labels, exporter.release ?? RELEASE_LABELS, this.#policy.release);
-    return release ? labelNamed(labels, release) : undefined;
+    if (release === false) return undefined;
+    if (release !== undefined) return labelNamed(labels, release) ?? labelNamed(attributes, release);
+    const [names, ours] = [exporter.release ?? RELEASE_LABELS, this.#policy.release];
+    const ofResource = names.includes(SERVICE_VERSION) ? [SERVICE_VERSION] : [];
+    return releaseAmong(labels, names, ours) ?? releaseAmong(attributes, ofResource, ours);
   }
 
   /** Undefined for requests that are no user's. */
@@ -92,7 +109,9 @@ export class SeriesReader {
     if (share === 'none' || (share === 'failures' && !isServerError(result))) return undefined;
     const route = this.#routeOf(series);
     if (route !== null && isGrpcHousekeeping(route)) return undefined;
-    const row = { ...result, path: route, release: this.#releaseOf(series) };
+    const row = { ...result, path: route, release: this.releaseOf(series) };
+    if (series.countsOwnScrapes && !isServerError(result) && this.sdkScrapes.areApartIn(series.labels, route))
+      return undefined;
     const kind = route === null || route.startsWith('/') ? undefined : kindOfHandler(route);
     if (route === null || !kind || wantedKeys(this.#policy, route).length > 0) return row;
     // A name alone is too little to hide a failure that no health check would answer with.
@@ -161,6 +180,7 @@ export class SeriesReader {
     return [
       ...(this.#odd.count > 0 ? [`Requests with no readable status counted neither way: ${this.#odd.example}`] : []),
       ...(isBlind ? ['Statuses were not seen: traffic.labels.status is false'] : []),
+      ...this.sdkScrapes.notes(this.#policy),
     ];
   }
 }

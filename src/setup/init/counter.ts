@@ -13,7 +13,7 @@ export interface Counter {
   /** What to tell the user. */
   summary: string;
   /** The keys to set in the source's section. */
-  keys?: Record<string, string>;
+  keys?: Record<string, unknown>;
   failWhen?: FailWhen;
 }
 
@@ -31,7 +31,7 @@ export async function lookForCounter(loaded: Loaded): Promise<Counter | undefine
       return { keys: jobs.keys, failWhen: jobs.failWhen, summary: loaded.secrets.hide(summary) };
     }
     const keys = await vendor.init.look?.(section, setup);
-    return keys && { keys, summary: loaded.secrets.hide(`Requests are counted in ${Object.values(keys).join(', ')}.`) };
+    return keys && { keys, summary: loaded.secrets.hide(`Requests are counted in ${Object.values(keys)[0]}.`) };
   } catch (error) {
     if (!(error instanceof Gap)) throw error;
     return { summary: loaded.secrets.hide(`The counter in traffic.${vendor.key} is a guess: ${error.message}.`) };

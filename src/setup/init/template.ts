@@ -20,7 +20,7 @@ export interface Answers {
   /** The value of each traffic vendor's flag, by its key. */
   traffic: Record<string, string | undefined>;
   /** What the source of traffic said about its counter, as keys of its section. */
-  counter?: Record<string, string>;
+  counter?: Record<string, unknown>;
   failWhen?: FailWhen;
   tracker: ChosenTracker;
   /** The service has no URL. */

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { resourceSchema } from '../../kit/traffic/config.js';
 import { RESULT_LABELS } from '../../kit/traffic/result.js';
 import { caFile, headers, httpUrl, listOf, parsed, refuse, text } from '../../kit/values.js';
 
@@ -19,6 +20,7 @@ export const metricsSchema = z.strictObject({
     )
     .optional()
     .describe("Labels and values that pick this service's series from a proxy's page. * is a wildcard."),
+  resource: resourceSchema.optional(),
   headers: headers.optional(),
   ca: caFile,
 });

@@ -11,7 +11,7 @@ const unescaped = (text: string): string =>
   text.includes('\\') ? text.replace(/\\(.)/gs, (_, char) => (char === 'n' ? '\n' : char)) : text;
 
 export class Sample {
-  /** The series' identity: a hash of 53 bits, the same in whatever order the labels come. */
+  /** The series' identity: a hash of 53 bits, the same in whatever order the labels come, and without the empty ones. */
   readonly key: number;
   readonly value: number;
   /** The page, and where in it the labels are. */
@@ -100,13 +100,18 @@ export function labelledSample(text: string, start: number, end: number): Sample
   let [high, low] = [0, 0];
   let [first, second] = [1, 1];
   let [isQuoted, isValue, isOpen] = [false, false, false];
+  let openedAt = 0;
   for (let position = start; position < end; position += 1) {
     let code = text.charCodeAt(position);
     if (code === QUOTE) {
       isQuoted = !isQuoted;
+      if (isQuoted) openedAt = position;
       if (isQuoted || !isValue) continue;
-      high = (high + mixed(first)) | 0;
-      low = (low + mixed(second)) | 0;
+      // At its first error, OpenTelemetry's Python SDK adds an empty `error_type` to all the series that it had.
+      if (position > openedAt + 1) {
+        high = (high + mixed(first)) | 0;
+        low = (low + mixed(second)) | 0;
+      }
       first = second = 1;
       isValue = isOpen = false;
       continue;

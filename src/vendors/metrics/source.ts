@@ -23,11 +23,12 @@ interface Service {
 
 function replicaSource(config: MetricsConfig, url: string, id: string, service: Service): Source {
   let replica: Replica | undefined;
+  let scrapedAt: number | undefined;
 
-  async function observe(answer: Answer, began: number, { policy, signal }: Poll): Promise<Report | null> {
+  async function observe(answer: Answer, began: number, { policy, signal, view }: Poll): Promise<Report | null> {
     if (answer.status !== 200) throw refusal(answer, 'credentials for the metrics page in traffic.metrics.headers');
     replica ??= service.newReplica(policy);
-    const read = await service.pacer.run(replica.read(answer.text, began, Date.now()), signal);
+    const read = await service.pacer.run(replica.read(answer.text, began, Date.now(), view.windowStart), signal);
     if (!read) return null;
     const { reader } = replica;
     const [batches, scopeGap, resultGap] = [[read.batch], reader.scopeGap(), reader.resultGap()];
@@ -36,7 +37,7 @@ function replicaSource(config: MetricsConfig, url: string, id: string, service: 
     const reset = read.wasReset ? [`The counters of ${shown(url)} were reset, or another process answered`] : [];
     const notes = [...reset, ...replica.notes()];
     const about = { format: reader.exporter?.name, ...(notes.length > 0 && { notes }) };
-    return { kind: 'requests', batches, through: began, filtered: false, ...about };
+    return { kind: 'requests', batches, through: began, filtered: false, ...about, ...replica.lostLogs.take() };
   }
 
   return {
@@ -57,6 +58,9 @@ function replicaSource(config: MetricsConfig, url: string, id: string, service: 
         .take(fetch, (answer) => observe(answer, began, poll))
         .catch((error) => (error instanceof Gap ? error.report : Promise.reject(error)));
       const sent = replica?.reader.exporter?.scrapedApart ? [] : [{ path: pathOf(url), status, count: 1 }];
+      const others = replica?.reader.sdkScrapes.ofOthers(poll.policy, began - (scrapedAt ?? began));
+      if (others) sent.push({ path: pathOf(url), status: 200, count: others });
+      scrapedAt = began;
       return report && { ...report, began, sent };
     },
   };

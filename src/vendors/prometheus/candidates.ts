@@ -4,10 +4,11 @@ import { list } from '../../core/words.js';
 import { nearest } from '../../kit/nearest.js';
 import { Gap, type Setup } from '../../kit/source.js';
 import { KNOWN_COUNTERS } from '../../kit/traffic/exporters.js';
+import { attributesOf, TARGET_INFO } from '../../kit/traffic/resource.js';
 import { COUNTER_NAME, likelyCounters } from '../../kit/traffic/suggest.js';
 import { PrometheusApi, type RawSeries } from './api.js';
 import type { PrometheusConfig } from './config.js';
-import { equal, type Matcher, printLabel, printSelector, type Selector } from './selector.js';
+import { equal, type Matcher, oneOf, printLabel, printSelector, type Selector } from './selector.js';
 
 export const CHECK_SELECTOR =
   'Check the name and labels in traffic.prometheus.selector, and that the app is being scraped. Some apps only show the counter after their first request.';
@@ -15,7 +16,7 @@ export const CHECK_SELECTOR =
 /** Labels that may name a service. Those of proxies come last, as an app's own counter shows more. */
 const SERVICE_LABELS = [
   ...['job', 'app', 'service_name', 'application', 'deployment', 'destination_workload', 'service'],
-  ...['exported_service', 'proxy', 'envoy_cluster_name'],
+  ...['exported_job', 'exported_service', 'proxy', 'envoy_cluster_name'],
 ];
 /** A native histogram is its own counter, and has no `_count`. */
 const NATIVE_HISTOGRAMS = KNOWN_COUNTERS.filter((name) => name.endsWith('_count')).map((name) => name.slice(0, -6));
@@ -86,16 +87,48 @@ export async function noSeries(api: PrometheusApi, selector: Selector, signal: A
   return new Gap('no_match', detail, { next: CHECK_SELECTOR });
 }
 
-/** The counter of a service that a label names, as `shop`, `prod/shop` or `shop@file` do. Throws a gap if there is none. */
-export async function selectorAt(config: PrometheusConfig, setup: Setup): Promise<string> {
-  const [api, { service }, { signal }] = [new PrometheusApi(config, setup), setup.config, setup.shared];
-  const jobs = await api.instant('count by (job) (up)', Date.now(), signal);
+/** The counter of a service that a label names, as `shop`, `prod/shop` or `shop@file` do. */
+async function labelledAs(api: PrometheusApi, service: string, signal: AbortSignal): Promise<Selector | undefined> {
   const literal = JSON.stringify(`(.*/)?${escapeRegExp(service)}(@.*)?`);
   for (const label of SERVICE_LABELS) {
     const matchers = [{ label, operator: '=~', literal }];
     const [name] = await countersWith(api, matchers, signal);
     const [value, other] = name ? await valuesOf(api, label, { name, matchers }, signal) : [];
-    if (name && value && !other) return printSelector({ name, matchers: [equal(label, value)] });
+    if (name && value && !other) return { name, matchers: [equal(label, value)] };
+  }
+  return undefined;
+}
+
+/** The counter in the jobs whose `target_info` names the service. */
+async function inJobsOf(api: PrometheusApi, service: string, signal: AbortSignal): Promise<Selector | undefined> {
+  const jobs = await valuesOf(api, 'job', { name: TARGET_INFO, matchers: [equal('service_name', service)] }, signal);
+  const [job, other] = jobs;
+  if (!job) return undefined;
+  const matchers = [other ? oneOf('job', jobs) : equal('job', job)];
+  const [name] = await countersWith(api, matchers, signal);
+  return name ? { name, matchers } : undefined;
+}
+
+/** The name in OpenTelemetry of the service that has this counter, if that is clear. */
+async function serviceNameOf(
+  api: PrometheusApi,
+  counter: Selector,
+  service: string,
+  signal: AbortSignal,
+): Promise<string | undefined> {
+  const found = await tryQuery(api, `${TARGET_INFO} and on (job, instance) ${printSelector(counter)}`, signal);
+  const names = new Set((found ?? []).flatMap(({ labels }) => attributesOf(labels).service_name ?? []));
+  return names.has(service) ? service : names.size === 1 ? [...names][0] : undefined;
+}
+
+/** The keys for the service's counter. Throws a gap if there is none. */
+export async function sectionAt(config: PrometheusConfig, setup: Setup): Promise<Record<string, unknown>> {
+  const [api, { service }, { signal }] = [new PrometheusApi(config, setup), setup.config, setup.shared];
+  const jobs = await api.instant('count by (job) (up)', Date.now(), signal);
+  const counter = (await labelledAs(api, service, signal)) ?? (await inJobsOf(api, service, signal));
+  if (counter) {
+    const name = await serviceNameOf(api, counter, service, signal);
+    return { selector: printSelector(counter), ...(name && { resource: { service_name: name } }) };
   }
   const names = jobs.flatMap(({ labels }) => labels.job ?? []);
   throw new Gap('no_match', `no counter of requests is labelled ${service}; its jobs are ${list(names, 8) || 'none'}`);

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { resourceSchema } from '../../kit/traffic/config.js';
 import { plainName } from '../../kit/traffic/labels.js';
 import { RESULT_LABELS } from '../../kit/traffic/result.js';
 import { caFile, headers, headerValue, httpUrl, parsed, refuse, text } from '../../kit/values.js';
@@ -19,6 +20,7 @@ export const prometheusSchema = z
   .strictObject({
     url: httpUrl.describe('The base of the query API, without /api/v1.'),
     selector: selector.describe("This service's counter of requests."),
+    resource: resourceSchema.optional(),
     bearer: headerValue.optional().describe('A bearer token.'),
     username: text.optional(),
     password: text.optional(),

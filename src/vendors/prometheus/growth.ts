@@ -3,6 +3,7 @@
 import { Gap } from '../../kit/source.js';
 import { canHaveServed, fitsRestart, growthOf, hasCollapsed, START_JITTER_MS } from '../../kit/traffic/start-time.js';
 import type { Bucket, RawSeries } from './api.js';
+import type { Moment } from './resources.js';
 import type { Target } from './targets.js';
 
 interface Sample {
@@ -69,8 +70,18 @@ function remember(last: Last | undefined, now: Sample, buckets: Bucket[] | undef
 export interface Step extends Rise {
   at: number;
   startedAt: number | null;
+  /** Its resource then, if those are read. */
+  moment?: Moment;
   /** Of a histogram: its buckets at this sample, and those that it grew from. */
   buckets?: { before: Bucket[]; now: Bucket[] };
+}
+
+/** With no start time, only the resource shows that another process has taken an address, and counts from zero. */
+export function lifeOf(moment: Moment | undefined): string {
+  if (!moment) return '';
+  const { service_name: name, service_version: version, service_instance_id: id } = moment.resource.attributes;
+  // Without a version, a new id may as well be another replica behind a load balancer, with old requests.
+  return `${moment.resource.isOurs} ${name} ${version} ${version && id}`;
 }
 
 /** Follows the series of one metric. What it knows of a target goes when the target does. */
@@ -87,19 +98,21 @@ export class Growth {
   *stepsOf({ labels, samples, buckets }: RawSeries, target: Target): Generator<Step> {
     const known = this.#last.get(target) ?? new Map<string, Last>();
     this.#last.set(target, known);
-    const key = JSON.stringify(labels);
+    const spelling = JSON.stringify(labels);
     for (const [at, value] of samples) {
+      const moment = target.resources.isEmpty ? undefined : target.resourceAt(labels, at);
+      const key = spelling + lifeOf(moment);
       const last = known.get(key);
       if (last && at <= last.at) continue;
       if (!Number.isFinite(value) || value < 0)
-        throw new Gap('unreadable', `a sample is ${value}, which is no count: ${key}`);
+        throw new Gap('unreadable', `a sample is ${value}, which is no count: ${spelling}`);
       const [now, held] = [{ at, value, startedAt: target.startedAt(at) }, buckets?.get(at)];
       const rise = last ? nextStep(target, last, now) : firstStep(target, now);
       known.set(key, remember(last, now, held));
       if (!rise || at <= this.#since || (rise.from ?? Infinity) < this.#since - START_JITTER_MS) continue;
       const { from, count } = rise;
       const before = count === value ? [] : (last?.buckets ?? []);
-      yield { from, count, at, startedAt: now.startedAt, buckets: held && { before, now: held } };
+      yield { from, count, at, startedAt: now.startedAt, moment, buckets: held && { before, now: held } };
     }
   }
 }

@@ -1,11 +1,15 @@
 // The response times of a baseline. The buckets are read only at the ends of its slices, however long those are.
+
+import { addTo } from '../../core/numbers.js';
 import type { Range } from '../../core/ranges.js';
 import { someReplicasNote, tooManyBucketsNote } from '../../kit/traffic/buckets.js';
+import type { Labels } from '../../kit/traffic/labels.js';
 import { Pacer, SERIES_PER_STEP, type Steps } from '../../kit/traffic/pacer.js';
 import type { Past } from '../../kit/traffic/past.js';
 import { START_JITTER_MS } from '../../kit/traffic/start-time.js';
 import { type Bucket, isTooLarge, type RawSeries } from './api.js';
 import { fitting } from './extent.js';
+import { lifeOf, type Step } from './growth.js';
 import { findHistogram, grownBetween, type Histogram, joinBuckets, MOST_BUCKETS } from './histogram.js';
 import type { Connection, Followed, Scan } from './scan.js';
 import { type Matcher, narrowed, oneOf, printRange, printSelector } from './selector.js';
@@ -17,6 +21,8 @@ interface Held {
   buckets: Bucket[];
 }
 
+const withoutName = ({ __name__: _, ...labels }: Labels): string => JSON.stringify(labels);
+
 export class PastDurations {
   readonly notes: string[] = [];
   #connection: Connection;
@@ -26,6 +32,9 @@ export class PastDurations {
   #held = new WeakMap<Target, Map<string, Held>>();
   /** The requests that the counter has shown for each target since the buckets were last read. */
   #served = new Map<Target, number>();
+
+  /** With resources: the last step of each of the counter's series in that time. */
+  #lastSteps = new Map<Labels, Step>();
 
   constructor(connection: Connection, scan: Scan, past: Past) {
     this.#connection = connection;
@@ -49,8 +58,9 @@ export class PastDurations {
     await this.read({ from: range.from - LOOKBACK_MS, until: range.from }, signal);
   }
 
-  saw(target: Target, requests: number): void {
-    this.#served.set(target, (this.#served.get(target) ?? 0) + requests);
+  saw({ target, labels }: Followed, step: Step): void {
+    addTo(this.#served, target, step.count);
+    if (step.moment && this.#histogram) this.#lastSteps.set(labels, step);
   }
 
   /** Call for each slice in turn, once the scan has passed it. */
@@ -74,27 +84,45 @@ export class PastDurations {
 
   *#add(histogram: Histogram, answer: RawSeries[], slice: Range): Steps<void> {
     const all = yield* joinBuckets(histogram, answer);
+    const lastAt = new Map([...this.#lastSteps].map(([labels, { at }]) => [withoutName(labels), at]));
     for (const [index, one] of all.entries()) {
       const series = this.#scan.identify(one);
-      if (series) this.#addSeries(histogram, one, series, slice);
+      // The answer has no times. A series ended with its twin in the counter, or else is of the target's last scrape.
+      if (series)
+        this.#addSeries(
+          histogram,
+          one,
+          series,
+          lastAt.get(withoutName(series.labels)) ?? series.target.countedAt,
+          slice,
+        );
       if ((index + 1) % (SERIES_PER_STEP / 8) === 0) yield;
     }
     this.#served.clear();
+    this.#lastSteps.clear();
   }
 
-  #addSeries(histogram: Histogram, { labels, samples, buckets }: RawSeries, series: Followed, slice: Range): void {
+  #addSeries(
+    histogram: Histogram,
+    { labels, samples, buckets }: RawSeries,
+    series: Followed,
+    scrapedAt: number,
+    slice: Range,
+  ): void {
     const { target } = series;
     const [[at = 0, count = 0] = []] = samples;
     const known = this.#held.get(target) ?? new Map<string, Held>();
     this.#held.set(target, known);
-    const [key, startedAt] = [JSON.stringify(labels), target.startedAt(target.countedAt)];
+    const [moment, startedAt] = [target.resourceAt(labels, scrapedAt), target.startedAt(scrapedAt)];
+    const key = JSON.stringify(labels) + lifeOf(moment);
     const [last, now] = [known.get(key), buckets?.get(at) ?? []];
     known.set(key, { startedAt, buckets: now });
     const hasRestarted = Math.abs((startedAt ?? NaN) - (last?.startedAt ?? NaN)) > START_JITTER_MS;
     const sinceLast = last && !hasRestarted ? grownBetween(histogram, last.buckets, now) : null;
     // Buckets count from zero only if the counter bears that out. They may as well hold days.
     const grown = sinceLast ?? (count <= (this.#served.get(target) ?? 0) ? grownBetween(histogram, [], now) : null);
-    const row = grown?.length ? this.#scan.reader.timedOf(series) : undefined;
+    const ours = this.#scan.asOf(series, moment);
+    const row = ours && grown?.length ? this.#scan.reader.timedOf(ours) : undefined;
     if (row && grown) this.#past.timingsOf((slice.from + slice.until) / 2, row)?.addAll(grown);
   }
 }

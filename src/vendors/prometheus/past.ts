@@ -50,9 +50,9 @@ async function readPast(connection: Connection, wanted: Range, { policy, signal 
       // What a target held at first sight may be days old, unless its process is known to be new.
       const isNew = !series.exporter.isProxy && (step.startedAt ?? 0) >= range.from;
       if (step.from === null && !isNew) return;
-      durations.saw(series.target, step.count);
+      durations.saw(series, step);
       // A sample at the very end still tells of the time before it.
-      if (row) past.add(step.at - 1, row, withoutScrape(step, series, row));
+      if (row) past.add(step.at - 1, row, withoutScrape(step, series, row), step.from ?? step.startedAt ?? step.at);
     });
     await Pacer.of(setup.shared).run(counting, signal);
     const count = sumOf(counters, (one) => one.samples.length);
@@ -74,7 +74,7 @@ async function readPast(connection: Connection, wanted: Range, { policy, signal 
     scan.targets.dropGone(slice.until - LOOKBACK_MS);
   }
   if (!hasSeries) return { kind: 'absent', detail: 'no series matches in the time before the window' };
-  const gap = scan.reader.scopeGap() ?? scan.reader.resultGap();
+  const gap = scan.gap() ?? scan.reader.resultGap();
   if (gap) throw gap;
   return { ...past.reading(), notes: [...notes, ...durations.notes] };
 }

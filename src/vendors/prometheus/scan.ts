@@ -1,14 +1,21 @@
 // One pass forwards through the samples of a service. The run makes one, and so does its baseline.
+
+import { isServerError } from '../../core/facts/requests.js';
 import { getOrCreate } from '../../core/numbers.js';
 import type { Policy } from '../../core/policy.js';
-import type { Setup } from '../../kit/source.js';
+import { answersAs } from '../../core/releases.js';
+import { list } from '../../core/words.js';
+import type { Gap, Setup } from '../../kit/source.js';
+import { HAND_WRITTEN } from '../../kit/traffic/exporters.js';
 import { SERIES_PER_STEP, type Steps } from '../../kit/traffic/pacer.js';
+import { ResourceFilter, TARGET_INFO } from '../../kit/traffic/resource.js';
 import type { PathNames } from '../../kit/traffic/rows.js';
 import { type Described, type Recognised, recognised, SeriesReader } from '../../kit/traffic/series-reader.js';
 import { START_TIME } from '../../kit/traffic/start-time.js';
 import type { PrometheusApi, RawSeries } from './api.js';
 import type { PrometheusConfig } from './config.js';
 import { Growth, type Step } from './growth.js';
+import type { Moment } from './resources.js';
 import { equal, type Matcher, narrowed, oneOf, printSelector, type Selector } from './selector.js';
 import { LOOKBACK_MS, type Target, Targets, targetId } from './targets.js';
 
@@ -36,10 +43,12 @@ export class Scan {
   #jobs = new Set<string>();
   #only: Matcher[];
   #counters: Growth;
+  #filter: ResourceFilter | undefined;
 
   /** It counts from `since` on. `only` narrows the targets down. */
   constructor(connection: Connection, policy: Policy, since: number, only: Matcher[] = []) {
-    const { selector } = connection.config;
+    const { selector, resource } = connection.config;
+    this.#filter = resource && new ResourceFilter(resource, policy, 'traffic.prometheus.resource');
     this.#connection = connection;
     this.#only = only;
     this.#counters = new Growth(since);
@@ -52,6 +61,10 @@ export class Scan {
 
   // One query for each name, since Google's managed Prometheus refuses a pattern for `__name__`.
   #about = (name: string): Selector => ({ name, matchers: [oneOf('job', this.#jobs), ...this.#only] });
+
+  addJobsOf(series: RawSeries[]): void {
+    for (const { labels } of series) if (labels.job) this.#jobs.add(labels.job);
+  }
 
   /** Another metric of the jobs that have been met. */
   async beside(name: string, from: number, until: number, signal: AbortSignal): Promise<RawSeries[]> {
@@ -70,12 +83,41 @@ export class Scan {
     const { targets } = this;
     // A new target needs its past too.
     const start = series.some(({ labels }) => !targets.has(targetId(labels))) ? from - LOOKBACK_MS : from;
-    for (const { labels } of series) if (labels.job) this.#jobs.add(labels.job);
-    const about = await Promise.all(['up', START_TIME].map((name) => this.beside(name, start, until, signal)));
+    this.addJobsOf(series);
+    const [filter, read] = [
+      this.#filter,
+      (name: string): Promise<RawSeries[]> => this.beside(name, start, until, signal),
+    ];
+    const [up, starts, infos] = await Promise.all([read('up'), read(START_TIME), filter ? read(TARGET_INFO) : []]);
     for (const { labels } of series) targets.of(labels);
-    const scrapes = about.flat().flatMap((one) => targets.get(targetId(one.labels))?.learn(one) ?? []);
+    if (filter)
+      for (const one of infos) targets.get(targetId(one.labels))?.resources.learn(one, filter.read(one.labels));
+    const scrapes = [...up, ...starts].flatMap((one) => {
+      const news = targets.get(targetId(one.labels))?.learn(one) ?? [];
+      return this.isForeign(targetId(one.labels)) ? [] : news;
+    });
     for (const one of series) targets.of(one.labels).learnPushed(one);
     return scrapes;
+  }
+
+  /** Whether `resource` rules this target out, as it is now. One that was not met may yet be ours. */
+  isForeign(id: string): boolean {
+    return this.#filter !== undefined && this.targets.get(id)?.resources.ours.length === 0;
+  }
+
+  /** Whether the target's resources all name another release than this one. */
+  runsOtherRelease({ resources: { ours } }: Target, release: string): boolean {
+    const named = ours.map(({ attributes }) =>
+      this.reader.releaseOf({ exporter: this.reader.exporter ?? HAND_WRITTEN, labels: {}, attributes }),
+    );
+    return named.length > 0 && named.every((one) => one !== undefined && !answersAs(release, one));
+  }
+
+  /** The series with its resource of that moment. Undefined if it was not ours then. */
+  asOf(series: Followed, moment: Moment | undefined): Followed | undefined {
+    if (!this.#filter) return series;
+    if (!moment?.resource.isOurs) return undefined;
+    return moment.isSure ? { ...series, attributes: moment.resource.attributes } : series;
   }
 
   /** Undefined for a series of a target that was not met. */
@@ -86,10 +128,15 @@ export class Scan {
     const labels = target.withoutOwnPaths(stored);
     const series = { name: labels.__name__ ?? this.#connection.config.selector.name, labels };
     const hasRequests = samples.some(([, value]) => value > 0);
-    return { ...(isCounter ? this.reader.recognise(series, hasRequests) : recognised(series)), targetId: id, target };
+    const mayBeOurs = !this.#filter || samples.some(([at]) => target.resourceAt(stored, at)?.resource.isOurs);
+    return {
+      ...(isCounter && mayBeOurs ? this.reader.recognise(series, hasRequests) : recognised(series)),
+      targetId: id,
+      target,
+    };
   }
 
-  /** Gives `take` every step of these series. Those of a target that was not met are left out. */
+  /** Gives `take` every step of these series. Those that are not ours are left out. */
   *follow(all: RawSeries[], growth: Growth, take: (step: Step, series: Followed) => void): Steps<void> {
     const followed: [RawSeries, Followed][] = [];
     for (const [index, one] of all.entries()) {
@@ -99,7 +146,10 @@ export class Scan {
     }
     let work = 0;
     for (const [one, series] of followed) {
-      for (const step of growth.stepsOf(one, series.target)) take(step, series);
+      for (const step of growth.stepsOf(one, series.target)) {
+        const ours = this.asOf(series, step.moment);
+        if (ours) take(step, ours);
+      }
       work += SERIES_AS_SAMPLES + one.samples.length;
       if (work < SERIES_PER_STEP) continue;
       work = 0;
@@ -112,11 +162,26 @@ export class Scan {
     const byTarget = new Map<Target, RawSeries[]>();
     for (const one of counters) getOrCreate(byTarget, this.targets.of(one.labels), () => []).push(one);
     for (const [target, series] of byTarget) target.learnTotals(series);
-    yield* this.follow(counters, this.#counters, (step, series) =>
-      take(step, series, step.count > 0 ? this.reader.rowOf(series, step.count) : undefined),
-    );
+    yield* this.follow(counters, this.#counters, (step, series) => {
+      const row = step.count > 0 ? this.reader.rowOf(series, step.count) : undefined;
+      // Without its resource, a good request may be another release's. A failure must still show.
+      take(step, series, row && (step.moment?.isSure !== false || isServerError(row)) ? row : undefined);
+    });
     for (const [target, series] of byTarget)
       for (const { samples } of series) target.countedAt = Math.max(target.countedAt, samples.at(-1)?.[0] ?? 0);
+  }
+
+  /** Why no count can be used, if that is so. */
+  gap(): Gap | undefined {
+    return (this.targets.size > 0 ? this.#filter?.gap() : undefined) ?? this.reader.scopeGap();
+  }
+
+  notes(): string[] {
+    const bare = [...this.targets].flatMap(([id, { resources }]) => (this.#filter && resources.isEmpty ? id : []));
+    return [
+      ...(bare.length > 0 ? [`Not counted, for want of a ${TARGET_INFO}: ${list(bare)}`] : []),
+      ...this.reader.notes(),
+    ];
   }
 
   forget(before: number): void {

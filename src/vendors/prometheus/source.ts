@@ -9,6 +9,7 @@ import { Batches } from './batches.js';
 import { CHECK_SELECTOR, noSeries } from './candidates.js';
 import { Growth } from './growth.js';
 import { RunDurations } from './run-durations.js';
+import { RunLogs } from './run-logs.js';
 import { type Connection, Scan } from './scan.js';
 import { printSelector, surelyFits } from './selector.js';
 import { Slices } from './slices.js';
@@ -29,6 +30,7 @@ interface Tally {
   /** The two buckets that `latency` needs. */
   buckets: Growth;
   durations: RunDurations | undefined;
+  logs: RunLogs | undefined;
 }
 
 export function runSource(connection: Connection): Source {
@@ -40,6 +42,7 @@ export function runSource(connection: Connection): Source {
   let timings: Timings | undefined;
   let cursor = 0;
   let scrapes = 0;
+  let readAt: number | undefined;
 
   function* count(
     into: Tally,
@@ -71,9 +74,11 @@ export function runSource(connection: Connection): Source {
     ]);
     const buckets = timings?.bucketsOf(histogram) ?? [];
     const timed = (await durations?.read(counters, from, until, signal)) ?? [];
+    const logs = (await into.logs?.read(scan, counters, from, until, signal)) ?? [];
     const scraped = await scan.meet([...counters, ...buckets], from, until, signal);
     scrapes += scraped.filter((at) => at >= policy.startedAt).length;
     await Pacer.of(setup.shared).run(count(into, counters, buckets, timed, poll), signal);
+    if (into.logs) await Pacer.of(setup.shared).run(into.logs.count(scan, logs), signal);
     scan.forget(from - LOOKBACK_MS);
     return sumOf([...counters, ...buckets, ...timed], ({ samples }) => samples.length);
   }
@@ -89,6 +94,7 @@ export function runSource(connection: Connection): Source {
     batches: new Batches(connection.namesFor(policy)),
     buckets: new Growth(windowStart),
     durations: policy.compare?.latency ? new RunDurations(connection, windowStart) : undefined,
+    logs: policy.tracker.readsLogs ? new RunLogs(policy, windowStart) : undefined,
   });
 
   return {
@@ -117,24 +123,30 @@ export function runSource(connection: Connection): Source {
       });
 
       const present = await scan.upAt(now, poll.signal);
-      const ours = present.filter(
-        ({ labels }) => targets.has(targetId(labels)) || surelyFits(selector.matchers, labels),
-      );
+      const ours = present
+        .filter(({ labels }) => targets.has(targetId(labels)) || surelyFits(selector.matchers, labels))
+        .filter(({ labels }) => !scan.isForeign(targetId(labels)));
+      const met = [...targets].filter(([id]) => !scan.isForeign(id));
       const down = new Set(ours.filter(({ samples }) => samples[0]?.[1] !== 1).map(({ labels }) => targetId(labels)));
       const listed = new Set(ours.map(({ labels }) => targetId(labels)));
-      for (const [id, { firstAt, last }] of targets) if (last?.up && firstAt >= now - INSTANT_LAG_MS) listed.add(id);
+      for (const [id, { firstAt, last }] of met) if (last?.up && firstAt >= now - INSTANT_LAG_MS) listed.add(id);
+      // Nothing marks the end of a process that pushes, and the release before must not hold the run up.
+      const awaited = met.filter(([, one]) => one.last || !scan.runsOtherRelease(one, poll.policy.release));
       // The times are those of real samples: `up` can read 1 for minutes after its target has gone.
-      const reached = [...targets]
+      const reached = (awaited.length > 0 ? awaited : met)
         .filter(([id, { last, countedAt }]) => !down.has(id) && (last ? listed.has(id) : countedAt > now - LOOKBACK_MS))
         .map(([id, { countedAt }]) => Math.max(countedAt, scrapedAt.get(id) ?? 0));
       const through = reached.reduce((least, at) => Math.min(least, at), now);
       cursor = Math.max(cursor, reached.length > 0 ? through : now - MINUTE_MS, now - LOOKBACK_MS);
 
-      // A target that is down must not hide the 5xx answers of the others.
+      const scrapedMs = met.filter(([id]) => listed.has(id)).length * (now - (readAt ?? now));
+      scrapes += reader.sdkScrapes.ofOthers(poll.policy, scrapedMs);
+      readAt = now;
       const sent = reader.exporter?.scrapedApart ? [] : [{ path: SCRAPE_PATH, status: 200, count: scrapes }];
+      // A target that is down must not hide the 5xx answers of the others.
       const seen = { batches: batches.take(), sent };
       scrapes = 0;
-      const [scopeGap, resultGap] = [reader.scopeGap(), reader.resultGap()];
+      const [scopeGap, resultGap] = [scan.gap(), reader.resultGap()];
       if (scopeGap) throw scopeGap;
       if (resultGap) return { ...resultGap.report, ...seen };
       if (down.size > 0) {
@@ -147,15 +159,13 @@ export function runSource(connection: Connection): Source {
         if (targets.size === 0) throw await adviceAt(now);
         throw new Gap('stale', 'none of its targets is being scraped any more', { next: CHECK_SELECTOR, ...seen });
       }
-      const gone = [...targets].filter(
-        ([id, { last }]) => last && last.at > (poll.view.live ?? Infinity) && !listed.has(id),
-      );
+      const gone = met.filter(([id, { last }]) => last && last.at > (poll.view.live ?? Infinity) && !listed.has(id));
       const notes = gone.map(([id]) => `The target ${id} went away: what it served after its last scrape was not seen`);
       const about = {
         format: reader.exporter?.name,
-        notes: [...notes.slice(0, 5), ...reader.notes(), ...(durations?.notes() ?? [])],
+        notes: [...notes.slice(0, 5), ...scan.notes(), ...(durations?.notes() ?? [])],
       };
-      return { kind: 'requests', ...seen, through, filtered: false, ...about };
+      return { kind: 'requests', ...seen, through, filtered: false, ...about, ...into.logs?.take() };
     },
   };
 }

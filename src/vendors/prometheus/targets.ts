@@ -3,6 +3,7 @@ import { addTo, getOrCreate, MINUTE_MS } from '../../core/numbers.js';
 import { type Labels, PATH_LABELS } from '../../kit/traffic/labels.js';
 import { START_TIME, startTimeOf } from '../../kit/traffic/start-time.js';
 import type { RawSeries } from './api.js';
+import { type Moment, Resources } from './resources.js';
 
 /** How long Prometheus takes a sample for current. */
 export const LOOKBACK_MS = 5 * MINUTE_MS;
@@ -10,6 +11,7 @@ export const LOOKBACK_MS = 5 * MINUTE_MS;
 export const targetId = ({ job = '', instance = '' }: Labels): string => `${job}/${instance}`;
 
 export class Target {
+  readonly resources = new Resources();
   /** The newest sample of the counter. */
   countedAt = 0;
   /** The newest sample of `up`. A store that is pushed to has none. */
@@ -57,6 +59,10 @@ export class Target {
     return this.last !== undefined && this.#scrapes.has(at);
   }
 
+  resourceAt(labels: Labels, at: number): Moment | undefined {
+    return this.resources.at(labels, at, this.last === undefined);
+  }
+
   totalAt(at: number): number | undefined {
     return this.#totals.get(at);
   }
@@ -89,6 +95,7 @@ export class Target {
   }
 
   forget(before: number): void {
+    this.resources.forget(before);
     for (const times of [this.#scrapes, this.#starts, this.#totals]) {
       for (const at of times.keys()) if (at < before && times.size > 1) times.delete(at);
     }

@@ -11,7 +11,7 @@ export const prometheus: Traffic<'prometheus', typeof prometheusSchema> = {
     help: 'a Prometheus that scrapes the app',
     example: 'http://prometheus:9090',
     section: (url, service) => ({ url, selector: `http_requests_total{job=${JSON.stringify(service)}}` }),
-    look: async (config, setup) => ({ selector: await (await import('./candidates.js')).selectorAt(config, setup) }),
+    look: async (config, setup) => (await import('./candidates.js')).sectionAt(config, setup),
   },
   withCounter: (config, name) => ({ ...config, selector: { ...config.selector, name } }),
 };

@@ -48,6 +48,9 @@ export const CASES = {
 };
 
 const ONLY_NOISY = ['noisy and healthy'];
+const NO_CANARY = Object.keys(CASES).filter((name) => !CASES[name].canary);
+/** The library's own buckets go from 1.5 s to 10 s, so they cannot show that 3 s is over the limit. */
+const FINE_BUCKETS = { LAB_BUCKETS: '0.1,0.5,1,1.25,1.5,2,2.5,5' };
 const GO_ADVICE = ['beacon', 'environment'];
 
 /**
@@ -59,6 +62,15 @@ const GO_ADVICE = ['beacon', 'environment'];
 export const STACKS = [
   { app: 'Express', proxy: 'nginx', traffic: 'access log', baseline: 'traffic', namesRelease: true },
   { app: 'Go', proxy: 'HAProxy', traffic: 'access log', baseline: 'traffic', namesRelease: true, advice: GO_ADVICE },
+  {
+    app: 'Express',
+    proxy: 'nginx',
+    traffic: 'Prometheus',
+    baseline: 'traffic',
+    cases: NO_CANARY,
+    env: FINE_BUCKETS,
+    advice: ['path label'],
+  },
   { app: 'Express', proxy: 'HAProxy', traffic: 'sessions', baseline: 'tracker', cases: ONLY_NOISY },
   { app: 'Go', proxy: 'nginx', traffic: 'metrics page', baseline: 'run', cases: ONLY_NOISY, advice: GO_ADVICE },
 ].map((stack) => ({

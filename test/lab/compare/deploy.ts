@@ -32,6 +32,8 @@ async function verify(site, release, since, out, ...flags) {
 export async function servePast(site) {
   await site.rewind();
   const [since, out] = [await site.deploy(OLD_RELEASE, '', NOISE), scratch()];
+  // With no start time, what an app holds at its first scrape is no part of a baseline.
+  await site.prometheus?.scraped('shop');
   const users = site.sendCrowd(CROWD);
   if (site.stack.baseline === 'run') {
     editConfig(site, FIRST_RUN, 'first.yaml');

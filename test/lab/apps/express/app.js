@@ -6,7 +6,8 @@ const { PORT, LAB_FAULT, LAB_PATH_LABEL, LAB_NOISE_EVERY, LAB_RELEASE_HEADER, SE
 let views = 0;
 
 const app = express();
-app.use(promBundle(LAB_PATH_LABEL ? { includePath: true } : {}));
+const buckets = process.env.LAB_BUCKETS?.split(',').map(Number);
+app.use(promBundle({ ...(LAB_PATH_LABEL && { includePath: true }), ...(buckets && { buckets }) }));
 app.use((_request, response, next) => {
   if (LAB_RELEASE_HEADER) response.set('x-release', SENTRY_RELEASE);
   next();
