@@ -13,7 +13,7 @@ function verdictOf(lines: Diagnosis[]): string {
   const marked = (mark: string): Diagnosis[] => lines.filter((line) => markOf(line) === mark);
   const [problems, risks, warnings] = [marked('FAIL'), marked('RISK'), marked('warn')];
   if (problems.length > 0)
-    return `NOT READY: ${plural(problems.length, 'problem')} to mend${risks.length > 0 ? `, and ${plural(risks.length, 'risk')}` : ''}`;
+    return `NOT READY: ${plural(problems.length, 'problem')} to fix${risks.length > 0 ? `, and ${plural(risks.length, 'risk')}` : ''}`;
   if (risks.length > 0) {
     const topics = [...new Set(risks.map(({ topic }) => topic))].join(', ');
     return `UNLIKELY TO VERIFY: every source can be read, but see ${risks.length > 1 ? 'each' : 'the'} RISK above (${topics})`;

@@ -57,7 +57,7 @@ function judgeRun(trial: Case, check: CheckInfo): Finding {
     if (seen.result === 'pass') return false;
     const base = { summary: seen.detail, reproduce, lasting: true };
     if (seen.result === 'broken') {
-      const next = 'The check could not run to its end. Mend it, and run again.';
+      const next = 'The check could not run to its end. Fix it, and run again.';
       return { ...base, status: 'unproven', reason: 'check_broken', next };
     }
     const fails = condemns(trial, check);
@@ -65,7 +65,7 @@ function judgeRun(trial: Case, check: CheckInfo): Finding {
       ...base,
       status: fails && (!required || isConfirmed(trial, seen.at)) ? 'fail' : 'unproven',
       reason: 'check_failed',
-      next: `Read the check's output in the record, and mend what it found.${fails ? '' : ' It is no reason to roll back, unless the check has `onFail: failed`.'}`,
+      next: `Read the check's output in the record, and fix what it found.${fails ? '' : ' It is no reason to roll back, unless the check has `onFail: failed`.'}`,
       lasting: !fails,
     };
   };

@@ -23,7 +23,7 @@ const ADVICE: Partial<Record<Reason, string>> = {
   paused: 'Resume the rollout, or roll it back.',
   rolled_back: 'This release is no longer the one being rolled out. Find out who or what replaced it.',
   image_pull: "Check the image's name and tag, and the registry credentials. Then deploy again, or roll back.",
-  cannot_create: 'Mend what the message names, or roll back.',
+  cannot_create: 'Fix what the message names, or roll back.',
   oom_killed: 'Roll back, then raise the memory limit or find what uses more memory in this release.',
   not_running: 'Find out why the replicas are not running, or roll back.',
 };

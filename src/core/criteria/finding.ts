@@ -88,7 +88,7 @@ export function unread({ facts }: Case, source: SourceInfo): Shortfall | null {
 export function notFinished({ policy, facts }: Case, summary: string, waiting?: string): Shortfall {
   const next = facts.interrupt
     ? `The run was stopped (${facts.interrupt.detail}). Run it again.`
-    : 'Close the other gaps first. If there is none, run again with a longer --timeout.';
+    : 'Fix what else is missing first. If nothing is, run again with a longer --timeout.';
   return { status: 'unproven', reason: 'not_finished', summary, next, reproduce: policy.command, waiting };
 }
 

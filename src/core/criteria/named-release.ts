@@ -34,7 +34,7 @@ export function judgeNamedRelease({ policy, facts }: Case): Finding {
         status: 'unproven',
         reason: 'no_match',
         summary: `there is no tracker, and nothing else has named ${policy.release}`,
-        next: isLive ? policy.advice.announceRelease : 'Close the url and containers gaps first.',
+        next: isLive ? policy.advice.announceRelease : 'Fix what url and containers report first.',
         reproduce: policy.command,
         waiting: 'release not named yet',
       },

@@ -35,7 +35,7 @@ function tooLittle(trial: Case, served: Served, reproduce: string): Shortfall | 
     else if (others.length > 0)
       next = `Requests carry the label ${list(others)}. If that is no release, set traffic.labels.release.`;
     else if (liveOf(facts) === null)
-      next = 'Requests count once the release is live. Close the url and containers gaps first.';
+      next = 'Requests count once the release is live. Fix what url and containers report first.';
     return {
       ...base,
       reason: 'too_little_traffic',

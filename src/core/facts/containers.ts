@@ -55,7 +55,7 @@ function describe({ name, detail, exit }: Container, what: string): string {
 const STILL_IN_STEPS = 'The rollout has not moved all traffic yet. Run again once it has, or with a longer --timeout.';
 
 function unknownState(one: Container): Problem {
-  const excuse = "That is the platform's trouble, not the release's. Mend it, and run again.";
+  const excuse = "That is the platform's trouble, not the release's. Fix it, and run again.";
   return { reason: 'not_running', detail: describe(one, 'cannot be judged'), excuse };
 }
 

@@ -41,7 +41,7 @@ type Head = Pick<Answer, 'status' | 'header' | 'headerNames' | 'cookies'>;
 type Received = Head & Body;
 
 const TLS_ADVICE =
-  'If the server uses a private CA, name its certificate in `ca` or NODE_EXTRA_CA_CERTS. Otherwise mend the certificate.';
+  'If the server uses a private CA, name its certificate in `ca` or NODE_EXTRA_CA_CERTS. Otherwise fix the certificate.';
 
 /** No answer came. */
 export class NoAnswer extends Gap {

@@ -90,6 +90,6 @@ export function suggestBudget(
       : `Set compare: true. Or set errors.budget: ${percent(share)}`;
   const next = budget
     ? `${setting(budget)}. At this error rate, showing it takes ${needs(budget)}.`
-    : 'No budget would mean much at this rate. Mend the errors, or list them in errors.ignoreIssues.';
+    : 'No budget would mean much at this rate. Fix the errors, or list them in errors.ignoreIssues.';
   return [risk(topic, `${seen}, so a release like it is unlikely to verify`, next)];
 }

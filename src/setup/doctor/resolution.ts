@@ -35,7 +35,7 @@ function resolution(policy: Policy, baseline: Baseline): Diagnosis {
     return risk(
       topic,
       `${seen}, which is taken for an outage and excuses nothing`,
-      'Mend the errors, list them in errors.ignoreIssues, or set errors.budget in place of compare.',
+      'Fix the errors, list them in errors.ignoreIssues, or set errors.budget in place of compare.',
     );
   const perMs = main.requests / Math.max(1, main.until - main.from);
   const { confidence } = policy.errors;

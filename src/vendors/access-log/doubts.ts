@@ -96,7 +96,7 @@ export class Doubts {
     if (lost !== undefined)
       return {
         detail: `a line that cannot be parsed seems to be a 5xx: ${sampleOf(lost)}`,
-        next: "Look at that request, and mend the log's format. In JSON, put the upstream fields in quotes: after a retry they are lists.",
+        next: "Look at that request, and fix the log's format. In JSON, put the upstream fields in quotes: after a retry they are lists.",
       };
     if (live !== null && this.#possibleLimitAt + SECOND_MS > live)
       return {

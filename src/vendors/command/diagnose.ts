@@ -38,7 +38,7 @@ async function examine(program: Program, policy: Policy): Promise<TrackerState> 
     { level: 'ok', topic: TOPIC, text },
     incomplete !== undefined &&
       risk(TOPIC, `its answer is incomplete: ${incomplete}`, 'No run can pass on such an answer.'),
-    lostCount > 0 && risk(TOPIC, `it reports ${plural(lostCount, 'lost record')}`, 'Lift the cause before the deploy.'),
+    lostCount > 0 && risk(TOPIC, `it reports ${plural(lostCount, 'lost record')}`, 'Fix the cause before the deploy.'),
     config.losses &&
       !lost &&
       failure(TOPIC, name, { detail: 'its answer has no `lost`', next: 'Add it, or remove tracker.command.losses.' }),

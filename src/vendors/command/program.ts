@@ -94,6 +94,6 @@ export class Program {
       ? new Gap('misconfigured', detail, {
           next: `Correct tracker.command.${key}. It starts from the config file's folder, and must be executable.`,
         })
-      : new Gap('unreachable', detail, { next: 'Run it by hand, and mend what it says.' });
+      : new Gap('unreachable', detail, { next: 'Run it by hand, and fix what it says.' });
   }
 }

@@ -34,7 +34,7 @@ function checked(name: string, sample: Sample): number {
   const { value } = sample;
   if (Number.isFinite(value) && value >= 0) return value;
   throw new Gap('unreadable', `a series of ${name} is ${value}, which is no count: ${JSON.stringify(sample.labels)}`, {
-    next: "Mend the app's counter, or choose another.",
+    next: "Fix the app's counter, or choose another.",
   });
 }
 

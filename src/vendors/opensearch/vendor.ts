@@ -21,7 +21,7 @@ export const opensearch: Tracker<'opensearch', typeof opensearchSchema> = {
   advice: {
     releaseSetting: 'service.version',
     environmentSetting: `the environment in the app's logs or ${SECTION}.environment`,
-    tellAge: 'Mend what the notes say about earlier releases or messages,',
+    tellAge: 'Fix what the notes say about earlier releases or messages,',
     announceRelease:
       "Check that the app's logs still reach this index. If it is quiet, have it log one line at start-up, with service.name, service.version and its environment.",
   },

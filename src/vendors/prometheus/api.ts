@@ -134,7 +134,7 @@ export class PrometheusApi {
     const { data, warnings, isPartial } = parseJson(answer, answerShape);
     if (warnings?.length || isPartial) {
       throw new Gap('partial', `it answered with a part of the data: ${list(warnings ?? ['isPartial'])}`, {
-        next: 'Mend what the warning names. The missing part could hold 5xx answers.',
+        next: 'Fix what the warning names. The missing part could hold 5xx answers.',
       });
     }
     return data.result.map(seriesOf);

@@ -57,9 +57,9 @@ async function otherValues(api: PrometheusApi, selector: Selector, signal: Abort
     const values = await valuesOf(api, matcher.label, { ...selector, matchers: rest }, signal);
     if (values.length === 0) continue;
     const meant = nearest(matcher.literal.slice(1, -1), values);
-    const mended = meant && printSelector({ ...selector, matchers: [...rest, equal(matcher.label, meant)] });
+    const fixed = meant && printSelector({ ...selector, matchers: [...rest, equal(matcher.label, meant)] });
     return new Gap('no_match', `no series matches; there ${matcher.label} is ${list(values, 8)}`, {
-      next: mended ? `Set traffic.prometheus.selector to this service's series, such as ${mended}.` : CHECK_SELECTOR,
+      next: fixed ? `Set traffic.prometheus.selector to this service's series, such as ${fixed}.` : CHECK_SELECTOR,
     });
   }
   return undefined;

@@ -151,7 +151,7 @@ export function runSource(connection: Connection): Source {
       if (resultGap) return { ...resultGap.report, ...seen };
       if (down.size > 0) {
         throw new Gap('unreachable', `Prometheus cannot scrape ${list([...down])}, so its 5xx answers would not show`, {
-          next: "Mend the target or remove it; Prometheus's /targets page says what is wrong.",
+          next: "Fix the target or remove it; Prometheus's /targets page says what is wrong.",
           ...seen,
         });
       }

@@ -117,7 +117,7 @@ async function checkDrops(api: SentryApi, policy: Policy, from: number): Promise
       ? warn(
           reasonsOf('lost/'),
           `errors were dropped in the last hour: ${lost}`,
-          'A loss during a run leaves it unproven. Lift the cause, or name it in tracker.acceptLoss.',
+          'A loss during a run leaves it unproven. Fix the cause, or name it in tracker.acceptLoss.',
         )
       : {
           level: 'ok',

@@ -10,7 +10,7 @@ import { sourcesOf } from '../../policy.js';
 import { clip, iso, list, number, percent, plural } from '../../words.js';
 import { type Case, notFinished, type Shortfall } from '../finding.js';
 
-export const ROLL_BACK = 'Roll back, then mend these errors.';
+export const ROLL_BACK = 'Roll back, then fix these errors.';
 
 export function reproduceOf({ policy }: Case, what: 'events' | 'answers'): string {
   const [source] = what === 'events' ? sourcesOf(policy, 'errors') : sourcesOf(policy, 'traffic', 'traces');
