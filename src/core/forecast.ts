@@ -76,7 +76,7 @@ export function forecastOf(policy: Policy, facts: Facts, now: number): string[] 
   const page = quote(`${probe?.name.replace(/^(https?:\/\/[^/]+).*/, '$1')}/`);
   return [
     pace.likely > 0
-      ? `At ${perMinute < 10 ? Number(perMinute.toPrecision(2)) : number(perMinute)} real ${unitOf(policy)}s a minute, ${number(toGo)} more take about ${duration(needsMs)}, and the timeout is ${duration(policy.timeoutMs)}`
+      ? `At ${perMinute < 10 ? Number(perMinute.toPrecision(2)) : number(perMinute)} real ${unitOf(policy)}s a minute, ${number(toGo)} more take about ${duration(needsMs)}, and the timeout ${needsMs < policy.timeoutMs ? `leaves ${duration(Math.max(0, timeLeftMs))}` : `is ${duration(policy.timeoutMs)}`}`
       : `No real ${unitOf(policy)} has come yet, so ${plural(toGo, unitOf(policy))} are unlikely within the timeout of ${duration(policy.timeoutMs)}`,
     needsMs < LONGEST_TIMEOUT_MS || pace.likely === 0
       ? `Wait in the background: --detach --timeout ${asFlag(Math.min(LONGEST_TIMEOUT_MS, timeoutMs))}, and then prodproof wait`

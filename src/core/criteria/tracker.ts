@@ -128,7 +128,10 @@ export function judgeTracker(trial: Case): Finding {
       status: 'unproven',
       reason: 'errors_lost',
       summary: `the tracker is missing errors, so its zero proves nothing: ${list(lost.map(describe))}`,
-      next: `Fix that, and verify again. To accept this loss, add ${lost[0]?.why.split('/').at(-1)} to tracker.acceptLoss.`,
+      next: `Fix that, and verify again. To accept this loss, add ${list(
+        lost.map(({ why }) => why.replace(/.*\//, '')),
+        10,
+      )} to tracker.acceptLoss.`,
       reproduce: reproduceOf(trial, 'drops'),
       waiting: 'errors are being lost',
       lasting: true,
