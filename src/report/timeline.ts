@@ -112,6 +112,7 @@ function runStates(policy: Policy, facts: Facts): (State | false)[] {
   const events = errorsInWindow(policy, facts).total;
   const lost = facts.window ? droppedEvents(policy, facts, 'lost') : [];
   const [live, end] = [liveOf(facts), observationEndOf(facts)];
+  const late = end ? serverErrors - end.served.serverErrors : 0;
   return [
     live !== null && ['live', 'run', 'good', `live since ${iso(live)}`],
     facts.tracker.sightedAt !== null && [
@@ -123,7 +124,12 @@ function runStates(policy: Policy, facts: Facts): (State | false)[] {
     end !== null && ['enough', 'traffic', 'good', `${number(end.served.good)} real requests are in; settling`],
     suspects.length > 0 && ['misfiled', 'errors', 'gap', `errors under ${list(suspects.map(describeTag))}`],
     events > 0 && ['events', 'errors', 'bad', plural(events, 'error event')],
-    serverErrors > 0 && ['5xx', 'errors', 'bad', `${plural(serverErrors, 'answer')} with a 5xx status`],
+    serverErrors > 0 && [
+      '5xx',
+      'errors',
+      'bad',
+      `${plural(serverErrors, 'failure')}${late > 0 ? `, ${number(late)} while settling` : ''}`,
+    ],
     lost.length > 0 && ['lost', 'errors', 'gap', `errors were lost: ${list(lost.map(({ why }) => why))}`],
     facts.phase.name === 'closing' && ['closing', 'run', 'good', 'the tracker was read after settling'],
   ];

@@ -41,7 +41,7 @@ test.each(SCENARIO_NAMES)('the page of demo %s, offline, on a dark phone and a l
       'Containers',
       'Real requests',
       'Release tag',
-      'Canary',
+      'Test event',
       'Errors',
     ]);
     expect(await page.evaluate('document.documentElement.scrollWidth')).toBeLessThanOrEqual(width);

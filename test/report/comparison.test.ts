@@ -27,6 +27,7 @@ function documentWith({ rows = ROWS, baseline = BASELINE, notes, events = 0 } = 
   const document = structuredClone(OLD);
   const errors = document.criteria.find(({ id }) => id === 'errors');
   Object.assign(errors, { notes }).evidence = { events, comparison: { baseline, rows } };
+  document.criteria.find(({ id }) => id === 'traffic').evidence.requests = rows[0].after?.requests;
   return document;
 }
 

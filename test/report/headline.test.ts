@@ -5,6 +5,7 @@ import { renderHtml } from '../../src/report/html/page.js';
 import { unpainted } from '../../src/report/style.js';
 import { renderText } from '../../src/report/text.js';
 import { timelineOf } from '../../src/report/timeline.js';
+import { compared, ordinary, serving } from '../support/baselines.js';
 import { drops, events, fleet, gap, probe, served, simulate, unit } from '../support/simulation.js';
 
 const documentFor = (run) => documentOf(run.policy, run, 'run');
@@ -62,4 +63,21 @@ test('a verified page has no red, no canary, and one count of requests', () => {
   const counts = [...page.matchAll(/(\d+)(?: real| requests|, of 100 needed)/g)].map(([, count]) => Number(count));
   expect(counts.length).toBeGreaterThan(3);
   expect(new Set(counts)).toEqual(new Set([run.of('traffic').evidence.requests]));
+});
+
+test('a verified page with the usual errors has one count too, and ties its table to it', () => {
+  const run = compared({ traffic: serving(() => ordinary(1000, 2)) });
+  const document = documentFor(run);
+  const page = renderHtml([{ document, timeline: timelineOf({ ...run, endedAt: run.at }) }]).split('<body>')[1];
+  const counts = [...page.matchAll(/([\d,]+)(?: real| good|, of \d+ needed)/g)].map(([, count]) => count);
+  expect(page).toMatch(/errors beside [\d,]+ good requests.*good ones, plus errors/s);
+  expect(new Set(counts)).toEqual(new Set([run.of('traffic').evidence.requests.toLocaleString('en')]));
+  expect(page).toContain('<th>budget</th><td>0.01189</td>');
+});
+
+test('the advice on lost errors names each loss that would have to be accepted', () => {
+  const run = simulate({
+    drops: () => drops({ 'lost/rate_limited/quota': 2, 'lost/client_discard/queue_overflow': 1 }),
+  });
+  expect(run.of('tracker').next).toContain('add quota, queue_overflow to tracker.acceptLoss');
 });

@@ -133,10 +133,16 @@ export function judgeErrors(trial: Case, grounds: Finding[]): Finding {
   const { confidence } = policy.errors;
   const rateBelow = passes ? (target?.budget ?? upperBound(sample, confidence)) : 1;
   const bound = target
-    ? `under ${describeLimit(policy, baseline, measure, target)}`
+    ? `the rate is under ${describeLimit(policy, baseline, measure, target)}`
     : `the rate is below ${percent(rateBelow)} at ${percent(confidence)} confidence`;
+  const noun = policy.tracker.off ? 'failure' : 'error';
+  // The count is the one that `traffic` gives, so that a report has only one.
+  const tally =
+    counted.serverErrors > 0 && counted.synthetic === 0
+      ? `${plural(sample.bad, noun)} beside ${plural(counted.good, `good ${unitOf(policy)}`)}`
+      : describeSample(sample, noun, unitOf(policy));
   return conclude('errors', shortfalls, {
-    summary: `${describeSample(sample, policy.tracker.off ? 'failure' : 'error', unitOf(policy))}: ${bound}`,
+    summary: `${tally}: ${bound}`,
     evidence: {
       // A count that could not be read is null, never zero.
       events: wasRead ? events : null,

@@ -74,6 +74,14 @@ function describeErrors({ baseline, rows: [service] }: BeforeAndAfter, events: u
     : [];
 }
 
+/** Ties the table's count to the one that the rest of a verified report gives. */
+function describeRequests({ after }: TableRow, { evidence }: Criterion): string[] {
+  const good = evidence.requests;
+  return typeof good === 'number' && after?.client_errors != null && after.requests > good
+    ? [`Requests here are the ${number(good)} good ones, plus errors and 4xx answers`]
+    : [];
+}
+
 const criterionOf = ({ criteria }: ProofDocument, id: string): Criterion | undefined =>
   criteria.find((one) => one.id === id);
 
@@ -82,6 +90,7 @@ export function comparisonViewOf(document: ProofDocument): ComparisonView | unde
   const [table, errors] = [beforeAndAfterIn(document), criterionOf(document, 'errors')];
   const [service] = table?.rows ?? [];
   if (!table || !service || !(table.baseline || (table.compare && service.after))) return undefined;
+  const traffic = document.outcome === 'verified' ? criterionOf(document, 'traffic') : undefined;
   const allowed = criterionOf(document, 'latency')?.evidence.allowed_p95_ms;
   const yardstick: Yardstick = {
     service: service.before,
@@ -90,7 +99,11 @@ export function comparisonViewOf(document: ProofDocument): ComparisonView | unde
   };
   return {
     lines: table.rows.map((row) => lineOf(row, yardstick)),
-    captions: [describeBaseline(table), ...describeErrors(table, errors?.evidence.events)],
+    captions: [
+      describeBaseline(table),
+      ...(traffic ? describeRequests(service, traffic) : []),
+      ...describeErrors(table, errors?.evidence.events),
+    ],
   };
 }
 

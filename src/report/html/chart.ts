@@ -61,24 +61,10 @@ function plot({ traffic, minRequests }: Timeline, x: Scale, y: number): Markup {
 <line class="guide" x1="0" x2="100%" y1="${minimum}" y2="${minimum}"/><text x="0" y="${minimum + 14}">minimum ${number(minRequests)}</text>`;
 }
 
-/** A verified run shows only the requests that its record counts, and what was wrong before `live` as a wait. */
-function asVerified(timeline: Timeline, { criteria }: ProofDocument): Timeline {
-  const counted = Number(criteria.find(({ id }) => id === 'traffic')?.evidence.requests);
-  return {
-    ...timeline,
-    traffic: [...timeline.traffic, [timeline.end, counted] as const].map(([at, count]) => [
-      at,
-      Math.min(count, counted),
-    ]),
-    moments: timeline.moments.map((moment) => (moment.tone === 'bad' ? { ...moment, tone: 'gap' } : moment)),
-  };
-}
-
 /** The criteria whose skipping leaves a lane with nothing to show. */
 const NEEDS: Partial<Record<Lane, string>> = { probes: 'url', tag: 'tracker', canary: 'tracker' };
 
-export function renderChart(given: Timeline, document: ProofDocument): Markup {
-  const timeline = document.outcome === 'verified' ? asVerified(given, document) : given;
+export function renderChart(timeline: Timeline, document: ProofDocument): Markup {
   const { start, end, live, moments, traffic, minRequests } = timeline;
   const isSkipped = (lane: Lane): boolean =>
     document.criteria.some(({ id, status }) => id === NEEDS[lane] && status === 'skipped');

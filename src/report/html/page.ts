@@ -3,8 +3,9 @@ import { beforeAndAfterIn } from '../../core/comparison/table.js';
 import type { Criterion, ProofDocument } from '../../core/document.js';
 import { duration } from '../../core/words.js';
 import { isTree } from '../../kit/json.js';
+import { asRecorded } from '../as-recorded.js';
 import { seriesOf } from '../comparison/series.js';
-import { comparisonViewOf } from '../comparison/view.js';
+import { comparisonViewOf, repeatsCaption } from '../comparison/view.js';
 import { adviceOf, outcomeLabel, restOf } from '../headline.js';
 import type { Timeline } from '../timeline.js';
 import { byOutcome, causesOf, gistOf, linksOf, secondsOf, tallyOf, windowOf } from '../verdict.js';
@@ -33,6 +34,7 @@ function shown(value: unknown): string {
         .map(([key, item]) => `${key.replaceAll('_', ' ')}: ${shown(item)}`)
         .join(', ') || 'none'
     );
+  if (typeof value === 'number' && !Number.isInteger(value)) return String(Number(value.toPrecision(4)));
   return String(value ?? 'not known');
 }
 
@@ -44,19 +46,20 @@ function facts(rows: [string, unknown][]): Markup {
 const links = (criterion: Criterion): Markup[] =>
   linksOf(criterion).map(({ title, url }) => html`<p><a href="${url}" rel="noreferrer">${title}</a></p>`);
 
-function criterionCard(criterion: Criterion, isCause: boolean): Markup {
+function criterionCard(criterion: Criterion, isCause: boolean, hasTable = false): Markup {
   const { id, status, required, enforced, reason, summary, notes = [], next, reproduce, evidence } = criterion;
   const aside = [reason && inWords(reason), !required && enforced && status !== 'skipped' && 'optional']
     .filter(Boolean)
     .join(', ');
   const rows = Object.entries(evidence).filter(([key]) => key !== 'link' && !(id === 'errors' && key === 'comparison'));
   return html`<section class="${status}"><h3><span class="status">${status}</span> ${id} <span class="faint">${aside}</span></h3>
-<p>${summary}</p>${notes.map((note) => html`<p class="faint">${note}</p>`)}${links(criterion)}
+<p>${summary}</p>${notes.filter((note) => !hasTable || !repeatsCaption(note)).map((note) => html`<p class="faint">${note}</p>`)}${links(criterion)}
 ${next && html`<p><b>Next:</b> ${next}</p><pre class="command">${reproduce}</pre>`}
 ${rows.length > 0 && html`<details ${isCause && 'open'}><summary>Evidence</summary>${facts(rows)}</details>`}</section>\n`;
 }
 
-function timelineCard(document: ProofDocument, timeline: Timeline): Markup {
+function timelineCard(document: ProofDocument, whole: Timeline): Markup {
+  const timeline = asRecorded(whole, document);
   const table = beforeAndAfterIn(document);
   const series = table && seriesOf(table, timeline);
   const rates =
@@ -84,7 +87,7 @@ function article({ document, timeline }: PageRun, index: number): Markup {
 ${question && html`<p><b>Question:</b> ${question}</p>`}${steps.length > 0 ? steps : html`<p>${gistOf(document)}</p>`}
 <p class="faint">${service}, ${document.ran_at.replace(/\.\d+/, '')}, after ${duration(secondsOf(document) * 1000)}<br>Window: ${windowOf(document)}</p></header>
 ${comparison && comparisonCard(comparison)}${timeline && timelineCard(document, timeline)}
-<h2>Criteria</h2>${[...causes, ...listed.filter((one) => !causes.includes(one))].map((one) => criterionCard(one, causes.includes(one)))}
+<h2>Criteria</h2>${[...causes, ...listed.filter((one) => !causes.includes(one))].map((one) => criterionCard(one, causes.includes(one), comparison !== undefined))}
 ${folded && html`<details><summary>${folded}</summary>${waiters}</details>`}
 <h2>The run</h2><section>${facts(Object.entries(about))}</section></article>\n`;
 }

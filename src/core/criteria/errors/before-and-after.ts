@@ -96,6 +96,8 @@ export function tableOf(trial: Case, passes: boolean): BeforeAndAfter {
   const { policy, facts } = trial;
   const settled = passes ? observationEndOf(facts)?.served : undefined;
   const after = settled ? trafficOf(settled.entries) : comparisonOf(policy, facts).after;
+  // Response times are known at once, so `latency` goes by all of them.
+  after.all.durations = comparisonOf(policy, facts).after.all.durations;
   const { errors } = settled ? settledSamples(policy, facts, settled) : currentSamples(policy, facts);
   const baseline = baselineOf(trial.policy, trial.facts);
   const { main, detailed } = baseline;
