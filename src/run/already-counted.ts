@@ -16,7 +16,15 @@ interface Process {
 }
 
 /** A row's own key, and that of all rows of its kind. A path may get another name this time, and is no new request then. */
-const keysOf = (row: Row, bucket = ''): [string, string] => [
+type Keys = [own: string, kind: string];
+
+/** A batch under the id that the run knows. It has `owed` if it may hold requests that were counted before. */
+interface Placed {
+  batch: Batch;
+  owed?: Process['owed'];
+}
+
+const keysOf = (row: Row, bucket = ''): Keys => [
   `${row.status} ${row.failure} ${row.release} ${bucket} ${row.path}`,
   `${isGood(row) ? 'good' : row.status} ${bucket}`,
 ];
@@ -24,7 +32,7 @@ const keysOf = (row: Row, bucket = ''): [string, string] => [
 const totalOf = (rows: Row[]): number => sumOf(rows, ({ status, count }) => (typeof status === 'number' ? count : 0));
 
 /** Calls `change` for each count in a row, and returns the row with its results. */
-function mapCounts(row: Row, change: (keys: string[], count: number) => number): Row {
+function mapCounts(row: Row, change: (keys: Keys, count: number) => number): Row {
   if (!row.durations) return { ...row, count: change(keysOf(row), row.count) };
   const durations: Durations = row.durations.map(([over, upTo, count]) => [
     over,
@@ -32,6 +40,19 @@ function mapCounts(row: Row, change: (keys: string[], count: number) => number):
     change(keysOf(row, `${over}`), count),
   ]);
   return { ...row, durations: durations.filter(([, , count]) => count > 0), count: timedIn(durations) };
+}
+
+/** Takes as much off each count as is owed under the first of the keys that `keysToPay` picks. */
+function pay({ batch, owed }: Placed, keysToPay: (keys: Keys) => [string, ...string[]]): Placed {
+  if (!owed) return { batch };
+  const rest = (keys: Keys, count: number): number => {
+    const picked = keysToPay(keys);
+    const paid = Math.max(0, Math.min(count, owed.get(picked[0]) ?? 0));
+    for (const key of picked) addTo(owed, key, -paid);
+    return count - paid;
+  };
+  const rows = batch.rows.map((row) => mapCounts(row, rest)).filter(({ count }) => count > 0);
+  return { batch: { ...batch, rows }, owed };
 }
 
 function isSame(one: Process, { process, processStartedAt }: Batch): boolean {
@@ -65,7 +86,9 @@ export class AlreadyCounted {
   }
 
   leaveOut(batches: Batch[]): Batch[] {
-    return batches.toSorted((a, b) => (a.from ?? 0) - (b.from ?? 0)).map((batch) => this.#rest(batch));
+    const placed = batches.toSorted((a, b) => (a.from ?? 0) - (b.from ?? 0)).map((batch) => this.#place(batch));
+    // Every row pays for itself first. Otherwise one route's new requests would pay for the old ones of the next.
+    return placed.map((one) => pay(one, (keys) => keys)).map((one) => pay(one, ([, kind]) => [kind]).batch);
   }
 
   #add({ process, processStartedAt }: Batch): Process {
@@ -89,25 +112,18 @@ export class AlreadyCounted {
     return this.#known.get(batch.process) ?? null;
   }
 
-  #rest(batch: Batch): Batch {
+  #place(batch: Batch): Placed {
     const process = this.#processOf(batch);
+    const newId = `${this.until}/${batch.process}`;
     if (!process) {
       const isNew = batch.from === null && (batch.processStartedAt ?? 0) >= this.until - START_JITTER_MS;
-      return { ...batch, process: `${this.until}/${batch.process}`, from: isNew ? this.until : batch.from };
+      return { batch: { ...batch, process: newId, from: isNew ? this.until : batch.from } };
     }
     const known = { ...batch, process: process.id, from: batch.from ?? this.until };
-    if ((batch.from ?? 0) >= this.until) return known;
+    if ((batch.from ?? 0) >= this.until) return { batch: known };
     // Counters that are lower than before were reset, or are another replica's. They hold no old failures.
     if (batch.from === null && totalOf(batch.rows) < process.total)
-      return { ...known, process: `${this.until}/${batch.process}`, rows: batch.rows.filter(isServerError) };
-    const pay = (keys: string[], count: number): number =>
-      Math.min(
-        ...keys.map((key) => {
-          const paid = Math.min(count, process.owed.get(key) ?? 0);
-          addTo(process.owed, key, -paid);
-          return count - paid;
-        }),
-      );
-    return { ...known, rows: batch.rows.map((row) => mapCounts(row, pay)).filter(({ count }) => count > 0) };
+      return { batch: { ...known, process: newId, rows: batch.rows.filter(isServerError) } };
+    return { batch: known, owed: process.owed };
   }
 }

@@ -1,0 +1,75 @@
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { AlreadyCounted } from '../../src/run/already-counted.js';
+
+const READ_EVERY_MS = 10_000;
+const START = Date.UTC(2026, 0);
+const endOf = (step) => START + (step + 1) * READ_EVERY_MS;
+
+const row = fc.record({
+  path: fc.constantFrom('/cart', '/pay', '/healthz'),
+  status: fc.constantFrom(200, 201, 404, 500, 503),
+  count: fc.integer({ min: 1, max: 50 }),
+});
+/** What was served between two reads. */
+const step = fc.array(row, { maxLength: 6 });
+/** For each process of the verifier, the steps that it sees for the first time. */
+const lives = fc.array(fc.array(step, { minLength: 1, maxLength: 4 }), { minLength: 2, maxLength: 4 });
+
+const keyOf = ({ path, status }) => `${path} ${status}`;
+
+function totals(rows, by = keyOf) {
+  const sums = {};
+  for (const one of rows) sums[by(one)] = (sums[by(one)] ?? 0) + one.count;
+  return sums;
+}
+
+const merged = (rows) =>
+  Object.entries(totals(rows)).map(([key, count]) => ({ ...rows.find((one) => keyOf(one) === key), count }));
+
+const batchOf = (from, to, rows) => ({ process: '1', processStartedAt: START, from, to, rows: merged(rows) });
+const batchOfStep = (rows, index) => batchOf(endOf(index - 1), endOf(index), rows);
+
+/** What a newly opened source reports at its first read, of all steps so far. */
+const SOURCES = {
+  'a metrics page': (steps) => [batchOf(null, endOf(steps.length - 1), steps.flat())],
+  'a log': (steps) => steps.map(batchOfStep),
+};
+
+/** The rows that a run counts over all its lives. The first step of each is served while no process looks. */
+function counted(firstRead, allLives, nameIn = (path) => path) {
+  const [reads, served] = [[], []];
+  for (const [life, steps] of allLives.entries()) {
+    const already = life > 0 && new AlreadyCounted(reads);
+    const named = (rows) => rows.map((one) => ({ ...one, path: nameIn(one.path, life) }));
+    for (const [index, rows] of steps.entries()) {
+      const last = served.push(rows) - 1;
+      const batches = index === 0 ? firstRead(served.map(named)) : [batchOfStep(named(rows), last)];
+      reads.push({ kind: 'requests', at: endOf(last), batches: already ? already.leaveOut(batches) : batches });
+    }
+  }
+  return reads.flatMap(({ batches }) => batches).flatMap(({ rows }) => rows);
+}
+
+test.each(Object.entries(SOURCES))('from %s, each request is counted once through any kills', (_, firstRead) => {
+  fc.assert(fc.property(lives, (all) => void expect(totals(counted(firstRead, all))).toEqual(totals(all.flat(2)))));
+});
+
+test.each(Object.entries(SOURCES))('from %s, paths that get other names are no new requests', (_, firstRead) => {
+  const kindOf = ({ status }) => (status < 400 ? 'good' : status);
+  fc.assert(
+    fc.property(lives, (all) => {
+      const rows = counted(firstRead, all, (path, life) => (path === '/healthz' ? path : `${path}/${life}`));
+      expect(totals(rows, kindOf)).toEqual(totals(all.flat(2), kindOf));
+    }),
+  );
+});
+
+test('of counters that were reset in between, only the failures count', () => {
+  const good = (count) => ({ path: '/cart', status: 200, count });
+  const failed = { path: '/cart', status: 500, count: 1 };
+  const already = new AlreadyCounted([
+    { kind: 'requests', at: endOf(0), batches: [batchOf(null, endOf(0), [good(40)])] },
+  ]);
+  expect(already.leaveOut([batchOf(null, endOf(1), [good(9), failed])])).toMatchObject([{ rows: [failed] }]);
+});
