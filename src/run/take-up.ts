@@ -11,12 +11,13 @@ import { deadlineOf } from '../core/policy.js';
 import { RULES } from '../core/rules.js';
 import type { Environment } from '../kit/environment.js';
 import { Shared } from '../kit/shared.js';
+import type { Source } from '../kit/source.js';
 import { readKey } from '../store/attestation.js';
 import { OBSERVATIONS } from '../store/layout.js';
 import { type ObservationsSoFar, reopenObservations } from '../store/observation-log.js';
 import { RunFolder } from '../store/run-folder.js';
 import { Claim, runsUnderWay, type Ticket, type UnderWay } from '../store/under-way.js';
-import { conduct, type Listeners, type Result } from './conduct.js';
+import { conduct, type Listeners, type Ready, type Result } from './conduct.js';
 import { resumedSources } from './resumed-sources.js';
 import { openSources, setupOf } from './sources.js';
 
@@ -79,37 +80,50 @@ export async function closeRun(out: string, underWay: UnderWay): Promise<void> {
   if (run) await close(run, underWay.ticket, DIED);
 }
 
+/** Undefined for a run that came with no way to load its config. */
+async function prepare(
+  { config, sign }: Ticket,
+  { out, env }: TakingUp,
+  shared: Shared,
+): Promise<Pick<Ready, 'loaded' | 'sources' | 'key'> | undefined> {
+  if (!config) return undefined;
+  const loaded = await loadConfig(config.file ?? {}, { env, overrides: config.overrides });
+  const key = sign === undefined ? undefined : await readKey(sign, 'private');
+  return { loaded, key, sources: await openSources(setupOf(loaded, shared), out) };
+}
+
 /**
- * Null if another process has the run, or if it could only be closed. A config that cannot be loaded throws, and leaves
- * the run for a caller with the right environment.
+ * Null if another process has the run, or if it could only be closed. Until the run's timeout, a config, key or source
+ * that cannot be opened throws, and leaves the run for a caller with the right environment.
  */
-export async function takeUp(
-  underWay: UnderWay,
-  { out, env, shared: given, ...listeners }: TakingUp,
-): Promise<Result | null> {
+export async function takeUp(underWay: UnderWay, takingUp: TakingUp): Promise<Result | null> {
   const { ticket } = underWay;
-  const load = (): Promise<Loaded> | undefined =>
-    ticket.config && loadConfig(ticket.config.file ?? {}, { env, overrides: ticket.config.overrides });
-  const loaded = Date.now() < ticket.deadline ? await load() : await load()?.catch(() => undefined);
-  if (!loaded) return closeRun(out, underWay).then(() => null);
-  const shared = given ?? new Shared();
+  const { out, shared = new Shared() } = takingUp;
+  let unused: Source[] = [];
   try {
-    const key = ticket.sign === undefined ? undefined : await readKey(ticket.sign, 'private');
-    const opened = await openSources(setupOf(loaded, shared), out);
+    const prepared = await prepare(ticket, takingUp, shared).catch((error) =>
+      Date.now() < ticket.deadline ? Promise.reject(error) : undefined,
+    );
+    if (!prepared) return await closeRun(out, underWay).then(() => null);
+    const { loaded, key } = prepared;
+    unused = prepared.sources;
     const run = await reopen(out, underWay);
     if (!run) return null;
     const { policy, facts, folder, lastAt } = run;
     const obstacle = obstacleTo(run, loaded);
     if (obstacle) {
       const result = { loaded, ...(await close(run, ticket, obstacle)) };
-      await listeners.onResult?.(result);
+      await takingUp.onResult?.(result);
       return result;
     }
-    const sources = resumedSources(opened, policy, facts, run.observations.splice(0));
+    const sources = resumedSources(prepared.sources, policy, facts, run.observations.splice(0));
+    unused = unused.filter(({ id }) => !sources.some((source) => source.id === id));
     run.record({ source: 'run', kind: 'pause', resumed: true, began: lastAt, at: Date.now() });
-    return await conduct({ loaded, policy, sources, folder, key, facts }, listeners);
+    return await conduct({ loaded, policy, sources, folder, key, facts }, takingUp);
   } finally {
-    if (!given) await shared.close();
+    // Other runs of this process would wait for them, to share a test event.
+    await Promise.all(unused.map((source) => source.close?.()));
+    if (!takingUp.shared) await shared.close();
   }
 }
 
