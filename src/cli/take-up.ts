@@ -1,8 +1,9 @@
 // The process that `wait` starts in the background for a run whose own has ended.
+import { AfterActions } from '../report/after-actions.js';
 import { tellStarter } from '../run/background.js';
 import { takeUp } from '../run/take-up.js';
 import { runsUnderWay } from '../store/under-way.js';
-import { AfterActions, type AfterFlags } from './afterwards.js';
+import type { AfterFlags } from './afterwards.js';
 import { interruptible } from './exit.js';
 import { publish } from './publish.js';
 
