@@ -26,8 +26,8 @@ export interface RunOptions {
   out?: string;
   task?: string;
   claim?: string;
-  /** The commit that the record is about. The default is the working folder's. */
-  commit?: string;
+  /** The commit that the record is about. The default is the working folder's, and null is none. */
+  commit?: string | null;
   /** What people have answered to `human` checks, by id. */
   answers?: Record<string, string>;
   /** Who gave those answers. The default is the CI's user, or the system's. */
@@ -61,6 +61,7 @@ export function sinceOf(since: RunOptions['since'], now: number): number | null 
 
 export async function commitOf({ commit }: RunOptions, [first]: Loaded[]): Promise<string | null> {
   if (commit === undefined) return currentCommit(first?.env ?? {});
+  if (commit === null) return null;
   const found = await resolveCommit(commit);
   if (found === null) throw new UsageError(`--commit ${commit} is no SHA, and git does not know it`);
   return found;

@@ -27,6 +27,8 @@ export interface Run extends RunOptions, Listeners {
   shared?: Shared;
   /** Where the earlier runs are, if this one is stored elsewhere at first. */
   ledger?: string;
+  /** For one service: the name of its folder, from `newRunName`. */
+  name?: string;
 }
 
 function siblingsOf({ config }: Loaded, services: Loaded[]): string[] | undefined {
@@ -55,7 +57,11 @@ export async function verifyAll(configs: Loaded[], run: Run): Promise<Result[]> 
       })),
     );
     const canFail = await readFalsified(ledger).catch(() => undefined);
-    const ready = opened.map((one) => ({ ...one, key, folder: RunFolder.create(out, one.loaded.config.service) }));
+    const ready = opened.map((one) => ({
+      ...one,
+      key,
+      folder: RunFolder.create(out, one.loaded.config.service, run.name),
+    }));
     const occasion = { startedAt: Date.now(), since, commit, task, claim, answers, canFail };
     // One service's crash must not cost the others their documents.
     const runs = await Promise.allSettled(

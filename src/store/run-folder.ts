@@ -1,6 +1,6 @@
 // Writes one run: its observations as they come, then its document, and last its line in the ledger.
 
-import { type KeyObject, randomBytes } from 'node:crypto';
+import type { KeyObject } from 'node:crypto';
 import {
   appendFileSync,
   closeSync,
@@ -23,6 +23,7 @@ import { changeEncoder } from './changes.js';
 import { ATTESTATION, documentName, LEDGER, OBSERVATIONS, PROGRESS } from './layout.js';
 import { appendEntry, entryOfRun } from './ledger.js';
 import { LOG_FORMAT } from './observation-log.js';
+import { newRunName } from './run-name.js';
 import { Claim, type Ticket } from './under-way.js';
 import { markUnrecorded } from './unrecorded.js';
 
@@ -74,12 +75,8 @@ export class RunFolder {
     return folder;
   }
 
-  static create(out: string, service: string): RunFolder {
-    const time = new Date().toISOString().replace(/[-:]|\.\d+/g, '');
-    const folder = new RunFolder(
-      out,
-      `${time}-${service.replace(/[^\w-]+/g, '_').slice(0, 40)}-${randomBytes(4).toString('hex')}`,
-    );
+  static create(out: string, service: string, name = newRunName(service)): RunFolder {
+    const folder = new RunFolder(out, name);
     try {
       mkdirSync(out, { recursive: true });
       closeSync(openSync(join(out, LEDGER), 'a'));
