@@ -11,8 +11,11 @@ export class Shared {
   #recent = new Map<string, Recent>();
   #closers: (() => unknown)[] = [];
   #stop = new AbortController();
+  #lasting: Shared | undefined;
 
-  constructor() {
+  /** Where `lasting` is given, it has the things that need closing: the connections and limiters. */
+  constructor(lasting?: Shared) {
+    this.#lasting = lasting;
     setMaxListeners(0, this.#stop.signal);
   }
 
@@ -22,6 +25,7 @@ export class Shared {
   }
 
   one<Thing>(key: string, create: () => Thing, close?: (thing: Thing) => unknown): Thing {
+    if (close && this.#lasting) return this.#lasting.one(key, create, close);
     if (!this.#things.has(key)) {
       const thing = create();
       this.#things.set(key, thing);
