@@ -13,6 +13,7 @@ import {
 } from 'node:fs';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
+import { getEnvironmentData, setEnvironmentData } from 'node:worker_threads';
 import { z } from 'zod';
 import { jsonOf } from '../kit/json.js';
 import { codeOf } from '../kit/usage-error.js';
@@ -22,8 +23,9 @@ const HEARTBEAT_MS = 2000;
 /** A claim that has not been touched for this long is abandoned, whatever has become of its process. */
 const STALE_MS = 15_000;
 const HOST = createHash('sha256').update(hostname()).digest('hex').slice(0, 8);
-/** In a container, a restarted process has the id of the one before it. */
-const INSTANCE = randomBytes(4).toString('hex');
+/** In a container, a restarted process has the id of the one before it. All threads of a process are one instance. */
+const INSTANCE = String(getEnvironmentData(PREFIX) ?? randomBytes(4).toString('hex'));
+setEnvironmentData(PREFIX, INSTANCE);
 
 const override = z.object({
   origin: z.string(),
