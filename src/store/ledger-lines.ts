@@ -1,6 +1,7 @@
 // Reads the ledger's lines as text. Parsing is what costs, so a line is parsed only when a reader gets to it.
-import { existsSync } from 'node:fs';
+import { createReadStream, existsSync, statSync } from 'node:fs';
 import { open } from 'node:fs/promises';
+import { text as textOf } from 'node:stream/consumers';
 import { jsonOf } from '../kit/json.js';
 import { MB, unreadable } from '../kit/text-input.js';
 
@@ -47,6 +48,19 @@ export async function* linesNewestFirst(file: string, hint: string): AsyncGenera
     }
   }
   for (const { bytes } of lines.sort((a, b) => a.at - b.at).reverse()) yield jsonOf(decoded(bytes).trim());
+}
+
+/** The whole lines in the file's last `bytes`, parsed. It costs the same however long the ledger is. */
+export async function lastLines(file: string, bytes: number): Promise<unknown[]> {
+  if (!existsSync(file)) return [];
+  const start = Math.max(0, statSync(file).size - bytes);
+  const tail = await textOf(createReadStream(file, { start })).catch((error) =>
+    Promise.reject(unreadable(file, error)),
+  );
+  return tail
+    .split('\n')
+    .slice(start > 0 ? 1 : 0)
+    .map((line) => jsonOf(line.trim()));
 }
 
 /** Each text that the first group of a global `pattern` finds, once. */

@@ -6,11 +6,13 @@ import { type ProofDocument, wasOnlyCutShort } from '../core/document.js';
 import { canonicalEnv } from '../core/environments.js';
 import { isTree } from '../kit/json.js';
 import { documentName, LEDGER } from './layout.js';
-import { distinctIn, linesNewestFirst } from './ledger-lines.js';
+import { distinctIn, lastLines, linesNewestFirst } from './ledger-lines.js';
 import { clearUnrecorded, unrecordedAt } from './unrecorded.js';
 
 const NEWLINE = 0x0a;
 const MOST_FAILURES = 20;
+/** A line is seldom a third as long. */
+const LONG_LINE_BYTES = 1024;
 
 export interface LedgerEntry
   extends Pick<ProofDocument, 'schema' | 'ran_at' | 'service' | 'env' | 'release' | 'outcome' | 'result' | 'commit'> {
@@ -69,6 +71,12 @@ export async function* entriesNewestFirst(
 ): AsyncGenerator<LedgerEntry> {
   for await (const entry of linesNewestFirst(join(out, LEDGER), hint))
     if (isLedgerEntry(entry) && keep(entry)) yield entry;
+}
+
+/** The entries that were added last, newest first. Only the end of the ledger is read. */
+export async function lastEntries(out: string, most: number): Promise<LedgerEntry[]> {
+  const entries = (await lastLines(join(out, LEDGER), most * LONG_LINE_BYTES)).filter(isLedgerEntry).slice(-most);
+  return entries.sort((a, b) => Date.parse(a.ran_at) - Date.parse(b.ran_at)).reverse();
 }
 
 export async function newestEntry(out: string, search?: Search): Promise<LedgerEntry | undefined> {
