@@ -3,6 +3,7 @@ import { VERSION } from '../kit/version.js';
 import { addAgentsCommands } from './commands/agents.js';
 import { addRecordsCommands } from './commands/records.js';
 import { examples } from './commands/registry.js';
+import { addServerCommand } from './commands/server.js';
 import { addVerifyingCommands } from './commands/verifying.js';
 import { EXIT } from './exit.js';
 
@@ -20,7 +21,7 @@ export async function runProgram(argv: string[]): Promise<number> {
     .exitOverride()
     .addHelpText('after', examples('prodproof demo', 'prodproof verify --release shop@2.0.0'));
 
-  for (const add of [addVerifyingCommands, addRecordsCommands, addAgentsCommands])
+  for (const add of [addVerifyingCommands, addRecordsCommands, addAgentsCommands, addServerCommand])
     add({ program, finish, own, guarded });
 
   try {

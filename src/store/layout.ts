@@ -3,6 +3,7 @@ export const DEFAULT_OUT = '.prodproof';
 export const LEDGER = 'ledger.jsonl';
 export const FALSIFIED = 'falsified.jsonl';
 export const UNRECORDED = 'unrecorded';
+export const REQUESTS = '.requests';
 export const OBSERVATIONS = 'observations.jsonl';
 export const ATTESTATION = 'attestation.sigstore.json';
 export const PROGRESS = 'progress.json';

@@ -1,19 +1,14 @@
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { chromium } from 'playwright-core';
 import { beforeAll, expect, test } from 'vitest';
 import { SCENARIO_NAMES, SCENARIOS } from '../../src/demo/scenarios.js';
+import { launchChromium } from '../support/browser.js';
 import { Production } from '../support/production.js';
-import { which } from '../support/programs.js';
-import { cleanUp, cli } from '../support/servers.js';
+import { cli } from '../support/servers.js';
 
 let browser;
 beforeAll(async () => {
-  browser = await chromium.launch({
-    executablePath: which('chromium'),
-    args: ['--disable-background-networking', '--disable-component-update', '--disable-quic'],
-  });
-  cleanUp(() => browser.close());
+  browser = await launchChromium();
 });
 
 async function open(folder, options) {

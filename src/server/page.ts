@@ -1,0 +1,59 @@
+// The page of runs: those under way with their progress, and the last that ended, each with a link to its report.
+import { join } from 'node:path';
+import { duration } from '../core/words.js';
+import { outcomeLabel } from '../report/headline.js';
+import { html, Markup } from '../report/html/markup.js';
+import { STYLE } from '../report/html/style.js';
+import { gistOf } from '../report/verdict.js';
+import { progressOf } from '../run/follow.js';
+import { type LedgerEntry, lastEntries } from '../store/ledger.js';
+import { readDocument } from '../store/stored-run.js';
+import { runsUnderWay, type UnderWay } from '../store/under-way.js';
+import type { Settings } from './settings.js';
+
+const MOST_ENDED = 50;
+const REFRESH_SECONDS = 5;
+
+const LIST_STYLE = new Markup(`
+.running { --tone: var(--data); }
+.stopped { --tone: var(--faint); }
+section.run { padding: .5rem 1rem; margin-bottom: .5rem; border-left: 6px solid var(--tone); }
+section.run p { margin: .1rem 0; }
+`);
+
+function underWayCard(out: string, underWay: UnderWay): Markup {
+  const { service, env, release, deadline } = underWay.ticket;
+  const { phase, elapsedMs, waitingFor, forecast = [] } = progressOf(out, underWay);
+  const left = duration(Math.max(0, deadline - Date.now()));
+  const state = underWay.isAbandoned ? 'stopped' : 'running';
+  const doing = underWay.isAbandoned
+    ? "No process has it now. If it stays so, see the server's log, or run `prodproof wait` for one that began elsewhere."
+    : [phase, waitingFor.join('; ')].filter(Boolean).join(': ');
+  return html`<section class="run ${state}"><h3><span class="status">${state}</span> ${release} in ${env}</h3>
+<p>${doing}</p>${forecast.map((line) => html`<p class="faint">${line}</p>`)}
+<p class="faint">${service}, for ${duration(elapsedMs)}, with at most ${left} to go. ${underWay.run}</p></section>\n`;
+}
+
+async function endedCard(out: string, entry: LedgerEntry): Promise<Markup> {
+  const { run, service, env, release, outcome } = entry;
+  const document = await readDocument(join(out, entry.document)).catch(() => undefined);
+  const title = document ? html`<a href="runs/${encodeURIComponent(run)}">${release}</a>` : release;
+  return html`<section class="run ${outcome}"><h3><span class="status">${document ? outcomeLabel(document) : outcome}</span> ${title} in ${env}</h3>
+<p>${document ? gistOf(document) : 'Its document is missing.'}</p><p class="faint">${service}, ${entry.ran_at.replace(/\.\d+/, '')}. ${run}</p></section>\n`;
+}
+
+export async function renderRuns({ out, mostRuns }: Settings): Promise<string> {
+  const underWay = runsUnderWay(out).reverse();
+  const running = underWay.map((one) => underWayCard(out, one));
+  const ended: Markup[] = [];
+  for (const entry of await lastEntries(out, MOST_ENDED)) ended.push(await endedCard(out, entry));
+  const none = html`<p class="faint">None.</p>`;
+  return html`<!doctype html>
+<html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="refresh" content="${REFRESH_SECONDS}"><title>prodproof: ${running.length} under way</title>
+<style>${STYLE}${LIST_STYLE}</style></head>
+<body><h1>prodproof</h1>
+<h2>Under way <span class="faint">${running.length} of at most ${mostRuns}</span></h2>${running.length > 0 ? running : none}
+<h2>Ended ${ended.length === MOST_ENDED && html`<span class="faint">the last ${MOST_ENDED}</span>`}</h2>${ended.length > 0 ? ended : none}</body></html>
+`.source;
+}

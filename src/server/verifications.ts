@@ -1,0 +1,104 @@
+// Finds the run that a request means, or starts it. What has ended is read from its folder, and not kept in memory.
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Outcome, ProofDocument } from '../core/document.js';
+import { list } from '../core/words.js';
+import { UsageError } from '../kit/usage-error.js';
+import { EVIDENCE, GAP_REPORT } from '../store/layout.js';
+import { isRunName, newRunName } from '../store/run-name.js';
+import { readDocument } from '../store/stored-run.js';
+import { runsUnderWay } from '../store/under-way.js';
+import { Refusal } from './http.js';
+import { Latest } from './latest.js';
+import { digestOfRequest, RequestIndex, type RunRequest } from './request-index.js';
+import type { RunnerThread } from './runner-thread.js';
+import type { Settings } from './settings.js';
+
+const MOST_UNSTORED = 1000;
+const RETRY_AFTER_SECONDS = 10;
+/** A run that ends, or changes hands, while it is looked for can be missed. */
+const LOOKS = 3;
+
+export interface Verification {
+  id: string;
+  outcome: Outcome | 'running';
+  document?: ProofDocument;
+  /** Where the document is stored. */
+  file?: string;
+}
+
+export class Verifications {
+  #settings: Settings;
+  #runner: RunnerThread;
+  #index: RequestIndex;
+  /** Requests that are being answered, by their digest. The same one at the same time gets the same answer. */
+  #pending = new Map<string, Promise<Verification>>();
+  /** Verdicts that a full disk did not take. */
+  #unstored = new Latest<Verification>(MOST_UNSTORED);
+
+  constructor(settings: Settings, runner: RunnerThread) {
+    this.#settings = settings;
+    this.#runner = runner;
+    this.#index = new RequestIndex(settings.out);
+  }
+
+  noteVerdict(id: string, document: ProofDocument): void {
+    if (this.#documentFileOf(id)) return;
+    // As with exit code 0, "verified" promises that the evidence is stored.
+    const { outcome } = document;
+    this.#unstored.set(id, outcome === 'verified' ? { id, outcome: 'unproven' } : { id, outcome, document });
+  }
+
+  async byId(id: string): Promise<Verification | undefined> {
+    if (!isRunName(id)) return undefined;
+    const { out } = this.#settings;
+    for (let look = 0; look < LOOKS; look += 1) {
+      if (this.#runner.underWay.has(id)) return { id, outcome: 'running' };
+      const file = this.#documentFileOf(id);
+      const document = file && (await readDocument(file));
+      if (document) return { id, outcome: document.outcome, document, file };
+      if (this.#unstored.has(id) || !existsSync(join(out, id))) return this.#unstored.get(id);
+      if (runsUnderWay(out, id).length > 0) return { id, outcome: 'running' };
+    }
+    return undefined;
+  }
+
+  find(request: RunRequest): Promise<Verification | undefined> {
+    const { configs } = this.#settings;
+    if (!configs.has(request.service))
+      throw new Refusal(404, `there is no such service. This server has: ${list([...configs.keys()], 20)}`);
+    return this.byId(this.#index.runOf(digestOfRequest(request)) ?? '');
+  }
+
+  findOrStart(request: RunRequest): Promise<Verification> {
+    const digest = digestOfRequest(request);
+    const answer =
+      this.#pending.get(digest) ??
+      this.find(request)
+        .then((found) => found ?? this.#start(request, digest))
+        .finally(() => this.#pending.delete(digest));
+    this.#pending.set(digest, answer);
+    return answer;
+  }
+
+  async #start({ service, release }: RunRequest, digest: string): Promise<Verification> {
+    const { mostRuns } = this.#settings;
+    if (this.#runner.load >= mostRuns)
+      throw new Refusal(429, `the limit of ${mostRuns} runs at once is reached (--max-runs)`, {
+        'retry-after': String(RETRY_AFTER_SECONDS),
+      });
+    const run = newRunName(service);
+    this.#index.remember(digest, run);
+    try {
+      await this.#runner.start({ run, service, release });
+    } catch (error) {
+      this.#index.forget(digest);
+      throw error instanceof UsageError ? new Refusal(400, error.message) : error;
+    }
+    return { id: run, outcome: 'running' };
+  }
+
+  #documentFileOf(id: string): string | undefined {
+    return [GAP_REPORT, EVIDENCE].map((name) => join(this.#settings.out, id, name)).find((file) => existsSync(file));
+  }
+}

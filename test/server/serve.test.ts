@@ -1,0 +1,253 @@
+import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, test } from 'vitest';
+import { killRuns, killRunsAfterTest, ownersIn } from '../support/background.js';
+import { criterion, expectOutcome, HOSTILE, RELEASE } from '../support/production.js';
+import { cli, listen, until } from '../support/servers.js';
+import { quietProduction, runsIn, SHOP, startServer, TOKEN } from '../support/serving.js';
+
+const ledgerOf = (world) => readFileSync(join(world.out, 'ledger.jsonl'), 'utf8').split('\n').filter(Boolean);
+
+test('the same service, release and key give the same run, at once and after a restart', async () => {
+  const world = await quietProduction();
+  const server = await startServer(world);
+  expect(server.log).toMatch(/http:\/\/127\.0\.0\.1:\d+ for shop\nAt most 250 runs at once, and 16 KB/);
+  const answers = await Promise.all(Array.from({ length: 10 }, () => server.post({ key: 'a' })));
+  const { id } = answers[0];
+  expect(answers).toEqual(Array(10).fill({ id, outcome: 'running' }));
+  expect(await server.ask(`/v1/verifications/${id}`)).toEqual({ status: 200, body: { id, outcome: 'running' } });
+  world.serve('/checkout', 200, 30);
+  const document = await server.verdict(id);
+  expect(document).toMatchObject({ outcome: 'verified', run: id, release: RELEASE, commit: null });
+  const { body: metrics } = await server.ask('/metrics');
+  expect(metrics).toContain('prodproof_verdicts_total{service="shop",outcome="verified"} 1\n');
+  expect(metrics).toContain('prodproof_runs_under_way 0\n');
+  expect(metrics).toContain('prodproof_requests{service="shop",env="prod"} 30\n');
+  expect((await server.stop()).code).toBe(0);
+
+  const again = await startServer(world);
+  expect(await again.post({ key: 'a' })).toEqual({ id, outcome: 'verified' });
+  expect(await again.verdict(id)).toEqual(document);
+  const others = [await again.post({ key: 'b' }), await again.post(), await again.post({ release: 'shop@3.0.0' })];
+  expect(new Set([id, ...others.map((one) => one.id)]).size).toBe(4);
+  expect(runsIn(world)).toHaveLength(4);
+  await again.stop();
+});
+
+test.each(['SIGTERM', 'SIGKILL'])('after %s the next start goes on, and counts each request once', async (signal) => {
+  const world = await quietProduction();
+  const server = await startServer(world);
+  const { id } = await server.post();
+  world.serve('/checkout', 200, 12);
+  await server.shows('traffic 12/20');
+  expect((await server.stop(signal)).code).toBe(signal === 'SIGTERM' ? 0 : null);
+  expect([existsSync(join(world.out, id, 'gap-report.json')), ledgerOf(world)]).toEqual([false, []]);
+  world.serve('/checkout', 200, 8);
+  const again = await startServer(world);
+  expect((await again.post()).id).toBe(id);
+  const document = await again.verdict(id);
+  expectOutcome(document, 'verified');
+  expect(criterion(document, 'traffic').evidence.requests).toBe(20);
+  await again.stop();
+  expect([ledgerOf(world).length, ownersIn(world.out)]).toEqual([1, []]);
+});
+
+test("it takes up a run that is abandoned later, but not the command line's", async () => {
+  const world = await quietProduction();
+  killRunsAfterTest(world.out);
+  const args = ['verify', '--detach', '--config', 'services', '--release', RELEASE];
+  const detached = (await cli(args, { cwd: world.dir, env: world.env })).stdout.trim();
+  await killRuns(world.out);
+  const [first, second] = [await startServer(world), await startServer(world)];
+  const { id } = await first.post();
+  expect(await second.post()).toEqual({ id, outcome: 'running' });
+  await first.stop('SIGKILL');
+  world.serve('/checkout', 500);
+  expectOutcome(await second.verdict(id), 'failed', 'errors:server_errors');
+  expect(second.log).not.toContain(detached);
+  await second.stop();
+});
+
+describe('a run that can only be closed is unproven', () => {
+  test('when its config has changed', async () => {
+    const world = await quietProduction();
+    const server = await startServer(world);
+    const { id } = await server.post();
+    await server.stop();
+    world.config.traffic.minRequests = 1;
+    world.save('services/shop.yaml');
+    world.serve('/checkout', 200, 50);
+    const again = await startServer(world);
+    expect((await again.verdict(id)).interrupted).toContain('config has changed');
+    expect(await again.post()).toEqual({ id, outcome: 'unproven' });
+  });
+
+  test('at its timeout, when its config is gone', async () => {
+    const world = await quietProduction((one) => Object.assign(one.config, { timeout: '6s' }));
+    const server = await startServer(world);
+    const { id } = await server.post();
+    await server.stop();
+    renameSync(join(world.dir, 'services/shop.yaml'), join(world.dir, 'services/renamed.yaml'));
+    const again = await startServer(world);
+    expect(await again.verdict(id)).toMatchObject({ outcome: 'unproven', interrupted: 'its process ended' });
+  });
+});
+
+test('a request whose run never began, or was deleted, starts a new one', async () => {
+  const world = await quietProduction();
+  const server = await startServer(world);
+  const { id } = await server.post();
+  await server.stop();
+  rmSync(join(world.out, `.running.${id}.nobody`));
+  const again = await startServer(world);
+  expect((await again.ask(`/v1/verifications/${id}`)).status).toBe(404);
+  expect(await again.post()).toEqual({ id: expect.not.stringContaining(id), outcome: 'running' });
+  await again.stop();
+});
+
+test.each([
+  [[], false],
+  [['--after'], true],
+])('with the flags %j, after runs: %s, and never gets the token', async (flags, runs) => {
+  const world = await quietProduction((one) =>
+    Object.assign(one.config, { after: { failed: 'sleep 0.3; echo "rolled back [$PRODPROOF_SERVER_TOKEN]"' } }),
+  );
+  world.error();
+  const server = await startServer(world, flags);
+  const { id } = await server.post();
+  expectOutcome(await server.verdict(id), 'failed');
+  const { stderr } = await server.stop();
+  expect(world.written().includes('rolled back []')).toBe(runs);
+  for (const secret of [TOKEN, world.tracker.token]) expect(stderr + world.written()).not.toContain(secret);
+});
+
+test('every route but /healthz needs the token, and a password is good only for reading', async () => {
+  const world = await quietProduction();
+  const server = await startServer(world);
+  const flagger = { metadata: { ...SHOP, token: 'wrong' } };
+  const routes = [
+    ['/'],
+    [`/?token=${TOKEN}`],
+    ['/metrics'],
+    ['/runs/a'],
+    ['/v1/verifications/a'],
+    ['/v1/verifications', SHOP],
+    ['/v1/verifications', { ...SHOP, metadata: { token: TOKEN } }],
+    ['/v1/flagger/rollback', flagger],
+    ['/v1/flagger/confirm-promotion', 'no JSON'],
+  ];
+  for (const headers of [{}, { authorization: 'Bearer ' }, { authorization: `Bearer ${TOKEN}x` }])
+    for (const [path, body] of routes)
+      expect([path, (await server.ask(path, body, headers)).status]).toEqual([path, 401]);
+  const basic = { authorization: `Basic ${btoa(`anyone:${TOKEN}`)}` };
+  expect((await server.ask('/', undefined, basic)).status).toBe(200);
+  expect((await server.ask('/v1/verifications', SHOP, basic)).status).toBe(401);
+  expect(await server.ask('/healthz', undefined, {})).toEqual({ status: 200, body: { status: 'ok' } });
+  expect(runsIn(world)).toEqual([]);
+});
+
+test('a wrong request is refused in JSON, and leaves nothing behind', async () => {
+  const world = await quietProduction();
+  const server = await startServer(world);
+  for (const [path, body, status, said] of [
+    ['/v1/verifications', '{"service"', 400, 'not JSON'],
+    ['/v1/verifications', { service: 'shop' }, 400, 'release is missing'],
+    ['/v1/verifications', { ...SHOP, url: world.url }, 400, 'Unrecognized key'],
+    ['/v1/verifications', { ...SHOP, release: '' }, 400, 'release must not be empty'],
+    ['/v1/verifications', { ...SHOP, release: HOSTILE }, 400, 'control character'],
+    ['/v1/verifications', { ...SHOP, service: '../services/shop.yaml' }, 404, 'This server has: shop'],
+    ['/v1/verifications', { ...SHOP, key: 'k'.repeat(17_000) }, 413, 'limit of 16 KB'],
+    ['/v1/verifications', undefined, 405, 'takes POST'],
+    ['/v1/verifications/..%2Fservices', undefined, 404, 'no such run'],
+    ['/v1/flagger/rollback', { metadata: { service: 'shop' } }, 400, 'metadata.release is missing'],
+    ['/verify', SHOP, 404, 'no such route'],
+  ])
+    expect(await server.ask(path, body)).toEqual({ status, body: { error: expect.stringContaining(said) } });
+  const unannounced = await fetch(`${server.url}/v1/flagger/rollback`, {
+    method: 'POST',
+    body: new Blob(['x'.repeat(17_000)]).stream(),
+    duplex: 'half',
+  });
+  expect(unannounced.status).toBe(413);
+  expect([runsIn(world), readdirSync(join(world.out, '.requests'))]).toEqual([[], []]);
+  expect((await server.ask('/metrics')).body).toContain('prodproof_refusals_total{code="413"} 2\n');
+});
+
+test('past --max-runs it refuses new runs, answers for the others, and has room again after a verdict', async () => {
+  const world = await quietProduction();
+  const server = await startServer(world, ['--max-runs', '2']);
+  const ask = (key) => server.ask('/v1/verifications', { ...SHOP, key });
+  const answers = await Promise.all(['a', 'b', 'c', 'd'].map(ask));
+  expect(answers.map(({ status }) => status).sort()).toEqual([200, 200, 429, 429]);
+  const kept = answers.findIndex(({ status }) => status === 200);
+  expect(await ask('abcd'[kept])).toEqual(answers[kept]);
+  expect(await server.ask('/v1/flagger/rollback', { checksum: 'e', metadata: SHOP })).toEqual({
+    status: 409,
+    body: { error: 'the limit of 2 runs at once is reached (--max-runs)' },
+  });
+  world.serve('/checkout', 200, 30);
+  await until(async () => (await ask('f')).status === 200, 'room');
+  await server.stop();
+});
+
+test('a failure that cannot be stored is still told, and a pass is not', async () => {
+  const world = await quietProduction();
+  const server = await startServer(world);
+  const withoutRoom = async (key) => {
+    const { id } = await server.post({ key });
+    // A full disk, as far as this run can tell.
+    rmSync(join(world.out, id), { recursive: true });
+    writeFileSync(join(world.out, id), '');
+    return id;
+  };
+  const outcomeOf = (key) =>
+    until(async () => {
+      const answer = await server.post({ key });
+      return answer.outcome !== 'running' && answer;
+    });
+  const good = await withoutRoom('good');
+  world.serve('/checkout', 200, 30);
+  expect(await outcomeOf('good')).toEqual({ id: good, outcome: 'unproven' });
+  world.config.traffic.minRequests = 1000;
+  world.save('services/shop.yaml');
+  const bad = await withoutRoom('bad');
+  world.error();
+  expect(await outcomeOf('bad')).toEqual({ id: bad, outcome: 'failed' });
+});
+
+test('the page lists the last 50 runs of a long ledger, and says which have lost their document', async () => {
+  const world = await quietProduction();
+  mkdirSync(world.out);
+  const line = (_, index) =>
+    JSON.stringify({
+      ...{ ran_at: new Date(index * 1000).toISOString(), service: 'shop', env: 'prod', outcome: 'verified' },
+      ...{ release: `shop@${index}`, run: `run-${index}`, document: `run-${index}/evidence.json` },
+    });
+  writeFileSync(join(world.out, 'ledger.jsonl'), `${Array.from({ length: 2000 }, line).join('\n')}\n{"torn`);
+  const { body } = await (await startServer(world)).ask('/');
+  expect(body.match(/shop@\d+/g)).toEqual(Array.from({ length: 50 }, (_, index) => `shop@${1999 - index}`));
+  expect(body).toContain('Its document is missing.');
+});
+
+test('it does not start without a token, a good config, a folder and its port', async () => {
+  const world = await quietProduction();
+  mkdirSync(join(world.dir, 'twice'));
+  for (const name of ['twice/a.yaml', 'twice/b.yaml']) world.save(name);
+  writeFileSync(join(world.dir, 'wrong.yaml'), 'stableFro: 1s');
+  const { port } = await listen(() => {});
+  for (const [flags, said, token = TOKEN] of [
+    [[], 'PRODPROOF_SERVER_TOKEN is not set', ' '],
+    [['--listen', 'localhost'], '--listen must be HOST:PORT'],
+    [['--listen', `127.0.0.1:${port}`], 'EADDRINUSE'],
+    [['--max-runs', '0'], '--max-runs must be'],
+    [['--config', 'twice'], 'are both for shop'],
+    [['--config', 'wrong.yaml'], 'Did you mean stableFor?'],
+    [['--out', 'wrong.yaml'], 'cannot write to wrong.yaml'],
+  ]) {
+    const { code, stderr } = await cli(['serve', '--config', 'services', '--listen', '0', ...flags], {
+      cwd: world.dir,
+      env: { ...world.env, PRODPROOF_SERVER_TOKEN: token },
+    });
+    expect([code, stderr]).toEqual([2, expect.stringContaining(said)]);
+  }
+});
