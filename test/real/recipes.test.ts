@@ -4,11 +4,15 @@ import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { startCluster } from '../support/cluster.js';
-import { Production, RELEASE } from '../support/production.js';
+import { recipe } from '../support/controllers.js';
+import { useExample } from '../support/examples.js';
+import { expectOutcome, Production, RELEASE } from '../support/production.js';
 import { daemon, run } from '../support/programs.js';
-import { freePort, scratch } from '../support/servers.js';
+import { startPrometheus } from '../support/prometheus.js';
+import { freePort, scratch, until } from '../support/servers.js';
+import { startServer } from '../support/serving.js';
 
-describe('Jobs', () => {
+describe('in a cluster', () => {
   let cluster;
   beforeAll(async () => {
     cluster = await startCluster();
@@ -52,6 +56,58 @@ describe('Jobs', () => {
       spec.containers[0].args.map((arg) => arg.replace('=/config/', '=').replace('=/records', '=records')),
     );
     expect([code, JSON.parse(stdout)]).toMatchObject([exit, { outcome: 'unproven', release: RELEASE }]);
+  });
+
+  test("the server's manifests are valid, its Pod is restricted, and it verifies a canary with the example's config", async () => {
+    const file = 'examples/server/deployment.yaml';
+    await cluster.kubectl(['-n', 'shop', 'apply', '--validate=strict', '-f', file]);
+    // The controllers make the Pod only if its service account exists and its security settings are admitted.
+    const podsOf = async (selector) =>
+      JSON.parse(await cluster.kubectl(['-n', 'shop', 'get', 'pods', '-l', selector, '-o', 'json'])).items;
+    const { Service, PersistentVolumeClaim } = recipe('deployment.yaml');
+    const [{ spec }] = await until(async () => {
+      const pods = await podsOf(`app=${Service.spec.selector.app}`);
+      return pods.length > 0 && pods;
+    }, "the server's Pod");
+    const [{ args, env, ports, readinessProbe, livenessProbe, volumeMounts }] = spec.containers;
+    const records = volumeMounts.find(({ mountPath }) => args.includes(`--out=${mountPath}`));
+    expect(spec.volumes.find(({ name }) => name === records.name).persistentVolumeClaim.claimName).toBe(
+      PersistentVolumeClaim.metadata.name,
+    );
+    const [{ port, targetPort }] = Service.spec.ports;
+    const listen = `--listen=0.0.0.0:${ports.find(({ name }) => name === targetPort).containerPort}`;
+    expect(args).toContain(listen);
+    const { AnalysisTemplate, Rollout } = recipe('argo-rollouts.yaml');
+    const callers = [
+      AnalysisTemplate.spec.metrics[0].provider.web,
+      ...recipe('flagger.yaml').Canary.spec.analysis.webhooks,
+    ];
+    for (const { url } of callers) expect(new URL(url).host).toBe(`${Service.metadata.name}.shop:${port}`);
+    const serverToken = env.find(({ name }) => name === 'PRODPROOF_SERVER_TOKEN').valueFrom;
+    expect(AnalysisTemplate.spec.args.find(({ name }) => name === 'token').valueFrom).toEqual(serverToken);
+
+    const space = await cluster.namespace();
+    await space.create('deployment', 'shop:2.0.0');
+    await space.ready('shop:2.0.0');
+    const world = await Production.open();
+    world.env.KUBECONFIG = space.kubeconfig;
+    world.seriesOf = (path, status) => `path="${path}",status="${status}",release="${RELEASE}"`;
+    const prometheus = await startPrometheus({ shop: [world.url] });
+    await prometheus.scraped('shop');
+    useExample(world, 'examples/server/services/shop', {
+      [`http://${Rollout.spec.strategy.canary.canaryService}.shop`]: world.url,
+      'http://prometheus.monitoring:9090': prometheus.url,
+      'namespace: shop, rollout: shop': `namespace: ${space.name}, deployment: web`,
+    });
+    mkdirSync(join(world.dir, 'config'));
+    world.save('config/shop.yaml');
+    const here = args.map((arg) => (arg === listen ? '--listen=0' : arg.replace('=/', '=')));
+    const server = await startServer(world, [], here);
+    for (const { httpGet } of [readinessProbe, livenessProbe])
+      expect((await server.ask(httpGet.path, undefined, {})).status).toBe(200);
+    const { id } = await server.post();
+    expectOutcome(await world.withUsers(() => server.verdict(id)), 'verified');
+    expect((await server.stop()).code).toBe(0);
   });
 });
 

@@ -3,7 +3,7 @@ import { parse } from 'yaml';
 
 /** Gives `world` a shipped example as its config, with only the addresses replaced and the waits shortened. */
 export function useExample(world, name, replacements = {}) {
-  let text = readFileSync(`config/examples/${name}.yaml`, 'utf8');
+  let text = readFileSync(`${name.includes('/') ? '' : 'config/examples/'}${name}.yaml`, 'utf8');
   for (const [from, to] of Object.entries({ 'https://shop.example.com': world.url, ...replacements }))
     text = text.replaceAll(from, to);
   const example = parse(text);
