@@ -3,8 +3,8 @@
 # OOM kills, which Argo does not, name the Rollout in that config: containers: [{ kubernetes: { rollout: web } }].
 #
 # Argo reads only whether the Job passed, and aborts the rollout if not. So --fail-on lets only "failed" do that:
-# an unproven or blocked release goes on. Set after.webhook in the config to hear of it, or add a pause step after
-# the analysis. To abort on those too, remove the flag.
+# an unproven or blocked release goes on. Set after.webhook in the config to hear of it. To abort on those too, remove
+# the flag. To pause on them, use ../../examples/server/argo-rollouts.yaml in place of this file.
 #
 # Argo deletes old Jobs. The record is the one line of the log that starts with "{", so it lasts as long as your
 # logs do; or make `records` a persistent volume.
