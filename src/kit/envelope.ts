@@ -61,8 +61,8 @@ async function post({ setup, config }: Destination, dsn: string): Promise<{ id: 
     });
     if (!client.getTransport())
       reject(
-        new Gap('misconfigured', 'the Sentry SDK does not accept the DSN', {
-          next: 'Correct tracker.sentry.dsn or SENTRY_DSN.',
+        new Gap('misconfigured', 'the DSN for the test event is not valid', {
+          next: 'Correct the DSN in the config, its variable or the project. It has the form https://KEY@HOST/NUMBER.',
         }),
       );
     const scope = new Scope();
