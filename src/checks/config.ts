@@ -4,7 +4,7 @@ import type { CheckInfo } from '../core/policy.js';
 import { duration, exactText, flag, listOf, parsed, refuse, text, whole } from '../kit/values.js';
 import { requestShape } from '../probes/config.js';
 
-const TYPES = ['cmd', 'file', 'http', 'human'] as const;
+const TYPES = ['cmd', 'file', 'http', 'scope', 'human'] as const;
 
 const step = z.strictObject({ ...requestShape, times: whole(1, 1000).prefault(1).describe('How often to send it.') });
 type StepInput = z.input<typeof step>;
@@ -29,6 +29,13 @@ const checkSchema = z
       )
       .optional()
       .describe('A request, or a list to send in order.'),
+    scope: listOf(text)
+      .refine((globs) => globs.length > 0, 'needs at least one glob')
+      .optional()
+      .describe("Globs, from the config file's folder, that every changed or untracked file must match."),
+    base: text
+      .optional()
+      .describe('For scope: the branch or commit that the work started from. The default is the main branch.'),
     human: text.optional().describe('A question for a person. The answer is recorded, and is never proof.'),
     contains: listOf(exactText)
       .prefault([])
@@ -42,7 +49,7 @@ const checkSchema = z
       .enum(['failed', 'unproven'])
       .optional()
       .describe(
-        'The outcome if it does not hold. The default is unproven for file and human, and failed for the rest.',
+        'The outcome if it does not hold. The default is unproven for file, scope and human, and failed for the rest.',
       ),
     timeout: duration('10ms').optional().describe("For cmd. The default is the run's."),
   })
@@ -50,7 +57,8 @@ const checkSchema = z
     (check) => TYPES.filter((type) => check[type] !== undefined).length === 1,
     `needs exactly one of ${TYPES.join(', ')}`,
   )
-  .refine(({ status, http }) => !status || http, { path: ['status'], message: 'is only for an http check' });
+  .refine(({ status, http }) => !status || http, { path: ['status'], message: 'is only for an http check' })
+  .refine(({ base, scope }) => !base || scope, { path: ['base'], message: 'is only for a scope check' });
 
 export const checksSchema = listOf(checkSchema).superRefine((checks, context) => {
   const twice = checks.findIndex((check, index) => checks.findIndex((other) => other.id === check.id) < index);
@@ -66,6 +74,6 @@ export function infoOf(check: CheckConfig): CheckInfo {
     type,
     required: check.required,
     onFail: check.onFail,
-    subject: check.cmd ?? check.file ?? check.human ?? check.http?.at(-1)?.url ?? '',
+    subject: check.cmd ?? check.file ?? check.human ?? check.scope?.join(', ') ?? check.http?.at(-1)?.url ?? '',
   };
 }

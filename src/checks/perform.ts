@@ -1,4 +1,4 @@
-// Carries out one cmd, file or http check.
+// Carries out one cmd, file, scope or http check.
 import { resolve } from 'node:path';
 import type { ReadingOf, Sent } from '../core/observations.js';
 import { plural } from '../core/words.js';
@@ -11,6 +11,7 @@ import { mismatch, saysDown } from '../probes/answer.js';
 import { isHealthPage } from '../probes/health.js';
 import { visitorFor } from '../probes/visit.js';
 import type { CheckConfig } from './config.js';
+import { checkScope } from './scope.js';
 
 const FILE_LIMIT_BYTES = 16 * MB;
 /** The shell's codes for a program that is not executable, and for one that is not there. */
@@ -123,5 +124,7 @@ function sequence(steps: NonNullable<CheckConfig['http']>, check: CheckConfig, s
 export function performerOf(check: CheckConfig, setup: Setup): Performer | null {
   if (check.cmd !== undefined) return command(check.cmd, check, setup);
   if (check.file !== undefined) return file(check.file, check, setup);
+  const { scope, base } = check;
+  if (scope) return () => checkScope(setup.dir, scope, base);
   return check.http ? sequence(check.http, check, setup) : null;
 }

@@ -7,7 +7,8 @@ import { attach } from './attach.js';
 import type { CheckConfig } from './config.js';
 import { type Performer, performerOf } from './perform.js';
 
-function reproduceOf({ cmd, file, http = [] }: CheckConfig): string {
+function reproduceOf({ cmd, file, scope, base, http = [] }: CheckConfig): string {
+  if (scope) return `git diff --name-only --merge-base ${quote(base ?? 'origin/HEAD')}; git status --short`;
   if (file !== undefined) return `cat ${quote(file)}`;
   return (
     cmd ??

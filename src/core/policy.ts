@@ -28,7 +28,7 @@ const sourceInfo = z.object({
 
 const checkInfo = z.object({
   id: z.string(),
-  type: z.enum(['cmd', 'file', 'http', 'human']),
+  type: z.enum(['cmd', 'file', 'http', 'scope', 'human']),
   required: z.boolean(),
   /** The command, file, URL or question. */
   subject: z.string(),

@@ -38,7 +38,7 @@ function judgeHuman({ policy }: Case, check: CheckInfo): Finding {
 
 /** A check that finds fault with a file or a wording says nothing about production. */
 const condemns = ({ policy }: Case, { type, onFail }: CheckInfo): boolean =>
-  onFail ? onFail === 'failed' : type !== 'file' || !applies(policy, 'rollbackNeedsEvidence');
+  onFail ? onFail === 'failed' : type !== 'scope' && (type !== 'file' || !applies(policy, 'rollbackNeedsEvidence'));
 
 /** Another release may have answered the check, which the next probe would show. */
 const isConfirmed = ({ policy, facts, timedOut }: Case, at: number): boolean =>

@@ -9,6 +9,7 @@ import { runShell } from '../../kit/shell.js';
 import type { Setup } from '../../kit/source.js';
 import type { RunSetup } from '../../run/sources.js';
 import { againstNoPath } from './requests.js';
+import { falsifyScope } from './scope.js';
 import type { Trial } from './trial.js';
 
 /** Why the check could not pass in the project's folder either. It is not run there, since it may change things. */
@@ -34,6 +35,7 @@ async function flaw({ cmd, file }: CheckConfig, seen: Performed, setup: Setup): 
 
 async function falsifyCheck(check: CheckConfig, setup: Setup): Promise<Trial> {
   const topic = check.id;
+  if (check.scope) return falsifyScope(topic, setup.dir, check.scope, check.base);
   const last = check.http?.at(-1);
   if ((check.status ?? last?.status)?.includes(404))
     return { mark: 'n/a', topic, text: 'it expects a 404, so a path that does not exist shows nothing' };
