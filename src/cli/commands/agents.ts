@@ -25,6 +25,15 @@ export function addAgentsCommands({ program, finish }: Registry): void {
     );
 
   program
+    .command('check')
+    .description("Run the config's checks on the working tree, for hook --checks; it says nothing about production")
+    .option('--config <file>', 'the config file (default: prodproof.yaml)')
+    .option('--out <folder>', 'where the record goes', defaultOut())
+    .option('--json', 'print the record on stdout, on one line')
+    .addHelpText('after', examples('prodproof check'))
+    .action(async (flags) => finish((await import('../check.js')).checkCommand(flags)));
+
+  program
     .command('mcp')
     .description('Serve verification and the gate to an agent, over stdio')
     .option('--config <file>', 'the config file (default: prodproof.yaml)')
