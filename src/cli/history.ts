@@ -1,74 +1,119 @@
+import { join } from 'node:path';
+import { documentSchema } from '../core/document.js';
 import { canonicalEnv } from '../core/environments.js';
-import { iso } from '../core/words.js';
+import { clip, iso } from '../core/words.js';
 import { UsageError } from '../kit/usage-error.js';
 import { whole } from '../kit/values.js';
 import { plain, safeJson } from '../report/plain.js';
 import { colourOf, columns, paintFor } from '../report/style.js';
+import { gistOf } from '../report/verdict.js';
 import { closeExpired } from '../run/take-up.js';
+import { type HookEvent, hookEvents } from '../store/hook-log.js';
 import { entriesNewestFirst, hintOf, type LedgerEntry } from '../store/ledger.js';
+import { readJson } from '../store/stored-run.js';
 import { runsUnderWay, type UnderWay } from '../store/under-way.js';
 
 export interface HistoryFlags extends Partial<Pick<LedgerEntry, 'service' | 'env' | 'outcome' | 'release'>> {
   limit: string;
   out: string;
   json?: boolean;
+  hook?: boolean;
 }
 
-type Row = Pick<LedgerEntry, 'ran_at' | 'service' | 'env' | 'release' | 'run' | 'gaps'> & { outcome: string };
+const LONGEST_CELL = 200;
+const HOOK_SUBJECTS: Record<HookEvent['about'], string> = {
+  claim: 'a claim about production',
+  deploy: 'a deploy to production',
+  done: 'a claim of "done"',
+};
+
+type Row = Pick<LedgerEntry, 'ran_at' | 'service' | 'env' | 'release' | 'run' | 'gaps'> & {
+  outcome: string;
+  document?: string;
+  reason?: string;
+};
 
 /** A run that is `stopped` has lost its process, and `wait` can take it up. */
 function rowOf({ run, isAbandoned, ticket: { service, env, release, startedAt } }: UnderWay): Row {
   return { ran_at: iso(startedAt), service, env, release, outcome: isAbandoned ? 'stopped' : 'running', run, gaps: [] };
 }
 
-export async function historyCommand({
-  service,
-  env,
-  outcome,
-  release,
-  limit,
-  out,
-  json,
-}: HistoryFlags): Promise<number> {
-  const most = whole(1).safeParse(limit).data;
-  if (most === undefined) throw new UsageError('--limit must be a whole number above 0');
+/** The gap to act on, or what a pass shows. A run whose document is gone has only the names of its gaps. */
+async function reasonOf(out: string, { document, gaps }: Row): Promise<string> {
+  const data = document && (await readJson(join(out, document)).catch(() => undefined));
+  const stored = documentSchema.safeParse(data).data;
+  if (!stored) return String(gaps ?? '');
+  return stored.interrupted ? `interrupted (${stored.interrupted})` : gistOf(stored);
+}
+
+async function runsOf({ service, env, outcome, release, out }: HistoryFlags, most: number): Promise<Row[]> {
   const keep = (entry: Row): boolean =>
     (outcome ?? entry.outcome) === entry.outcome &&
     (release ?? entry.release) === entry.release &&
     canonicalEnv(env ?? entry.env) === canonicalEnv(entry.env);
   await closeExpired(out);
-  const entries = runsUnderWay(out)
+  const rows = runsUnderWay(out)
     .reverse()
     .map(rowOf)
     .filter((one) => keep(one) && (service ?? one.service) === one.service)
     .slice(0, most);
-  for await (const entry of entriesNewestFirst(out, {
-    hint: service === undefined ? undefined : hintOf('service', service),
-    keep,
-  })) {
-    if (entries.length >= most) break;
-    entries.push(entry);
+  const hint = service === undefined ? undefined : hintOf('service', service);
+  for await (const entry of entriesNewestFirst(out, { hint, keep })) {
+    if (rows.length >= most) break;
+    rows.push({ ...entry, reason: await reasonOf(out, entry) });
   }
-  const { stdout, stderr } = process;
-  if (entries.length === 0) stderr.write(`${plain(`No run in ${out} matches.`)}\n`);
-  else if (json) stdout.write(entries.map((entry) => `${safeJson(entry)}\n`).join(''));
-  else {
-    const paint = paintFor(stdout);
-    const rows = entries.map((one) =>
-      [
-        one.ran_at.replace(/\.\d+/, ''),
-        one.outcome,
-        one.service,
-        one.env,
-        one.release,
-        String(one.gaps ?? '') || '-',
-        one.run,
-      ].map(plain),
-    );
-    const head = ['TIME', 'OUTCOME', 'SERVICE', 'ENV', 'RELEASE', 'GAPS', 'RUN'];
-    stdout.write(
-      `${columns([head, ...rows], (cell, row, column) => (row > 0 && column === 1 ? paint(colourOf(cell.trim()), cell) : cell)).join('\n')}\n`,
-    );
-  }
+  return rows;
+}
+
+async function eventsOf({ service, env, release, out }: HistoryFlags, most: number): Promise<HookEvent[]> {
+  const keep = (event: HookEvent): boolean =>
+    (release ?? event.release) === event.release &&
+    (service === undefined || service === (event.service ?? event.release?.split('@')[0])) &&
+    (env === undefined || (canonicalEnv(env) === 'prod' && event.about !== 'done'));
+  return (await hookEvents(out)).filter(keep).slice(0, most);
+}
+
+function table(head: string[], rows: string[][]): string {
+  const paint = paintFor(process.stdout);
+  const cells = rows.map(([time = '', ...rest]) =>
+    [time.replace(/\.\d+/, ''), ...rest].map((cell) => clip(plain(cell), LONGEST_CELL) || '-'),
+  );
+  const lines = columns([head, ...cells], (cell, row, column) =>
+    row > 0 && column === 1 ? paint(colourOf(cell.trim()), cell) : cell,
+  );
+  return rows.length > 0 ? `${lines.join('\n')}\n` : '';
+}
+
+function render(runs: Row[], events: HookEvent[]): string {
+  const tables = [
+    table(
+      ['TIME', 'OUTCOME', 'SERVICE', 'ENV', 'RELEASE', 'RUN', 'REASON'],
+      runs.map((one) => [one.ran_at, one.outcome, one.service, one.env, one.release, one.run, one.reason ?? '']),
+    ),
+    table(
+      ['TIME', 'HOOK', 'WHAT', 'ABOUT', 'REASON'],
+      events.map((one) => [
+        one.at,
+        one.action.replace('_', ' '),
+        HOOK_SUBJECTS[one.about],
+        one.release ?? one.service ?? '',
+        one.reason,
+      ]),
+    ),
+  ];
+  return tables.filter(Boolean).join('\n');
+}
+
+export async function historyCommand(flags: HistoryFlags): Promise<number> {
+  const { limit, out, outcome, json, hook } = flags;
+  const most = whole(1).safeParse(limit).data;
+  if (most === undefined) throw new UsageError('--limit must be a whole number above 0');
+  const runs = hook ? [] : await runsOf(flags, most);
+  // A reader of --json expects every line to be a run.
+  const events = hook || !(json || outcome) ? await eventsOf(flags, most) : [];
+  if (runs.length + events.length === 0)
+    process.stderr.write(`${plain(`No ${hook ? 'event of the hook' : 'run'} in ${out} matches.`)}\n`);
+  else if (json) process.stdout.write([...runs, ...events].map((entry) => `${safeJson(entry)}\n`).join(''));
+  else process.stdout.write(render(runs, events));
   return 0;
 }

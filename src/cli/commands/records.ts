@@ -37,14 +37,15 @@ export function addRecordsCommands({ program, finish, own, guarded }: Registry):
 
   program
     .command('history')
-    .description("List the ledger's runs, newest first")
+    .description("List the ledger's runs and what the hook blocked, newest first")
     .option('--service <name>', 'only this service')
     .option('--env <name>', 'only this environment')
     .addOption(new Option('--outcome <outcome>', 'only this outcome').choices(['verified', ...NOT_VERIFIED]))
     .option('--release <name>', 'only this release')
     .option('--limit <count>', 'at most this many', '20')
     .option('--out <folder>', 'where the ledger is', defaultOut())
-    .option('--json', 'print each line of the ledger')
+    .option('--hook', 'only what the hook blocked, or let through without a record')
+    .option('--json', "print each line of the ledger, or with --hook of the hook's log")
     .addHelpText('after', examples('prodproof history --service shop --outcome failed'))
     .action(async (flags) => finish((await import('../history.js')).historyCommand(flags)));
 
