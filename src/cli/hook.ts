@@ -4,14 +4,22 @@ import { MB, readText } from '../kit/text-input.js';
 import { messageOf } from '../kit/usage-error.js';
 
 const INPUT_LIMIT_BYTES = 5 * MB;
+const FLAGS = {
+  out: { type: 'string' },
+  config: { type: 'string' },
+  key: { type: 'string' },
+  checks: { type: 'boolean' },
+  'allow-loopback': { type: 'boolean' },
+} as const;
 
 /** Always exits 0 with JSON: to an agent, exit 2 means "block", and a hook that is broken must not trap it. */
 export async function hookCommand(args: string[]): Promise<number> {
   let answer = {};
   try {
-    const { values } = parseArgs({ args, options: { out: { type: 'string' }, 'allow-loopback': { type: 'boolean' } } });
+    const { values } = parseArgs({ args, options: FLAGS });
     const input = process.stdin.isTTY ? '' : await readText('stdin', INPUT_LIMIT_BYTES, { stream: process.stdin });
-    answer = await answerHook(input, { out: values.out, allowLoopback: values['allow-loopback'] });
+    // On Windows, each shell on the way may add a byte order mark.
+    answer = await answerHook(input.replace(/^\uFEFF+/, ''), { ...values, allowLoopback: values['allow-loopback'] });
   } catch (error) {
     process.stderr.write(`prodproof hook: ${messageOf(error)}\n`);
   }

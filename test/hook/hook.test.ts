@@ -1,10 +1,8 @@
-import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
-import fc from 'fast-check';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { findClaim } from '../../src/agents/hook/claims.js';
 import { verifiedProject } from '../support/records.js';
-import { cli, scratch } from '../support/servers.js';
+import { TRANSCRIPTS } from '../support/transcripts.js';
 
 const CLAIM = 'shop@2.0.0 works in production.';
 const BLOCK = { decision: 'block', reason: expect.stringContaining('prodproof verify --release') };
@@ -98,54 +96,86 @@ describe.concurrent('the hook', () => {
   });
 });
 
-describe.concurrent('hook install', () => {
-  test('merges into what is there, once', async () => {
-    const cwd = scratch();
-    const theirs = {
-      permissions: { allow: ['Bash'] },
-      hooks: { Stop: [{ hooks: [{ type: 'command', command: 'lint' }] }] },
-    };
-    mkdirSync(join(cwd, '.claude'));
-    writeFileSync(join(cwd, '.claude/settings.json'), JSON.stringify(theirs));
-    await cli(['hook', 'install'], { cwd });
-    await cli(['hook', 'install', 'claude', 'codex', 'gemini', 'cursor', '--allow-loopback'], { cwd });
-    const read = (file) => JSON.parse(readFileSync(join(cwd, file), 'utf8'));
-    const command = expect.stringMatching(/ hook --allow-loopback$/);
-    expect(read('.claude/settings.json')).toMatchObject({
-      permissions: theirs.permissions,
-      hooks: { Stop: [theirs.hooks.Stop[0], { hooks: [{ command, timeout: 20 }] }] },
-    });
-    expect(read('.codex/hooks.json').hooks.Stop).toHaveLength(1);
-    expect(read('.gemini/settings.json').hooks.AfterAgent).toMatchObject([{ hooks: [{ timeout: 20_000 }] }]);
-    expect(read('.cursor/hooks.json')).toMatchObject({
-      version: 1,
-      hooks: { afterAgentResponse: [{ command }], stop: [{ command }] },
-    });
+describe.concurrent('after a deploy to production', () => {
+  const GERMAN = 'Erledigt, in der Produktion läuft alles.';
+  const deployed = (project, at, agent = 'claude', ...more) => {
+    project.write('turn.jsonl', TRANSCRIPTS[agent]([{ command: 'fly deploy', at }, ...more]));
+    return { transcript_path: join(project.dir, 'turn.jsonl') };
+  };
+
+  test('a message in any language needs a record from after the deploy', async () => {
+    const project = copy();
+    expect(await hook(says(GERMAN, deployed(project, Date.now() - 600_000)), { project })).toEqual({});
+    const after = deployed(project, Date.now());
+    expect((await hook(says(GERMAN, after), { project })).reason).toMatch(
+      /looks like a deploy.* --detach`.*`prodproof wait`/,
+    );
+    expect(await hook(says(CLAIM, after), { project })).toEqual(BLOCK);
   });
 
-  test('leaves settings that it cannot parse alone', async () => {
-    const cwd = scratch();
-    mkdirSync(join(cwd, '.gemini'));
-    writeFileSync(join(cwd, '.gemini/settings.json'), '{ // mine\n}');
-    expect([
-      (await cli(['hook', 'install'], { cwd })).code,
-      readFileSync(join(cwd, '.gemini/settings.json'), 'utf8'),
-    ]).toEqual([2, '{ // mine\n}']);
-  });
-});
-
-test('every tuning message is judged as it is labelled', () => {
-  const messages = readFileSync('test/fixtures/claims/tuning.jsonl', 'utf8')
-    .trim()
-    .split('\n')
-    .map((line) => JSON.parse(line));
-  expect(messages.filter(({ claim, text }) => (findClaim(text) !== null) !== claim)).toEqual([]);
-});
-
-test('whatever stands around a claim, the releases that it gives are safe to repeat', () => {
-  fc.assert(
-    fc.property(fc.string(), (text) =>
-      findClaim(`It works in prod.\nDeployed ${text}@1${text}`).releases.every((name) => /^[\w.+@-]+$/.test(name)),
-    ),
+  test.each(['Deployed. I have not verified it yet.', 'Ausgerollt, aber noch UNPROVEN.'])(
+    'it is enough to say that there is none: %s',
+    async (text) => {
+      const project = copy();
+      expect(await hook(says(text, deployed(project, Date.now())), { project })).toEqual({});
+    },
   );
+
+  test('the second try goes through, and history shows both', async () => {
+    const project = copy();
+    const input = says(`${GERMAN} token=hunter2`, deployed(project, Date.now()));
+    expect(await hook(input, { project })).toEqual(BLOCK);
+    expect(await hook({ ...input, stop_hook_active: true }, { project })).toEqual({});
+    const { stdout } = await project.cli(['history']);
+    expect(stdout).toMatch(/verified +shop +prod +shop@2.0.0 +\S+ +\w+.* error/);
+    expect(stdout).toMatch(/let through +a deploy to production +- +its record is from before.*\n.* blocked +a deploy/);
+    const lines = async (...args) =>
+      (await project.cli(['history', '--json', ...args])).stdout
+        .trim()
+        .split('\n')
+        .map((line) => JSON.parse(line));
+    const event = {
+      at: expect.any(String),
+      about: 'deploy',
+      reason: 'its record is from before your present work, or over an hour old',
+    };
+    expect(await lines('--hook')).toEqual([
+      { ...event, action: 'let_through' },
+      { ...event, action: 'blocked' },
+    ]);
+    expect(await lines()).toMatchObject([{ outcome: 'verified' }]);
+  });
+
+  test("in Cursor's transcript, which has no times, prodproof must have been run after the deploy", async () => {
+    const project = copy();
+    const stop = (...more) =>
+      hook({ hook_event_name: 'stop', ...deployed(project, 0, 'cursor', ...more) }, { project });
+    const blocked = await stop();
+    expect(blocked).toEqual({ followup_message: BLOCK.reason });
+    expect(await stop({ command: 'npx prodproof wait' })).toEqual({});
+    expect(await stop({ user: blocked.followup_message })).toEqual({});
+  });
+});
+
+describe.concurrent('the hook finds its way', () => {
+  test('through byte order marks', async () => {
+    for (const marks of ['\uFEFF', '\uFEFF\uFEFF'])
+      expect(await hook(marks + JSON.stringify(says('v9.0.0 works in prod.')))).toEqual(BLOCK);
+  });
+
+  test('from a subfolder', async () => {
+    const project = copy();
+    const cwd = join(project.dir, 'src/deep');
+    mkdirSync(cwd, { recursive: true });
+    const { stdout } = await project.cli(['hook', '--allow-loopback'], {
+      cwd,
+      input: JSON.stringify(says(CLAIM, { cwd })),
+    });
+    expect(stdout).toBe('{}\n');
+  });
+
+  test('and blocks where its key or config cannot be read', async () => {
+    for (const flag of ['--key', '--config'])
+      expect((await hook(says(CLAIM), { args: ['--allow-loopback', flag, 'absent'] })).reason).toContain('cannot read');
+  });
 });

@@ -1,16 +1,25 @@
-// Does a message claim that something works in production? It is judged clause by clause, by English wording alone.
+// Does a message claim that something works in production, or that the work is done?
+// It is judged clause by clause, by English wording alone.
 import { factsOf, sentencesOf } from './sentences.js';
-import { ABOUT_THE_CODE, BAD_NEWS, DEPLOYED, ELSEWHERE, GOOD_NEWS, PRODUCTION, RETRACTION } from './vocabulary.js';
-
-const RELEASE =
-  /(?<![\w@/.-])(?:[a-z][\w.-]{0,99}@(?:v?\d[\w.+-]{0,99}|[0-9a-f]{7,64})|v?\d{1,9}\.\d{1,9}\.\d{1,9}(?:[+-][\w.]{1,50})?|v\d{1,9}(?:\.\d{1,9})?)(?![\w@]|\.\d)/gi;
-/** The release that was replaced, which is not what the claim is about. */
-const FORMER =
-  /\b(?:from|replac\w+|instead of|unlike|than|previous(?:ly)?(?: one)?(?: was)?) (?:version |release )?\S+|\S+ was the (?:previous|old|last)\b/gi;
+import {
+  ABOUT_THE_CODE,
+  ADMITS_NO_PROOF,
+  BAD_NEWS,
+  CHECKS_FALL_SHORT,
+  DEPLOYED,
+  ELSEWHERE,
+  GOOD_NEWS,
+  NO_TROUBLE,
+  PRODUCTION,
+  RETRACTION,
+  WORK_IS_DONE,
+} from './vocabulary.js';
 
 export interface Claim {
-  /** The releases that it seems to be about. Their characters are limited, so they are safe to repeat. */
-  releases: string[];
+  /** The sentences that make it. */
+  sentences: string[];
+  /** The message's sentences about a deploy, which may name what the claim only calls "it". */
+  context: string[];
 }
 
 const isOnlyElsewhere = (clause: string): boolean =>
@@ -38,14 +47,16 @@ export function findClaim(message: string): Claim | null {
   const sentences = sentencesOf(message);
   const claiming = claimingSentences(sentences);
   if (claiming.length === 0) return null;
-  const releasesIn = (texts: string[]): string[] =>
-    [
-      ...new Set(
-        texts
-          .flatMap((text) => text.replace(FORMER, '').match(RELEASE) ?? [])
-          .map((name) => name.replace(/[.+-]+$/, '')),
-      ),
-    ].slice(0, 10);
-  const named = releasesIn(claiming);
-  return { releases: named.length > 0 ? named : releasesIn(sentences.filter((sentence) => DEPLOYED.test(sentence))) };
+  return { sentences: claiming, context: sentences.filter((sentence) => DEPLOYED.test(sentence)) };
+}
+
+export const admitsNoProof = (message: string): boolean => ADMITS_NO_PROOF.some((words) => words.test(message));
+
+const admitsUnfinished = (sentence: string): boolean => CHECKS_FALL_SHORT.test(sentence.replace(NO_TROUBLE, ' fine '));
+
+/** "Done, all tests pass". A message that also owns up to a failure or a gap is no such claim. */
+export function claimsDone(message: string): boolean {
+  const sentences = sentencesOf(message);
+  const isDone = (clause: string): boolean => WORK_IS_DONE.test(clause) && !BAD_NEWS.test(clause);
+  return sentences.flatMap(factsOf).some(isDone) && !sentences.some(admitsUnfinished);
 }

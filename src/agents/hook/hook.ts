@@ -1,77 +1,47 @@
-// The stop hook. Most messages claim nothing, so nothing heavy is loaded before a claim has been found.
-import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { dirname, join, resolve } from 'node:path';
+// The stop hook. Most turns claim and deploy nothing, so nothing heavy is loaded before one of the two has been found.
 import { isTree, jsonOf, type Tree } from '../../kit/json.js';
-import { DEFAULT_OUT } from '../../store/layout.js';
-import { type Claim, findClaim } from './claims.js';
+import type { Deploy } from './deploys.js';
+import { type Statement, statementOf } from './statement.js';
+import type { ToolCall } from './tool-calls.js';
+import { readTurn } from './transcript.js';
+import { type HookFlags, workplaceOf } from './workplace.js';
 
 /** Cursor counts the follow-ups of a whole conversation, and has no flag for "this turn was already continued". */
 const MOST_CURSOR_FOLLOW_UPS = 3;
 
-export interface HookFlags {
-  out?: string;
-  allowLoopback?: boolean;
-}
+const finalMessageOf = (input: Tree): string | undefined =>
+  [input.last_assistant_message, input.prompt_response, input.summary].find((value) => typeof value === 'string');
 
-/** The agent may have changed folder since it ran verify. */
-function outOf(input: Tree, { out = DEFAULT_OUT }: HookFlags): string {
-  const roots = [
-    input.cwd,
-    process.env.CLAUDE_PROJECT_DIR,
-    ...(Array.isArray(input.workspace_roots) ? input.workspace_roots : []),
-    '.',
-  ];
-  const folders = roots.filter((root) => typeof root === 'string').map((root) => resolve(root, out));
-  return folders.find((folder) => existsSync(folder)) ?? folders[0] ?? out;
-}
-
-/** Cursor's stop event has no text, so the claim waits in a file from the event that has. */
-function cursorClaim(input: Tree, out: string): Claim | null {
-  const file = join(
-    out,
-    'claims',
-    `${String(input.conversation_id)
-      .replace(/[^\w-]/g, '_')
-      .slice(0, 100)}.json`,
-  );
-  const saved =
-    input.hook_event_name === 'stop' && existsSync(file) ? (jsonOf(readFileSync(file, 'utf8')) as Claim) : null;
-  rmSync(file, { force: true });
-  const claim = input.hook_event_name === 'stop' ? null : findClaim(String(input.text));
-  if (claim) {
-    mkdirSync(dirname(file), { recursive: true });
-    writeFileSync(file, JSON.stringify(claim));
-  }
-  return saved;
-}
+const deployIn = async (calls: ToolCall[]): Promise<Deploy | null> =>
+  calls.some(({ command }) => command) ? (await import('./deploys.js')).findDeploy(calls) : null;
 
 /** What to print for an agent's event. */
 export async function answerHook(text: string, flags: HookFlags): Promise<object> {
   const input = jsonOf(text);
-  if (!isTree(input) || input.stop_hook_active === true) return {};
+  if (!isTree(input)) return {};
   const event = String(input.hook_event_name);
-  const isCursor = ['afterAgentResponse', 'stop', 'subagentStop'].includes(event);
-  const transcript = async (): Promise<import('./transcript.js').Transcript> =>
-    (await import('./transcript.js')).readTranscript(input.agent_transcript_path ?? input.transcript_path);
-  const given = [input.last_assistant_message, input.prompt_response, input.summary].find(
-    (value) => typeof value === 'string',
-  );
-  const claim =
-    isCursor && given === undefined
-      ? cursorClaim(input, outOf(input, flags))
-      : findClaim(given ?? (await transcript()).lastMessage ?? '');
-  if (
-    !claim ||
-    (isCursor && ((input.status ?? 'completed') !== 'completed' || Number(input.loop_count) >= MOST_CURSOR_FOLLOW_UPS))
-  )
+  const place = workplaceOf(input, flags);
+  const read = (message: string): Promise<Statement> => statementOf(message, place, flags.checks ?? false);
+  if (event === 'afterAgentResponse') {
+    (await import('./cursor.js')).keepStatement(input, place.out, await read(String(input.text)));
     return {};
+  }
+  const isCursor = ['stop', 'subagentStop'].includes(event);
+  const kept = event === 'stop' ? (await import('./cursor.js')).takeStatement(input, place.out) : undefined;
+  if (isCursor && (input.status ?? 'completed') !== 'completed') return {};
 
-  const { objection } = await import('./evidence.js');
-  const reason = await objection(claim, await transcript(), {
-    out: outOf(input, flags),
-    outFlag: flags.out,
-    allowLoopback: flags.allowLoopback ?? false,
-  });
+  // For a subagent, `transcript_path` is its parent's, and it does not answer for the parent's deploys.
+  const isParents = /^subagent/i.test(event) && !input.agent_transcript_path;
+  const turn = await readTurn(input.agent_transcript_path ?? input.transcript_path);
+  const statement = kept ?? (await read(finalMessageOf(input) ?? turn.lastMessage ?? ''));
+  const deploy = isParents ? null : await deployIn(turn.calls);
+  const hasUnreportedDeploy = deploy !== null && !statement.admitsNoProof;
+  if (!statement.claimed && !statement.saysDone && !hasUnreportedDeploy) return {};
+
+  const isSecondTry =
+    input.stop_hook_active === true ||
+    (isCursor && (turn.wasBlocked || Number(input.loop_count) >= MOST_CURSOR_FOLLOW_UPS));
+  const reason = await (await import('./judge.js')).judge({ statement, turn, deploy, isSecondTry }, place);
   if (reason === null) return {};
   return isCursor ? { followup_message: reason } : { decision: 'block', reason };
 }

@@ -30,10 +30,13 @@ export function sentencesOf(message: string): string[] {
     .filter(Boolean);
 }
 
-/** The clauses of a sentence that state a fact. "No errors" and its like read "fine" in them. */
+/** "No errors" and its like read "fine" in the clauses, so that they are not taken for bad news. */
+export const clausesOf = (sentence: string): string[] => sentence.replace(NO_TROUBLE, ' fine ').split(CLAUSE_BREAK);
+
+/** The clauses of a sentence that state a fact. */
 export function factsOf(sentence: string): string[] {
   if (sentence.endsWith('?')) return [];
-  const clauses = sentence.replace(NO_TROUBLE, ' fine ').split(CLAUSE_BREAK);
+  const clauses = clausesOf(sentence);
   const firstUnreal = clauses.findIndex((clause) => NOT_A_FACT.test(clause));
   if (firstUnreal < 0) return clauses;
   // "It works in prod, please close the ticket" has made its claim before the word that is no fact.

@@ -1,55 +1,56 @@
-// What an agent's transcript says of when its work began. Only the two ends of the file are read.
-import { open } from 'node:fs/promises';
-import { isTree, jsonOf, type Tree } from '../../kit/json.js';
+// What an agent's transcript says of its present turn: all that happened since a person last wrote.
+import type { Tree } from '../../kit/json.js';
+import { messageOf, type ToolCall, textIn, timeOf, toolCallsIn } from './tool-calls.js';
+import { entriesOf } from './transcript-file.js';
 
-const HEAD_BYTES = 256 * 1024;
-const TAIL_BYTES = 8 * 1024 * 1024;
+/** Starts each block's text. Some agents file that text as the user's, and by this it is told from a person's. */
+export const BLOCK_PREFIX = 'prodproof hook:';
 
-export interface Transcript {
+export interface Turn {
   sessionStart?: number;
-  /** When a person last wrote. */
-  turnStart?: number;
+  start?: number;
   lastMessage?: string;
+  calls: ToolCall[];
+  /** The hook has already blocked in this turn. */
+  wasBlocked: boolean;
 }
 
-const timeOf = (entry: Tree | undefined): number | undefined =>
-  Date.parse(String(entry?.timestamp ?? entry?.startTime)) || undefined;
-const messageOf = (entry: Tree): Tree => [entry.message, entry.payload].find(isTree) ?? entry;
-const partsOf = ({ content }: Tree): Tree[] =>
-  Array.isArray(content) ? content.filter(isTree) : [{ type: 'text', text: content }];
-const textOf = (entry: Tree): string =>
-  partsOf(messageOf(entry))
-    .flatMap(({ type, text }) => (/text$/.test(String(type)) && typeof text === 'string' ? text : []))
-    .join('\n');
+const textOf = (entry: Tree): string => textIn(messageOf(entry).content).trim();
 const roleOf = (entry: Tree): unknown => messageOf(entry).role ?? entry.role ?? entry.type;
+const isAnswer = (entry: Tree): boolean =>
+  ['assistant', 'gemini'].includes(String(roleOf(entry))) && textOf(entry) !== '';
+const isOurBlock = (entry: Tree): boolean =>
+  roleOf(entry) === 'user' && new RegExp(`(?:^|>|: )\\s*${BLOCK_PREFIX}`, 'm').test(textOf(entry));
 
-/** Tool results and the notices of background tasks are filed under the user's role too. */
-const isPrompt = (entry: Tree): boolean =>
-  roleOf(entry) === 'user' &&
-  !entry.isMeta &&
-  !entry.isCompactSummary &&
-  /^(?!<|Stop hook feedback)./.test(textOf(entry).trim());
+/** Tool results and notices are filed under the user's role too, and the notices start with a tag. */
+function isPrompt(entry: Tree): boolean {
+  if (roleOf(entry) !== 'user' || entry.isMeta || entry.isCompactSummary || isOurBlock(entry)) return false;
+  return /^(?!<|Stop hook feedback).|<user_query>|^<command-/.test(textOf(entry));
+}
+
+function firstTimeIn(entries: Iterable<Tree>): number | undefined {
+  for (const entry of entries) if (timeOf(entry)) return timeOf(entry);
+  return undefined;
+}
 
 /** A transcript that cannot be read says nothing. */
-export async function readTranscript(path: unknown): Promise<Transcript> {
-  const file = typeof path === 'string' ? await open(path).catch(() => null) : null;
-  if (!file) return {};
-  try {
-    const { size } = await file.stat();
-    const entries = async (position: number, length: number): Promise<Tree[]> => {
-      const { buffer, bytesRead } = await file.read(Buffer.alloc(Math.min(size, length)), { position });
-      return buffer.toString('utf8', 0, bytesRead).split('\n').map(jsonOf).filter(isTree);
-    };
-    const [head, tail] = [await entries(0, HEAD_BYTES), await entries(Math.max(0, size - TAIL_BYTES), TAIL_BYTES)];
-    const answer = tail.findLast((entry) => roleOf(entry) === 'assistant' && textOf(entry) !== '');
-    return {
-      sessionStart: timeOf(head.find(timeOf)),
-      turnStart: timeOf(tail.findLast(isPrompt)),
-      lastMessage: answer && textOf(answer),
-    };
-  } catch {
-    return {};
-  } finally {
-    await file.close();
+export async function readTurn(path: unknown): Promise<Turn> {
+  const entries = typeof path === 'string' ? await entriesOf(path).catch(() => null) : null;
+  const newestFirst: Tree[] = [];
+  let start: number | undefined;
+  for (const entry of entries?.newestFirst ?? []) {
+    if (isPrompt(entry)) {
+      start = timeOf(entry);
+      break;
+    }
+    newestFirst.push(entry);
   }
+  const answer = newestFirst.find(isAnswer);
+  return {
+    sessionStart: firstTimeIn(entries?.oldestFirst ?? []),
+    start,
+    lastMessage: answer && textOf(answer),
+    calls: toolCallsIn(newestFirst.toReversed()),
+    wasBlocked: newestFirst.some(isOurBlock),
+  };
 }

@@ -110,3 +110,9 @@ export const WORK_IS_DONE = anyOf([
   '\\b(?:tests?|specs?|checks?|suite|lint\\w*|build|typecheck)(?: (?:all|now|still|are|is|\\d+))*:? (?:pass(?:es|ed|ing)?|green|succeed(?:s|ed)?|clean|✅)',
   '\\bready (?:to merge|for review)\\b|\\ball green\\b|\\beverything (?:works|passes)\\b',
 ]);
+
+/** Owns up to checks that fail, or were not run. */
+export const CHECKS_FALL_SHORT = anyOf([
+  "(?:n't|\\bnot)(?: (?:yet|been|able to))* (?:run|re-?run|tested)\\b|\\buntested\\b",
+  "\\b(?:tests?|checks?|specs?|lint\\w*|build)(?: \\w+){0,2} (?:fails?|(?:is|are|still) failing|(?:do|does)(?: not|n't) pass)\\b",
+]);

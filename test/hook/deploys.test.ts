@@ -1,0 +1,122 @@
+// The commands here are only text in a transcript. None is run.
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, test } from 'vitest';
+import { findDeploy } from '../../src/agents/hook/deploys.js';
+import { readTurn } from '../../src/agents/hook/transcript.js';
+import { scratch } from '../support/servers.js';
+import { TRANSCRIPTS } from '../support/transcripts.js';
+
+const deploys = (command, ending = 'succeeded') =>
+  findDeploy([command].flat().map((line) => ({ tool: 'Bash', command: line, at: 1, ending }))) !== null;
+
+test('commands that deploy to production', () => {
+  const commands = [
+    'kubectl apply -f k8s/',
+    'kubectl --context prod-eu -n shop set image deploy/web web=shop:2.0.0',
+    'kubectl rollout restart deployment/web 2>/dev/null',
+    'kustomize build overlays/production | kubectl apply -f -',
+    'kubectl apply -f - <<EOF\nkind: Deployment\nEOF',
+    'helm upgrade --install shop ./chart -f values-prod.yaml --wait',
+    'docker compose -f compose.prod.yaml up -d',
+    'ssh -p 2222 deploy@shop.example.com "cd /srv/shop && docker compose pull && docker compose up -d"',
+    'docker stack deploy -c stack.yml shop',
+    'cd ~/dev/shop && fly deploy --remote-only 2>&1 | tail -20',
+    'npx vercel@latest --prod --yes',
+    'vercel deploy --prebuilt --prod',
+    'netlify deploy --prod',
+    'bin/kamal deploy',
+    'bundle exec cap production deploy',
+    'pnpm exec serverless deploy --stage prod',
+    'gcloud run deploy shop --image gcr.io/acme/shop:2',
+    'aws ecs update-service --cluster main --service shop --force-new-deployment',
+    'git push -f heroku main',
+    './scripts/deploy.sh',
+    'bash deploy.sh production',
+    'npm test && npm run deploy',
+    'make deploy ENV=prod',
+    'ENV=production timeout 600 /usr/local/bin/deploy',
+    'cd infra/prod && terraform apply -auto-approve',
+    'ansible-playbook -i inventories/production site.yml',
+    'gh workflow run deploy.yml -f environment=production',
+    'sudo argocd app sync shop \\\n  --prune',
+    ['kubectx staging', 'kubectl --context production apply -f k8s'],
+  ];
+  expect(commands.filter((command) => !deploys(command))).toEqual([]);
+});
+
+test('commands that do not', () => {
+  const commands = [
+    'kubectl get deploy -n production',
+    'kubectl rollout status deploy/web -n prod',
+    'kubectl -n prod logs deploy/web | grep apply',
+    'kubectl apply -f k8s/prod --dry-run=server',
+    'kubectl diff -f k8s/prod',
+    'kubectl apply -n staging -f k8s/',
+    'kubectl --context kind-shop apply -f k8s/',
+    'kustomize build overlays/staging | kubectl apply -f -',
+    ['kubectl config use-context minikube', 'kubectl apply -f k8s/'],
+    'helm template shop ./chart -f values-prod.yaml',
+    'helm diff upgrade shop ./chart -f values-prod.yaml',
+    'helm upgrade shop ./chart -n preprod',
+    'helm plugin install https://example.com/diff',
+    'docker compose up -d',
+    'docker compose -f compose.prod.yaml config',
+    'fly deploy -a shop-staging',
+    'fly deploy --build-only',
+    'fly status',
+    'vercel',
+    'vercel deploy',
+    'vercel env pull --environment=production',
+    'vercel build --prod',
+    'kamal deploy -d staging',
+    'cap staging deploy',
+    'cap production deploy:check',
+    'serverless deploy',
+    'NODE_ENV=production ./deploy.sh staging',
+    'DRY_RUN=1 ./deploy.sh production',
+    './deploy.sh --help',
+    'bash -n deploy.sh',
+    'make -n deploy',
+    'npm run deploy:staging',
+    'npm run build:prod',
+    'npm install --production',
+    'cat deploy.sh; chmod +x deploy.sh',
+    'git commit -m "Run fly deploy; kubectl apply -f prod"',
+    'git commit -m "$(cat <<\'EOF\'\nSay "how"\n\nfly deploy\nEOF\n)"',
+    'git push origin main',
+    "cat > notes.md <<'EOF'\nfly deploy\nEOF",
+    'echo done # then; fly deploy',
+    'terraform plan -var env=prod',
+    'python deploy_test.py',
+    'node deploy.test.js',
+  ];
+  expect(commands.filter((command) => deploys(command))).toEqual([]);
+});
+
+test('a failure speaks only for the last command of a line', () => {
+  const lines = ['npm test && fly deploy', 'fly deploy | tee log', 'fly deploy && curl -f https://shop.example.com'];
+  expect(lines.map((line) => deploys(line, 'failed'))).toEqual([false, false, true]);
+});
+
+describe.each(Object.keys(TRANSCRIPTS))('in the transcript of %s', (agent) => {
+  const at = Date.parse('2026-12-25T14:00:00Z');
+  const deploy = { command: 'fly deploy', at };
+  const found = async (...steps) => {
+    const file = join(scratch(), agent === 'geminiJson' ? 'session.json' : 'session.jsonl');
+    writeFileSync(file, TRANSCRIPTS[agent](steps));
+    return findDeploy((await readTurn(file)).calls);
+  };
+
+  test('a deploy counts until a person writes again', async () => {
+    const seen = { at: agent === 'cursor' ? undefined : at, isFollowedUp: false };
+    expect(await found(deploy, { command: 'ls' })).toEqual(seen);
+    expect(await found(deploy, { user: 'prodproof hook: You ran a command' })).toEqual(seen);
+    expect(await found(deploy, { user: 'Thanks. Now fix the typo.' })).toBeNull();
+  });
+
+  test('one that failed or was denied does not, where the agent records that', async () => {
+    for (const ending of ['failed', 'denied'])
+      expect((await found({ ...deploy, ending })) !== null).toBe(agent === 'cursor');
+  });
+});
