@@ -3,8 +3,8 @@ import { homedir } from 'node:os';
 import { delimiter, dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { AGENTS } from '../agents/hook/agents.js';
-import type { HookFlags } from '../agents/hook/hook.js';
-import { installHook } from '../agents/hook/install.js';
+import { installHook, uninstallHook } from '../agents/hook/install.js';
+import type { HookFlags } from '../agents/hook/workplace.js';
 import { quote } from '../core/words.js';
 import { plain } from '../report/plain.js';
 
@@ -26,6 +26,9 @@ export async function hookInstallCommand(names: string[], flags: HookFlags & { g
     ...launcher(),
     'hook',
     ...(flags.out ? ['--out', flags.out] : []),
+    ...(flags.config ? ['--config', flags.config] : []),
+    ...(flags.key ? ['--key', flags.key] : []),
+    ...(flags.checks ? ['--checks'] : []),
     ...(flags.allowLoopback ? ['--allow-loopback'] : []),
   ]
     .map(quote)
@@ -37,5 +40,21 @@ export async function hookInstallCommand(names: string[], flags: HookFlags & { g
       `${plain(`${name}: ${file} ${changed ? 'now runs' : 'already runs'} \`${command}\`. ${agent.note ?? ''}`).trimEnd()}\n`,
     );
   }
+  return 0;
+}
+
+export async function hookUninstallCommand(names: string[], flags: { global?: boolean }): Promise<number> {
+  const root = flags.global ? homedir() : '.';
+  let found = false;
+  for (const [name, agent] of Object.entries(AGENTS).filter(([one]) => names.length === 0 || names.includes(one))) {
+    const file = join(root, agent.file);
+    if (!(await uninstallHook(file))) continue;
+    found = true;
+    process.stdout.write(`${plain(`${name}: ${file} no longer runs the hook.`)}\n`);
+  }
+  if (!found)
+    process.stdout.write(
+      `The hook is not installed ${flags.global ? 'in the home folder' : 'in this folder. For the home folder, add --global'}.\n`,
+    );
   return 0;
 }

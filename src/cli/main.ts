@@ -9,7 +9,7 @@ async function run(argv: string[]): Promise<number> {
   try {
     // The hook runs after every message of an agent, so it does without the command-line library.
     const [command, ...rest] = argv;
-    if (command === 'hook' && !rest.some((word) => ['install', 'help', '--help', '-h'].includes(word)))
+    if (command === 'hook' && !rest.some((word) => ['install', 'uninstall', 'help', '--help', '-h'].includes(word)))
       return await (await import('./hook.js')).hookCommand(rest);
     return await (await import('./program.js')).runProgram(argv);
   } catch (error) {

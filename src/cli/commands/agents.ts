@@ -5,16 +5,19 @@ import { defaultOut } from '../../store/project.js';
 import { examples, type Registry } from './registry.js';
 
 export function addAgentsCommands({ program, finish }: Registry): void {
-  // main.ts answers `hook` itself. This is its help, and its subcommand.
+  // main.ts answers `hook` itself. This is its help, and its subcommands.
   const hook = program
     .command('hook')
-    .description("As an agent's stop hook: block a claim about production that has no fresh record")
+    .description("As an agent's stop hook: block a claim about production, or a deploy, that has no fresh record")
     .option('--out <folder>', 'where the ledger is (default: .prodproof)')
+    .option('--config <file>', "hold records to this config, as committed (default: the project's)")
+    .option('--key <file>', 'a record about production must be signed with the private half of this key')
+    .option('--checks', 'also hold "done" and "the tests pass" to a record of prodproof check')
     .option('--allow-loopback', 'accept a record that was probed only on loopback')
     .addHelpText('after', examples(`echo '{"last_assistant_message":"It works in prod."}' | prodproof hook`));
   hook
     .command('install')
-    .description("Merge the hook into agents' settings; --out and --allow-loopback are passed on to it")
+    .description("Merge the hook into agents' settings; the flags of hook are passed on to it")
     .addArgument(
       new Argument('[agent...]', 'default: those that have a folder here, or else claude').choices(Object.keys(AGENTS)),
     )
@@ -23,6 +26,13 @@ export function addAgentsCommands({ program, finish }: Registry): void {
     .action(async (names, flags) =>
       finish((await import('../hook-install.js')).hookInstallCommand(names, { ...hook.opts(), ...flags })),
     );
+  hook
+    .command('uninstall')
+    .description("Take the hook out of agents' settings")
+    .addArgument(new Argument('[agent...]', 'default: all').choices(Object.keys(AGENTS)))
+    .option('--global', "use the settings in the home folder, not the project's")
+    .addHelpText('after', examples('prodproof hook uninstall'))
+    .action(async (names, flags) => finish((await import('../hook-install.js')).hookUninstallCommand(names, flags)));
 
   program
     .command('check')
