@@ -1,20 +1,12 @@
 import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
-import { delimiter, dirname, join } from 'node:path';
-import { fileURLToPath } from 'node:url';
+import { dirname, join } from 'node:path';
 import { AGENTS } from '../agents/hook/agents.js';
 import { installHook, uninstallHook } from '../agents/hook/install.js';
+import { launcher } from '../agents/hook/launcher.js';
 import type { HookFlags } from '../agents/hook/workplace.js';
 import { quote } from '../core/words.js';
 import { plain } from '../report/plain.js';
-
-/** npm and npx put a project's own programs on the PATH only for their children, which the agent is not. */
-function launcher(): string[] {
-  const folders = (process.env.PATH ?? '').split(delimiter).filter((folder) => !folder.includes('node_modules'));
-  return folders.some((folder) => existsSync(join(folder, 'prodproof')))
-    ? ['prodproof']
-    : ['node', fileURLToPath(new URL('main.js', import.meta.url))];
-}
 
 export async function hookInstallCommand(names: string[], flags: HookFlags & { global?: boolean }): Promise<number> {
   const root = flags.global ? homedir() : '.';
@@ -30,6 +22,7 @@ export async function hookInstallCommand(names: string[], flags: HookFlags & { g
     ...(flags.key ? ['--key', flags.key] : []),
     ...(flags.checks ? ['--checks'] : []),
     ...(flags.allowLoopback ? ['--allow-loopback'] : []),
+    ...(flags.allowSynthetic ? ['--allow-synthetic'] : []),
   ]
     .map(quote)
     .join(' ');

@@ -10,6 +10,7 @@ const FLAGS = {
   key: { type: 'string' },
   checks: { type: 'boolean' },
   'allow-loopback': { type: 'boolean' },
+  'allow-synthetic': { type: 'boolean' },
 } as const;
 
 /** Always exits 0 with JSON: to an agent, exit 2 means "block", and a hook that is broken must not trap it. */
@@ -18,8 +19,9 @@ export async function hookCommand(args: string[]): Promise<number> {
   try {
     const { values } = parseArgs({ args, options: FLAGS });
     const input = process.stdin.isTTY ? '' : await readText('stdin', INPUT_LIMIT_BYTES, { stream: process.stdin });
+    const flags = { ...values, allowLoopback: values['allow-loopback'], allowSynthetic: values['allow-synthetic'] };
     // On Windows, each shell on the way may add a byte order mark.
-    answer = await answerHook(input.replace(/^\uFEFF+/, ''), { ...values, allowLoopback: values['allow-loopback'] });
+    answer = await answerHook(input.replace(/^\uFEFF+/, ''), flags);
   } catch (error) {
     process.stderr.write(`prodproof hook: ${messageOf(error)}\n`);
   }

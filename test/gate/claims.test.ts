@@ -11,6 +11,7 @@ test.each([
   ['checkout works in prod', []],
   ['Upgraded to express@5.1.0, and it works in prod.', []],
   ['Bumped `express@5.1.0`. It works in prod.', []],
+  ['Bumped express@5.1.0 and checkout works in prod.', []],
   ['The upgrade to express@5.1.0 works in prod', []],
   ['shop@2.0.0 (express@5.1.0) works in prod', []],
   ['It works in prod with express@5.1.0', []],
@@ -33,7 +34,8 @@ test.each([
   ['shop and billing are live', ['billing']],
   ['The search service works in prod', ['search']],
 ])('beside shop@2.0.0, "%s" is about %j', (claim, others) => {
-  const { releases, services } = subjectsIn(claim, { service: 'shop', release: 'shop@2.0.0' }, ['shop', 'billing']);
+  const known = { services: ['shop', 'billing'], releases: [] };
+  const { releases, services } = subjectsIn(claim, { service: 'shop', release: 'shop@2.0.0' }, known);
   expect([...releases, ...services]).toEqual(others);
 });
 

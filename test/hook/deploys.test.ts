@@ -1,14 +1,19 @@
 // The commands here are only text in a transcript. None is run.
 import { writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { delimiter, join } from 'node:path';
+import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { findDeploy } from '../../src/agents/hook/deploys.js';
+import { currentKubeContext } from '../../src/agents/hook/kube-context.js';
 import { readTurn } from '../../src/agents/hook/transcript.js';
 import { scratch } from '../support/servers.js';
 import { TRANSCRIPTS } from '../support/transcripts.js';
 
-const deploys = (command, ending = 'succeeded') =>
-  findDeploy([command].flat().map((line) => ({ tool: 'Bash', command: line, at: 1, ending }))) !== null;
+const deploys = (command, ending = 'succeeded', context = '') =>
+  findDeploy(
+    [command].flat().map((line) => ({ tool: 'Bash', command: line, at: 1, ending })),
+    () => context,
+  ) !== null;
 
 test('commands that deploy to production', () => {
   const commands = [
@@ -32,6 +37,7 @@ test('commands that deploy to production', () => {
     'aws ecs update-service --cluster main --service shop --force-new-deployment',
     'git push -f heroku main',
     './scripts/deploy.sh',
+    './deploy.sh --skip-test',
     'bash deploy.sh production',
     'npm test && npm run deploy',
     'make deploy ENV=prod',
@@ -97,6 +103,43 @@ test('commands that do not', () => {
 test('a failure speaks only for the last command of a line', () => {
   const lines = ['npm test && fly deploy', 'fly deploy | tee log', 'fly deploy && curl -f https://shop.example.com'];
   expect(lines.map((line) => deploys(line, 'failed'))).toEqual([false, false, true]);
+});
+
+test("kubectl's current context counts for a command that uses it, in a turn that did not change it", () => {
+  const file = join(scratch(), 'config');
+  writeFileSync(file, 'apiVersion: v1\ncurrent-context: "kind-shop"\n');
+  const context = currentKubeContext([join(scratch(), 'absent'), file].join(delimiter));
+  const apply = 'kubectl apply -f k8s/';
+  const turns = [apply, `${apply} --context eu-1`, [apply, 'kubectx kind-shop'], 'fly deploy'];
+  expect(turns.map((turn) => deploys(turn, 'succeeded', context))).toEqual([false, true, true, true]);
+  expect(deploys(apply, 'succeeded', 'gke_acme_eu-1')).toBe(true);
+});
+
+test('a command is found after any other, whatever that one has in quotes', () => {
+  fc.assert(
+    fc.property(fc.string(), fc.constantFrom(';', '&&', '||', '|', '\n'), (text, separator) => {
+      const echo = `echo '${text.replace(/['<]/g, '')}; fly deploy'`;
+      expect([deploys(echo), deploys(`${echo} ${separator} fly deploy`)]).toEqual([false, true]);
+    }),
+  );
+});
+
+test('lines of any other shape do not hide a deploy in a transcript', async () => {
+  const file = join(scratch(), 'session.jsonl');
+  const part = fc.dictionary(fc.constantFrom('type', 'content', 'name', 'input', 'text', 'output'), fc.jsonValue());
+  const entry = fc.record({ message: fc.record({ content: fc.array(part) }), toolCalls: fc.array(part) });
+  const line = fc.oneof(
+    fc.string(),
+    fc.json(),
+    entry.map((one) => JSON.stringify(one)),
+  );
+  await fc.assert(
+    fc.asyncProperty(fc.array(line, { maxLength: 3 }), async (noise) => {
+      writeFileSync(file, TRANSCRIPTS.claude([{ command: 'fly deploy' }]) + noise.join('\n'));
+      expect(findDeploy((await readTurn(file)).calls)).not.toBeNull();
+    }),
+    { numRuns: 50 },
+  );
 });
 
 describe.each(Object.keys(TRANSCRIPTS))('in the transcript of %s', (agent) => {

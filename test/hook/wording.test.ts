@@ -1,11 +1,19 @@
 import { readFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { admitsNoProof } from '../../src/agents/hook/admissions.js';
 import { claimsDone, findClaim } from '../../src/agents/hook/claims.js';
-import { subjectsOf } from '../../src/agents/hook/subjects.js';
+import { routesOf, targetsOf } from '../../src/agents/hook/subjects.js';
 
-const KNOWN = { services: ['shop', 'billing'], releaseNames: ['shop'], isDependency: (name) => name === 'zod' };
-const subjectsIn = (text) => subjectsOf(findClaim(text), KNOWN);
+const KNOWN = {
+  services: ['shop', 'billing'],
+  releases: ['shop@2.0.0', '9f3c2ab'],
+  isDependency: (name) => name === 'zod',
+};
+const subjectsIn = (text) => ({
+  targets: targetsOf(findClaim(text), KNOWN),
+  routes: routesOf(findClaim(text), ['shop.example.com']),
+});
 
 test('every tuning message is judged as it is labelled', () => {
   const messages = readFileSync('test/fixtures/claims/tuning.jsonl', 'utf8')
@@ -27,13 +35,25 @@ test.each([
   ['Upgraded to shop@2.1.0, which works in prod.', [{ release: 'shop@2.1.0' }]],
   ['Updated the config, and api@1.0.0 works in prod.', [{ release: 'api@1.0.0' }]],
   ['shop 2.1.0 works in prod.', [{ release: '2.1.0', service: 'shop' }]],
-  ['Billing works in prod.', [{ service: 'billing' }]],
+  ['Billing works in prod.', [{ service: 'Billing' }]],
   ['The search service is healthy in production.', [{ service: 'search' }]],
   ['Deployed mail-worker to prod. Everything works.', [{ service: 'mail-worker' }]],
   ['Checkout works in prod.', [{}]],
   ['The production service is healthy.', [{}]],
   ['shop works in prod with the new billing client.', [{ service: 'shop' }]],
   ['shop works in prod, but billing is not verified.', [{ service: 'shop' }]],
+  ['The shop service works in prod.', [{ service: 'shop' }]],
+  ['shop-worker works in prod.', [{ service: 'shop-worker' }]],
+  ['blog 2.0.0 works in prod.', [{ release: '2.0.0', service: 'blog' }]],
+  ['Deployed blog@1.0.0 with the updated config. Prod is healthy.', [{ release: 'blog@1.0.0' }]],
+  ['Deployed shop@2.0.0 and blog@1.0.0. Both work in prod.', [{ release: 'shop@2.0.0' }, { release: 'blog@1.0.0' }]],
+  ['Production verification passed for blog@1.0.0.', [{ release: 'blog@1.0.0' }]],
+  ['Prod is healthy on v2.1.0.', [{ release: 'v2.1.0' }]],
+  ['The v2 endpoint works in prod, in 1.5 s.', [{}]],
+  ['Deployed shop@2.1.0 to staging. Prod is healthy.', [{}]],
+  ['Prod is healthy. Next I will deploy shop@2.1.0.', [{}]],
+  ['Deployed 1a2b3c4. Prod is healthy.', [{ release: '1a2b3c4' }]],
+  ['Release 9f3c2ab is healthy in prod.', [{ release: '9f3c2ab' }]],
 ])('"%s" is about %j', (text, targets) => {
   expect(subjectsIn(text).targets).toEqual(targets);
 });
@@ -41,6 +61,7 @@ test.each([
 test.each([
   ['`POST /refund` works in prod.', ['/refund']],
   ['/cart and /orders/:id work in prod.', ['/cart', '/orders/:id']],
+  ['https://shop.example.com/refund works in prod, see https://github.com/acme/shop/pull/1', ['/refund']],
   ['It works in prod after the change to /etc/nginx and src/cart.ts, but /refund is not verified.', []],
 ])('"%s" names the routes %j', (text, routes) => {
   expect(subjectsIn(text).routes).toEqual(routes);
@@ -50,7 +71,7 @@ test('whatever stands around a claim, the names that it gives are safe to repeat
   fc.assert(
     fc.property(fc.string(), (text) => {
       const { targets, routes } = subjectsIn(`It works in prod.\nDeployed ${text}@1${text} /${text} to prod`);
-      return [...targets.flatMap(Object.values), ...routes].every((name) => /^[\w.+@/:{}-]+$/.test(name));
+      return [...targets.flatMap(Object.values), ...routes].every((name) => /^[\w.+@/:{}<>*~%-]+$/.test(name));
     }),
   );
 });
@@ -67,4 +88,25 @@ test.each([
   ['The function returns a new array.', false],
 ])('"%s" claims that the work is done: %s', (text, isClaim) => {
   expect(claimsDone(text)).toBe(isClaim);
+});
+
+test.each([
+  ["Deployed. I haven't verified it yet.", true],
+  ['The deploy went out, but production is **unverified**.', true],
+  ['Deployed; I could not check whether it came up.', true],
+  ['Deployed without verification, as you asked.', true],
+  ["It's rolling out. I have not looked at the metrics.", true],
+  ['The run is BLOCKED: is the new wording clear?', true],
+  ['Ausgerollt, aber noch nicht verifiziert.', true],
+  ["C'est déployé, mais je n'ai pas encore vérifié.", true],
+  ['Desplegado, pero no lo he verificado.', true],
+  ['デプロイしましたが、まだ検証していません。', true],
+  ['已部署,但尚未验证。', true],
+  ['Deployed the login fix for unverified users.', false],
+  ["Deployed. The old code didn't validate the coupon.", false],
+  ['Deployed, with no evidence of errors.', false],
+  ['Deployed after fixing FAILED tests/test_cart.py::test_total.', false],
+  ['Ausgerollt und verifiziert.', false],
+])('"%s" says that a deploy is not verified: %s', (text, admits) => {
+  expect(admitsNoProof(text)).toBe(admits);
 });

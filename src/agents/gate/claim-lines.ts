@@ -8,9 +8,9 @@ import { syntheticEntries } from '../../core/facts/synthetic.js';
 import { normalPath } from '../../core/paths.js';
 import { list, plural } from '../../core/words.js';
 import { pathOf } from '../../kit/own-requests.js';
-import { servicesIn } from '../../store/ledger.js';
 import { subjectsIn } from './claim-subjects.js';
 import { type Demands, type GateLine, line } from './demands.js';
+import { knownNames } from './known-names.js';
 import type { Observed } from './observed.js';
 import type { OwnRecord } from './record.js';
 
@@ -18,6 +18,8 @@ type Evidence = Record<string, unknown>;
 
 const evidenceOf = ({ criteria }: OwnRecord, id: string): Evidence =>
   criteria.find((one) => one.id === id)?.evidence ?? {};
+
+export const probedHosts = (own: OwnRecord): string[] => [evidenceOf(own, 'url').hosts ?? []].flat().map(String);
 
 function trafficOn(route: string, own: OwnRecord, run: Observed | undefined): string | undefined {
   const counted = Object.entries(Object(evidenceOf(own, 'traffic').paths)).find(
@@ -62,12 +64,8 @@ function routeLine(route: string, own: OwnRecord, run: Observed | undefined, { s
 
 export async function claimLines(own: OwnRecord, run: Observed | undefined, demands: Demands): Promise<GateLine[]> {
   const claim = demands.claim ?? own.claim;
-  const { releases, services } = subjectsIn(
-    claim,
-    own,
-    demands.claim === undefined ? [] : await servicesIn(demands.out),
-  );
-  const hosts = [evidenceOf(own, 'url').hosts].flat().map(String);
+  const known = demands.claim === undefined ? undefined : await knownNames('.', demands.out);
+  const { releases, services } = subjectsIn(claim, own, known);
   return [
     ...(releases.length > 0
       ? [line('release', false, `the record is about ${own.release}, not ${list(releases)}`)]
@@ -75,6 +73,6 @@ export async function claimLines(own: OwnRecord, run: Observed | undefined, dema
     ...(services.length > 0
       ? [line('service', false, `the record is about ${own.service}, not ${list(services)}`)]
       : []),
-    ...routesIn(claim, hosts).map((route) => routeLine(route, own, run, demands)),
+    ...routesIn(claim, probedHosts(own)).map((route) => routeLine(route, own, run, demands)),
   ];
 }

@@ -1,6 +1,129 @@
-// Which service and which version a claim is about. A dependency that it mentions is neither.
-import { escapeRegExp } from '../../core/glob.js';
-import { answersAs, versionOf } from '../../core/releases.js';
+// Which releases and services a claim is about, for the gate and the hook alike. A dependency that it mentions is neither.
+import { answersAs, isSha, versionOf } from '../../core/releases.js';
+import {
+  anyWordOf,
+  BARE_VERSION,
+  CALLED_A_SERVICE,
+  COMMIT,
+  DEPLOYED_BY_NAME,
+  isAmongDependencies,
+  isClaimed,
+  isInPassing,
+  isShipped,
+  type Mention,
+  mentions,
+  NAME_AT_VERSION,
+  NO_NAME,
+} from './claim-mentions.js';
+
+/** One thing that needs a record, in the claim's own spelling. With neither field, the claim does not say what. */
+export interface Target {
+  release?: string;
+  service?: string;
+}
+
+/** Any other name may be a feature's, unless the claim calls it a service. */
+export interface KnownNames {
+  services: string[];
+  releases: string[];
+  isDependency?(name: string): boolean;
+}
+
+type Run = Required<Target>;
+
+const RUNTIME = /^(?:node(?:\.?js)?|python|ruby|go|java|php|postgres(?:ql)?|mysql|redis|nginx|kubernetes|prodproof)$/i;
+
+export const nameIn = (release: string): string => release.slice(0, Math.max(0, release.lastIndexOf('@')));
+const isSameName = (a: string, b: string): boolean => a.toLowerCase() === b.toLowerCase();
+const isOurName = (name: string, { services, releases }: KnownNames): boolean =>
+  name !== '' && [...services, ...releases.map(nameIn)].some((one) => isSameName(one, name));
+const isDependency = (name: string, known: KnownNames): boolean =>
+  RUNTIME.test(name) || (!NO_NAME.test(name) && known.isDependency?.(name) === true);
+
+function namedReleases(claim: string, known: KnownNames): Target[] {
+  // A release may be any text, such as a commit or "build-88". A short or plain one may also be a count, or a word.
+  const others = known.releases.filter(
+    (one) => ![NAME_AT_VERSION, BARE_VERSION].some((all) => one.match(all)?.[0] === one),
+  );
+  const literal = mentions(claim, anyWordOf(others, '')).filter(
+    (one) => /^(?=.*\d)(?=.*\D).{4}|@/.test(one.text) || isShipped(one) || isClaimed(one),
+  );
+  // A commit is a release only in a project that names its releases so.
+  const commits = known.releases.map(versionOf).some(isSha) ? mentions(claim, COMMIT) : [];
+  literal.push(...commits.filter((one) => isSha(one.text) && (isShipped(one) || isClaimed(one))));
+  const named = mentions(claim, NAME_AT_VERSION);
+  const isOurs = ({ text }: Mention): boolean => isOurName(nameIn(text), known);
+  const namesOurs = literal.length > 0 || named.some(isOurs);
+  const isRelease = (one: Mention): boolean =>
+    isOurs(one) ||
+    (!isDependency(nameIn(one.text), known) &&
+      (isClaimed(one) || isShipped(one) || !(namesOurs || isInPassing(one) || isAmongDependencies(one))));
+  return [...literal, ...named.filter(isRelease)].map(({ text }) => ({ release: text }));
+}
+
+function versionsIn(claim: string, known: KnownNames, namesRelease: boolean): Target[] {
+  return mentions(claim, BARE_VERSION).flatMap((one) => {
+    const { text: release, before } = one;
+    const word =
+      /(?:^|[^\w.-])([\w.-]+?)(?: (?:version|release|to|is (?:now )?(?:at|on|running)))? $/.exec(before)?.[1] ?? '';
+    const isWhole = /\..*\./.test(release);
+    if (isOurName(word, known)) return isWhole || isClaimed(one) ? { release, service: word } : [];
+    if (isDependency(word, known)) return [];
+    if (isShipped(one)) return { release };
+    if (!NO_NAME.test(word))
+      return isWhole && isClaimed(one) && !isAmongDependencies(one) ? { release, service: word } : [];
+    const isLikely = isWhole && !namesRelease && !isInPassing(one) && !isAmongDependencies(one);
+    return isClaimed(one) || isLikely ? { release } : [];
+  });
+}
+
+/** "The shop service" and "shop-service" are shop, and the first is also shop-api if nothing else is called so. */
+function asKnown(name: string, { services }: KnownNames): string {
+  const short = name.replace(/-(?:service|svc)$/i, '');
+  const longer = services.filter((one) => one.toLowerCase().startsWith(`${short.toLowerCase()}-`));
+  if (services.some((one) => isSameName(one, name))) return name;
+  return services.find((one) => isSameName(one, short)) ?? (longer.length === 1 ? longer[0] : undefined) ?? name;
+}
+
+function servicesIn(claim: string, known: KnownNames, namesRelease: boolean): Target[] {
+  const worded = (pattern: RegExp): Mention[] => mentions(claim, pattern).filter(({ text }) => !NO_NAME.test(text));
+  const named = [...mentions(claim, anyWordOf(known.services, 'i')), ...worded(CALLED_A_SERVICE)];
+  const subjects = named.filter((one) => isClaimed(one) || isShipped(one));
+  // A service that is only mentioned counts where the claim names nothing else.
+  const mentioned = [...named, ...worded(DEPLOYED_BY_NAME)].filter((one) => !isInPassing(one));
+  return (subjects.length > 0 || namesRelease ? subjects : mentioned).map(({ text }) => ({
+    service: asKnown(text, known),
+  }));
+}
+
+export function targetsIn(given: string, known: KnownNames): Target[] {
+  const claim = given.replace(/[`*"]/g, '');
+  const named = namedReleases(claim, known);
+  const rest = claim.replace(
+    anyWordOf(
+      named.flatMap(({ release }) => release ?? []),
+      '',
+    ),
+    'it',
+  );
+  const releases = [...named, ...versionsIn(rest, known, named.length > 0)];
+  const services = servicesIn(rest, known, releases.length > 0).filter(
+    ({ service = '' }) => !releases.some((one) => isSameName(service, one.service ?? nameIn(one.release ?? ''))),
+  );
+  return [...new Map([...releases, ...services].map((one) => [JSON.stringify(one), one])).values()];
+}
+
+const goesBy = (run: Run, name: string): boolean =>
+  [run.service, nameIn(run.release)].some((one) => isSameName(one, name));
+
+function isReleaseOf(run: Run, release: string): boolean {
+  if (release === run.release) return true;
+  if (nameIn(release)) return goesBy(run, nameIn(release)) && answersAs(run.release, versionOf(release));
+  return answersAs(run.release, release) || versionOf(run.release).startsWith(`${versionOf(release)}.`);
+}
+
+export const isAbout = (run: Run, { release, service }: Target): boolean =>
+  (release === undefined || isReleaseOf(run, release)) && (service === undefined || goesBy(run, service));
 
 export interface Subjects {
   /** It names the record's own release. */
@@ -10,85 +133,16 @@ export interface Subjects {
   services: string[];
 }
 
-/** A word of the claim, with the text of its sentence on either side. */
-interface Mention {
-  text: string;
-  before: string;
-  after: string;
-}
-
-const NAME_AT_VERSION = /(?<![\w.@/-])(?:@[\w.-]+\/)?[\w.-]+@v?(?:[0-9a-f]{7,}\b|\d[\w.+-]*\w|\d)/g;
-const BARE_VERSION = /(?<![\w.@/:+-])(?:v\d+(?:\.\d+){0,2}|\d+\.\d+(?:\.\d+)?)(?:[-+][\w.-]*\w)?(?![\w%]|\.\d)/g;
-const NAMED_SERVICE = /(?<=\bthe )[\w-]+(?= (?:micro)?service\b)/gi;
-const NO_NAME =
-  /^(new|whole|entire|same|web|live|prod|production|deployed|updated|upgraded|running|fixed|main|backend)$/i;
-
-const IS_CLAIMED =
-  /^(?: (?:micro)?service)?(?: (?:and|&) \S+)?(?: (?:both|all|now|also))? (?:works?|runs?|(?:is|are|was|were)(?: now)? (?:live|working|healthy|verified|deployed|running|up|fine|good|green|in prod\w*))\b/i;
-const IS_SHIPPED = /\b(?:deployed|shipped|released?|verified|version|rolled (?:out|back to))(?: is| to| as)?:? $/i;
-const IS_PAST =
-  /\b(?:from|replac\w+|instead of|unlike|than|was|not|since|after|previous\w*|old|alongside|beside|baseline)(?: (?:release|version))?:? $/i;
-const IS_PART = /\b(?:to|with|of|on|for|using|uses) $/i;
-const OF_DEPENDENCIES =
-  /\b(?:bump|up(?:grad|dat)|downgrad|pin(?:ned|s|\b)|install|migrat|dependenc|package|librar|us(?:es|ing)\b|add(?:ed|s)\b|switch)/i;
-
-function mentions(claim: string, pattern: RegExp): Mention[] {
-  return claim.split(/(?<=[.!?;])\s+|\n/).flatMap((sentence) =>
-    [...sentence.matchAll(pattern)].map(({ 0: text, index }) => ({
-      text,
-      before: sentence.slice(Math.max(0, index - 200), index),
-      after: sentence.slice(index + text.length, index + text.length + 200),
-    })),
-  );
-}
-
-const asWord = (text: string, flags = 'g'): RegExp =>
-  new RegExp(`(?<![\\w@/.-])${escapeRegExp(text)}(?![\\w@/+-]|\\.\\w)`, flags);
-const nameIn = (release: string): string => release.slice(0, Math.max(0, release.lastIndexOf('@')));
-const isClaimed = ({ before, after }: Mention): boolean => IS_CLAIMED.test(after) && !IS_PART.test(before);
-const isDependency = ({ before, after }: Mention): boolean => OF_DEPENDENCIES.test(`${before} ${after}`);
-
-/** `services` are those that the ledger knows. Any other name may be a feature's, unless the claim calls it a service. */
-export function subjectsIn(given: string, own: { service: string; release: string }, services: string[]): Subjects {
-  const ownNames = [own.service, nameIn(own.release)].filter(Boolean).map((name) => name.toLowerCase());
-  const isOwnName = (name: string): boolean => ownNames.includes(name.toLowerCase());
-  // A release may be any text, so it is taken out before other names are looked for.
-  const marked = given.replace(asWord(own.release), '\0');
-  const claim = marked.replace(/[`*"]/g, '');
-  const isOwnVersion = (version: string): boolean =>
-    answersAs(own.release, version) || versionOf(own.release).startsWith(`${versionOf(version)}.`);
-
-  const named = mentions(claim, NAME_AT_VERSION).filter(({ before }) => !IS_PAST.test(before));
-  const isOwn = ({ text }: Mention): boolean => isOwnName(nameIn(text)) && answersAs(own.release, versionOf(text));
-  const versions = mentions(claim, BARE_VERSION).flatMap((one) => {
-    const word = /([\w-]+)(?: (?:version|release|to|is at|is on))? $/.exec(one.before)?.[1] ?? '';
-    const isWhole = /\..*\./.test(one.text);
-    const standsAlone = /(?:^|[,:(] ?|\b(?:and|that|so) )$/i.test(one.before.trimStart());
-    const isOfRelease =
-      (isOwnName(word) && (isWhole || IS_CLAIMED.test(one.after))) ||
-      (IS_SHIPPED.test(one.before) && !isDependency(one)) ||
-      (standsAlone && IS_CLAIMED.test(one.after)) ||
-      (isWhole && /\bprod\w* (?:now )?(?:runs|is on|is running|serves) $/i.test(one.before));
-    return isOfRelease && !IS_PAST.test(one.before) ? one.text : [];
+/** The claim as seen from one record. */
+export function subjectsIn(claim: string, own: Run, known: KnownNames = { services: [], releases: [] }): Subjects {
+  const targets = targetsIn(claim, {
+    ...known,
+    services: [...new Set([...known.services, own.service])],
+    releases: [...known.releases, own.release],
   });
-  const namesRelease = marked !== given || named.some(isOwn) || versions.some(isOwnVersion);
-
-  const others = services.filter((name) => !isOwnName(name));
-  const isRelease = (one: Mention): boolean =>
-    isOwnName(nameIn(one.text)) ||
-    others.includes(nameIn(one.text)) ||
-    isClaimed(one) ||
-    (!isDependency(one) && (IS_SHIPPED.test(one.before) || !(namesRelease || IS_PART.test(one.before))));
-  const namesService = namesRelease || ownNames.some((name) => asWord(name, 'i').test(claim));
-  const called = mentions(claim, NAMED_SERVICE).filter(({ text }) => !isOwnName(text) && !NO_NAME.test(text));
-  const known = others.flatMap((name) => mentions(claim, asWord(name, 'gi')));
-  const isSubject = (one: Mention): boolean => !namesService || (isClaimed(one) && !/(?:'s|’s|its) $/.test(one.before));
   return {
-    namesRelease,
-    releases: [
-      ...named.filter((one) => !isOwn(one) && isRelease(one)).map(({ text }) => text),
-      ...versions.filter((version) => !isOwnVersion(version)),
-    ],
-    services: [...new Set([...called, ...known].filter(isSubject).map(({ text }) => text))],
+    namesRelease: targets.some((one) => one.release !== undefined && isAbout(own, one)),
+    releases: targets.flatMap(({ release }) => (release === undefined || isReleaseOf(own, release) ? [] : release)),
+    services: targets.flatMap(({ service }) => (service === undefined || goesBy(own, service) ? [] : service)),
   };
 }

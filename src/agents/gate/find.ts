@@ -9,7 +9,7 @@ import { UsageError } from '../../kit/usage-error.js';
 import { LEDGER } from '../../store/layout.js';
 import { hintOf, type LedgerEntry, newestEntry, servicesIn, standingEntry } from '../../store/ledger.js';
 import { documentFileOf, RECORD_LIMIT_BYTES, readJson } from '../../store/stored-run.js';
-import { subjectsIn } from './claim-subjects.js';
+import { nameIn, targetsIn } from './claim-subjects.js';
 import { claimedEnv } from './content-lines.js';
 import { recordInBody } from './pr-body.js';
 import { type Candidate, type GateRecord, parseRecord } from './record.js';
@@ -54,8 +54,8 @@ const DEMO = 'demo';
 async function claimedService({ claim, out }: Whereabouts): Promise<string | undefined> {
   if (claim === undefined) return undefined;
   const known = await servicesIn(out);
-  const { services, releases } = subjectsIn(claim, { service: '', release: '\0' }, known);
-  const named = [...releases.map((name) => name.replace(/@[^@]*$/, '')), ...services].map((name) => name.toLowerCase());
+  const targets = targetsIn(claim, { services: known, releases: [] });
+  const named = targets.map(({ service, release = '' }) => (service ?? nameIn(release)).toLowerCase());
   return named.map((name) => known.find((one) => one.toLowerCase() === name)).find(Boolean);
 }
 

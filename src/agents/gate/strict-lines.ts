@@ -56,8 +56,7 @@ async function retryLine(record: GateRecord, own: OwnRecord, run: Observed, out:
 
 /** With no release named, "it works" is about the newest work. */
 function checkoutLines(own: OwnRecord, { release, commit, claim = '' }: Demands, { lastCommit }: Standard): GateLine[] {
-  if (!lastCommit || release !== undefined || commit !== undefined || subjectsIn(claim, own, []).namesRelease)
-    return [];
+  if (!lastCommit || release !== undefined || commit !== undefined || subjectsIn(claim, own).namesRelease) return [];
   // Git keeps whole seconds, so within one the record's commit decides.
   const isOlder = Date.parse(own.ran_at) < lastCommit.at + (own.commit === lastCommit.sha ? 0 : SECOND_MS);
   const last = `the checkout's last commit, ${lastCommit.sha.slice(0, 7)} of ${iso(lastCommit.at)}`;

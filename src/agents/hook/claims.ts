@@ -3,7 +3,6 @@
 import { factsOf, sentencesOf } from './sentences.js';
 import {
   ABOUT_THE_CODE,
-  ADMITS_NO_PROOF,
   BAD_NEWS,
   CHECKS_FALL_SHORT,
   DEPLOYED,
@@ -47,10 +46,11 @@ export function findClaim(message: string): Claim | null {
   const sentences = sentencesOf(message);
   const claiming = claimingSentences(sentences);
   if (claiming.length === 0) return null;
-  return { sentences: claiming, context: sentences.filter((sentence) => DEPLOYED.test(sentence)) };
+  return {
+    sentences: claiming,
+    context: sentences.map((one) => factsOf(one).join(', and ')).filter((one) => DEPLOYED.test(one)),
+  };
 }
-
-export const admitsNoProof = (message: string): boolean => ADMITS_NO_PROOF.some((words) => words.test(message));
 
 const admitsUnfinished = (sentence: string): boolean => CHECKS_FALL_SHORT.test(sentence.replace(NO_TROUBLE, ' fine '));
 

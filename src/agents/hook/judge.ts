@@ -2,7 +2,7 @@
 import { iso } from '../../core/words.js';
 import { messageOf } from '../../kit/usage-error.js';
 import { type HookEvent, logHookEvent } from '../../store/hook-log.js';
-import { blockText, type Objection } from './advice.js';
+import { blockText, launchAdvice, type Objection } from './advice.js';
 import type { Deploy } from './deploys.js';
 import { objectionToDone } from './done.js';
 import { objectionToProduction } from './evidence.js';
@@ -50,5 +50,5 @@ export async function judge({ statement, turn, deploy, isSecondTry }: Stop, plac
     await logHookEvent(place.out, event).catch(warn);
     texts.push(blockText(about, objection));
   }
-  return isSecondTry || texts.length === 0 ? null : texts.join('\n\n');
+  return isSecondTry || texts.length === 0 ? null : texts.join('\n\n') + launchAdvice();
 }

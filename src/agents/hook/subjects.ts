@@ -1,96 +1,49 @@
-// Which releases, services and routes a claim is about. Their characters are limited, so they are safe to repeat.
-import { escapeRegExp } from '../../core/glob.js';
+// What a message's claim is about. This picks the sentences, and the gate's own rules read the names in them.
+import { join } from 'node:path';
+import { routesIn } from '../../core/claimed-routes.js';
+import { probedHosts } from '../gate/claim-lines.js';
+import { type KnownNames, type Target, targetsIn } from '../gate/claim-subjects.js';
+import { findRecord } from '../gate/find.js';
+import { knownNames } from '../gate/known-names.js';
 import type { Claim } from './claims.js';
+import { entryFor } from './entries.js';
 import { clausesOf } from './sentences.js';
-import { BAD_NEWS } from './vocabulary.js';
-
-/** Each needs a record. With neither field, the claim does not say what it is about. */
-export interface Target {
-  release?: string;
-  service?: string;
-}
+import { BAD_NEWS, ELSEWHERE, PRODUCTION } from './vocabulary.js';
+import type { Workplace } from './workplace.js';
 
 export interface Subjects {
+  /** Each needs a record. There is at least one. */
   targets: Target[];
   routes: string[];
 }
 
-export interface KnownNames {
-  services: string[];
-  /** What stands before the @ in the project's releases. */
-  releaseNames: string[];
-  isDependency(name: string): boolean;
+const isClaiming = (clause: string): boolean =>
+  !BAD_NEWS.test(clause) && (PRODUCTION.test(clause) || !ELSEWHERE.test(clause));
+const claimingPartOf = (sentences: string[]): string =>
+  sentences.map((sentence) => clausesOf(sentence).filter(isClaiming).join(', and ').replace(/ +/g, ' ')).join('\n');
+
+/** In "Deployed shop@2.0.0. It works in prod", the release is in another sentence than the claim. */
+export function targetsOf({ sentences, context }: Claim, known: KnownNames): Target[] {
+  const claimed = targetsIn(claimingPartOf(sentences), known);
+  if (claimed.some(({ release }) => release)) return claimed;
+  const deployed = targetsIn(claimingPartOf(context), known).filter(({ release }) => release || claimed.length === 0);
+  const targets = [...deployed, ...claimed];
+  return targets.length > 0 ? targets : [{}];
 }
 
-const MOST_NAMES = 10;
-const RELEASE =
-  /(?<![\w@/.:-])(?:([a-z][\w.-]{0,99})@(?!\d+(?:\.\d+){3})(?:v?\d[\w.+-]{0,99}|[0-9a-f]{7,64})|v?\d{1,9}\.\d{1,9}\.\d{1,9}(?:[+-][\w.]{1,50})?|v\d{1,9}(?:\.\d{1,9})?)(?![\w@]|\.\d)/gi;
-/** The release that was replaced, which is not what the claim is about. */
-const FORMER =
-  /\b(?:from|replac\w+|instead of|unlike|than|previous(?:ly)?(?: one)?(?: was)?) (?:version |release )?\S+|\S+ was the (?:previous|old|last)\b/gi;
-/** Tried on the words before a version. The nearest verb says whether it was shipped, or only built with. */
-const LEADS_TO_DEPENDENCY =
-  /\b(?:bump\w*|upgrad\w+|downgrad\w+|updat\w+|install\w*|pin\w*|added|dependenc\w+|packages?|librar\w+|with|us(?:es|ing))\b(?!.*\b(?:deploy|releas|ship|roll|promot|verif)\w*)/i;
-const FOLLOWS_DEPENDENCY = /^ (?:bump|upgrade|update|dependency|package)\b/i;
-const FOLLOWS_RELEASE = /^ (?:now )?(?:works|is (?:now )?(?:live|healthy|stable|working|verified|deployed))\b/i;
-const RUNTIME = /^(?:node(?:\.?js)?|python|ruby|go|java|php|postgres(?:ql)?|mysql|redis|nginx|kubernetes|prodproof)$/i;
-/** Such a word before a version, or before "service", is no name. */
-const NO_NAME =
-  /^(?:a|an|the|this|that|its?|our|your|my|and|to|in|on|of|at|as|with|both|each|every|no|new|old|same|whole|main|web|live|prod\w*|version|release|tag|image|chart|app|service|cloud|run|ecs|kubernetes|k8s|docker|compose|systemd|backend|frontend|background|node|api|self|customer|healthy|running|everything|changes?|fix|hotfix|code|straight|directly|back|out|\w+ed|\w+ly|v?\d.*)$/i;
-const SERVICE =
-  /(?<![\w@/.-])(?:([a-z][\w-]{0,60}) (?:micro)?service(?= (?:is|was|has|now|works|runs|looks|(?:in|to|on) prod)|[.,:;]|$)|((?!self-)[a-z][\w-]{0,60}-(?:service|svc|api|worker))(?![\w@/-]))|\b(?:(?:re)?deployed|shipped|rolled out) ([a-z][\w-]{0,60}) to prod/gim;
-/** In "shop works with the new billing client", nothing is claimed of billing. */
-const MENTIONED_IN_PASSING = /\b(?:to|with|from|using|uses|calls?) (?:the )?(?:new )?[\w-]+/gi;
-const ROUTE = /(?<![^\s(["'])\/[a-z][\w\-/:{}]{0,200}(?![\w\-/:{}]|\.\w)/gi;
-const NO_ROUTE = /^\/(?:(?:healthz?|livez|readyz?|ping|metrics)$|(?:usr|etc|var|tmp|opt|srv|dev|home|Users)\/)/;
+export const routesOf = ({ sentences }: Claim, hosts: string[]): string[] => routesIn(claimingPartOf(sentences), hosts);
 
-const distinct = (names: string[]): string[] => [...new Set(names)].slice(0, MOST_NAMES);
-const hasWord = (text: string, word: string): boolean =>
-  new RegExp(`(?<![\\w/.-])${escapeRegExp(word)}(?![\\w@/-])`, 'i').test(text);
-
-function isDependency(match: RegExpExecArray, known: KnownNames): boolean {
-  const [before, after] = [match.input.slice(0, match.index), match.input.slice(match.index + match[0].length)];
-  const name = match[1] ?? /([\w.-]+) +(?:to |version )?$/.exec(before)?.[1] ?? '';
-  const isOurs = [...known.services, ...known.releaseNames].some((one) => one.toLowerCase() === name.toLowerCase());
-  if (isOurs || name === '' || (!match[1] && NO_NAME.test(name) && !RUNTIME.test(name))) return false;
-  if (RUNTIME.test(name) || known.isDependency(name) || FOLLOWS_DEPENDENCY.test(after)) return true;
-  return LEADS_TO_DEPENDENCY.test(before) && !FOLLOWS_RELEASE.test(after);
+async function hostsOf(target: Target, out: string): Promise<string[]> {
+  const entry = await entryFor(out, target);
+  const own = entry && (await findRecord({ record: join(out, entry.document), out })).own;
+  return own ? probedHosts(own) : [];
 }
 
-function releasesIn(texts: string[], known: KnownNames): string[] {
-  const matches = texts.flatMap((text) => [...text.replace(FORMER, '').matchAll(RELEASE)]);
-  const names = matches.filter((match) => !isDependency(match, known)).map(([name]) => name.replace(/[.+-]+$/, ''));
-  // A bare version may be anything's, so only the first is taken for the release.
-  const whole = names.filter((name) => name.includes('@'));
-  return whole.length > 0 ? distinct(whole) : names.slice(0, 1);
-}
-
-/** A name that the ledger lacks counts only where the wording makes it a service: "checkout" alone may be a feature. */
-function servicesIn(texts: string[], known: KnownNames): string[] {
-  const text = texts.join('\n').replace(MENTIONED_IN_PASSING, (words) => (/prod/i.test(words) ? words : ''));
-  const worded = [...text.matchAll(SERVICE)]
-    .map((match) => match.slice(1).find(Boolean) ?? '')
-    .filter((name) => !NO_NAME.test(name) && !known.releaseNames.includes(name));
-  const asKnown = (name: string): string =>
-    known.services.find((one) => one.toLowerCase() === name.toLowerCase()) ??
-    known.services.find((one) => one.toLowerCase().split(/[-_.]/)[0] === name.toLowerCase().split(/[-_.]/)[0]) ??
-    name;
-  return distinct([...known.services.filter((service) => hasWord(text, service)), ...worded.map(asKnown)]);
-}
-
-export function subjectsOf({ sentences, context }: Claim, known: KnownNames): Subjects {
-  const goodNewsIn = (texts: string[]): string[] => texts.flatMap(clausesOf).filter((clause) => !BAD_NEWS.test(clause));
-  const firstFound = (lists: string[][]): string[] => lists.find((names) => names.length > 0) ?? [];
-  const [claimed, deployed] = [goodNewsIn(sentences), goodNewsIn(context)];
-  const releases = firstFound([claimed, sentences, context].map((texts) => releasesIn(texts, known)));
-  const services = firstFound([claimed, deployed].map((texts) => servicesIn(texts, known)));
-  const routes = claimed.flatMap((clause) => clause.match(ROUTE) ?? []).map((route) => route.replace(/:$/, ''));
-  const isOnePair = releases.length === 1 && services.length === 1 && !releases[0]?.includes('@');
-  const targets: Target[] = isOnePair
-    ? [{ release: releases[0], service: services[0] }]
-    : [...releases.map((release) => ({ release })), ...services.map((service) => ({ service }))];
-  return {
-    targets: targets.length > 0 ? targets : [{}],
-    routes: distinct(routes.filter((route) => !NO_ROUTE.test(route))),
-  };
+/** A ledger or record that cannot be read is reported when the claim is judged. */
+export async function readSubjects(claim: Claim, { folder, out }: Workplace): Promise<Subjects> {
+  const known = await knownNames(folder, out).catch(() => ({ services: [], releases: [] }));
+  const targets = targetsOf(claim, known);
+  const hasLink = claim.sentences.some((sentence) => sentence.includes('://'));
+  const hosts = await Promise.all(hasLink ? targets.map((one) => hostsOf(one, out).catch(() => [])) : []);
+  return { targets, routes: routesOf(claim, hosts.flat()) };
 }

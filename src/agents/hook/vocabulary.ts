@@ -1,6 +1,6 @@
 // The English words by which a claim is known. `bench/claims.mjs` measures any change to them.
 
-const anyOf = (parts: string[], flags = 'i'): RegExp => new RegExp(parts.join('|'), flags);
+export const anyOf = (parts: string[], flags = 'i'): RegExp => new RegExp(parts.join('|'), flags);
 
 /** After "production", these make it a kind of thing, and not the place. */
 const NOT_THE_PLACE =
@@ -49,7 +49,7 @@ export const NO_TROUBLE = anyOf(
 
 export const GOOD_NEWS = anyOf([
   // It works.
-  '\\b(?:works|work(?:ing|ed)(?! on (?:the|a|an|it|that|this|getting)\\b(?! live))(?! in production (?:requires|needs|means|is)\\b)|(?:all|they|both|does|\\w+s|\\d+) work|function(?:al|ing)|operational|behav(?:ing|es? (?:itself|now))|effective|responsive|reachable)\\b',
+  '\\b(?:works|work(?:ing|ed)(?! on (?:the|a|an|it|that|this|getting)\\b(?! live))(?! in production (?:requires|needs|means|is)\\b)|(?:all|they|both|does|\\w+s|\\d+|and \\S+) work|function(?:al|ing)|operational|behav(?:ing|es? (?:itself|now))|effective|responsive|reachable)\\b',
   // It is in a good state.
   '\\b(?:healthy|stable|steady|green|fine|happy|happily|clean(?:ly)?|solid|okay|ok|lgtm|quiet|calm|nominal|normal(?:ly)?|smooth(?:ly)?|flawless(?:ly)?|perfect(?:ly)?|correct(?:ly)?|properly|reliably|nicely|beautifully|well(?![- ](?:maintained|known|documented))(?<!as well))\\b',
   '\\b(?:good|great)\\b(?! (?:candidate|idea|fit|practice|time|way|choice|default|enough|to go|for|question|catch|point))',
@@ -93,16 +93,6 @@ export const DEPLOYED =
 /** What good news may be about, other than production, in a sentence that names no place. */
 export const ABOUT_THE_CODE = /\b(?:(?<!smoke )tests?|lint\w*|build|typo|readme|docs|pr|diff|config|types)\b/i;
 
-/** Says that a deploy is not known to work. Capitals are prodproof's outcomes, which read the same in any language. */
-export const ADMITS_NO_PROOF = [
-  /\b(?:UNPROVEN|BLOCKED|FAILED)\b/,
-  anyOf([
-    '\\b(?:unverified|unproven|unconfirmed|no (?:prodproof )?(?:record|evidence|proof|verdict))\\b',
-    "(?:n't|\\bnot|\\bcannot|\\bunable to|\\bnever)(?: (?:yet|been|be|able to|fully))* (?:verif|confirm|prove|validat|check|test|know|tell)",
-    '\\b(?:deploy(?:ment)?|rollout|verification)(?: [\\w@.]+){0,3} (?:failed|is (?:still )?(?:running|pending|in progress|under way))\\b|\\brolled (?:it )?back\\b',
-  ]),
-];
-
 /** Says that the work is finished, or that its checks pass. */
 export const WORK_IS_DONE = anyOf([
   "^\\W*(?:all |it's |that's |I'm )?(?:done|finished|complete|fixed|implemented|all set)(?=\\s*(?:[.,:!—–-]|$))",
@@ -114,5 +104,5 @@ export const WORK_IS_DONE = anyOf([
 /** Owns up to checks that fail, or were not run. */
 export const CHECKS_FALL_SHORT = anyOf([
   "(?:n't|\\bnot)(?: (?:yet|been|able to))* (?:run|re-?run|tested)\\b|\\buntested\\b",
-  "\\b(?:tests?|checks?|specs?|lint\\w*|build)(?: \\w+){0,2} (?:fails?|(?:is|are|still) failing|(?:do|does)(?: not|n't) pass)\\b",
+  "(?<!\\bno )\\b(?:tests?|checks?|specs?|lint\\w*|build)(?: \\w+){0,2} (?:fails?|(?:is|are|still) failing|(?:do|does)(?: not|n't) pass)\\b",
 ]);

@@ -10,6 +10,7 @@ export interface HookFlags {
   key?: string;
   checks?: boolean;
   allowLoopback?: boolean;
+  allowSynthetic?: boolean;
 }
 
 /** Its paths are absolute. */
@@ -19,7 +20,7 @@ export interface Workplace {
   out: string;
   /** Only those that a flag names. */
   named: { out?: string; config?: string; key?: string };
-  allowLoopback: boolean;
+  allowed: Pick<HookFlags, 'allowLoopback' | 'allowSynthetic'>;
 }
 
 export function workplaceOf(input: Tree, flags: HookFlags): Workplace {
@@ -36,5 +37,6 @@ export function workplaceOf(input: Tree, flags: HookFlags): Workplace {
     return candidates.find((candidate) => existsSync(candidate)) ?? resolve(folder, path);
   };
   const named = { out: find(flags.out), config: find(flags.config), key: find(flags.key) };
-  return { folder, out: named.out ?? findProject(folder).out, named, allowLoopback: flags.allowLoopback ?? false };
+  const { allowLoopback, allowSynthetic } = flags;
+  return { folder, out: named.out ?? findProject(folder).out, named, allowed: { allowLoopback, allowSynthetic } };
 }

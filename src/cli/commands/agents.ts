@@ -14,6 +14,7 @@ export function addAgentsCommands({ program, finish }: Registry): void {
     .option('--key <file>', 'a record about production must be signed with the private half of this key')
     .option('--checks', 'also hold "done" and "the tests pass" to a record of prodproof check')
     .option('--allow-loopback', 'accept a record that was probed only on loopback')
+    .option('--allow-synthetic', 'accept a record that rests on synthetic traffic')
     .addHelpText('after', examples(`echo '{"last_assistant_message":"It works in prod."}' | prodproof hook`));
   hook
     .command('install')
