@@ -5,10 +5,9 @@ import { isGood, isServerError } from '../core/facts/requests.js';
 import { addTo, sumOf } from '../core/numbers.js';
 import type { Batch, Durations, Observation, Row } from '../core/observations.js';
 import { START_JITTER_MS } from '../kit/traffic/start-time.js';
+import { type KnownProcess, recognise } from './same-process.js';
 
-interface Process {
-  id: string;
-  startedAt: number | null;
+interface Process extends KnownProcess {
   /** The counts that have yet to be reported again. */
   owed: Map<string, number>;
   /** All that it had served. */
@@ -55,12 +54,6 @@ function pay({ batch, owed }: Placed, keysToPay: (keys: Keys) => [string, ...str
   return { batch: { ...batch, rows }, owed };
 }
 
-function isSame(one: Process, { process, processStartedAt }: Batch): boolean {
-  if (one.startedAt === null || processStartedAt === null)
-    return one.startedAt === processStartedAt && one.id.replace(/^.*\//, '') === process.replace(/^.*\//, '');
-  return Math.abs(one.startedAt - processStartedAt) <= START_JITTER_MS;
-}
-
 export class AlreadyCounted {
   /** When the source was last read. What was served from then on is new. */
   readonly until: number;
@@ -86,7 +79,12 @@ export class AlreadyCounted {
   }
 
   leaveOut(batches: Batch[]): Batch[] {
-    const placed = batches.toSorted((a, b) => (a.from ?? 0) - (b.from ?? 0)).map((batch) => this.#place(batch));
+    const sorted = batches.toSorted((a, b) => (a.from ?? 0) - (b.from ?? 0));
+    recognise(sorted, this.#processes, this.#known);
+    // Prometheus reports a process's past in several batches.
+    const totals = new Map<string, number>();
+    for (const { process, rows } of sorted) addTo(totals, process, totalOf(rows));
+    const placed = sorted.map((batch) => this.#place(batch, totals.get(batch.process) ?? 0));
     // Every row pays for itself first. Otherwise one route's new requests would pay for the old ones of the next.
     return placed.map((one) => pay(one, (keys) => keys)).map((one) => pay(one, ([, kind]) => [kind]).batch);
   }
@@ -97,33 +95,18 @@ export class AlreadyCounted {
     return added;
   }
 
-  #processOf(batch: Batch): Process | null {
-    if (!this.#known.has(batch.process)) {
-      const taken = new Set(this.#known.values());
-      const free = this.#processes.filter((one) => !taken.has(one));
-      // A page with no start time numbers its processes from one again.
-      const unnumbered =
-        batch.from === null && batch.processStartedAt === null
-          ? free.findLast(({ startedAt }) => startedAt === null)
-          : undefined;
-      const same = free.filter((one) => isSame(one, batch));
-      this.#known.set(batch.process, unnumbered ?? same.find(({ id }) => id === batch.process) ?? same.at(-1) ?? null);
-    }
-    return this.#known.get(batch.process) ?? null;
-  }
-
-  #place(batch: Batch): Placed {
-    const process = this.#processOf(batch);
-    const newId = `${this.until}/${batch.process}`;
+  /** `total` is all that this read has of the batch's process. */
+  #place(batch: Batch, total: number): Placed {
+    const process = this.#known.get(batch.process);
     if (!process) {
       const isNew = batch.from === null && (batch.processStartedAt ?? 0) >= this.until - START_JITTER_MS;
-      return { batch: { ...batch, process: newId, from: isNew ? this.until : batch.from } };
+      return { batch: { ...batch, process: `${this.until}/${batch.process}`, from: isNew ? this.until : batch.from } };
     }
     const known = { ...batch, process: process.id, from: batch.from ?? this.until };
     if ((batch.from ?? 0) >= this.until) return { batch: known };
     // Counters that are lower than before were reset, or are another replica's. They hold no old failures.
-    if (batch.from === null && totalOf(batch.rows) < process.total)
-      return { batch: { ...known, process: newId, rows: batch.rows.filter(isServerError) } };
+    if (batch.from === null && total < process.total)
+      return { batch: { ...known, rows: batch.rows.filter(isServerError) } };
     return { batch: known, owed: process.owed };
   }
 }

@@ -30,6 +30,8 @@ const merged = (rows) =>
 const batchOf = (from, to, rows) => ({ process: '1', processStartedAt: START, from, to, rows: merged(rows) });
 const batchOfStep = (rows, index) => batchOf(endOf(index - 1), endOf(index), rows);
 
+const rowsIn = (reads) => reads.flatMap(({ batches }) => batches).flatMap(({ rows }) => rows);
+
 /** What a newly opened source reports at its first read, of all steps so far. */
 const SOURCES = {
   'a metrics page': (steps) => [batchOf(null, endOf(steps.length - 1), steps.flat())],
@@ -48,7 +50,7 @@ function counted(firstRead, allLives, nameIn = (path) => path) {
       reads.push({ kind: 'requests', at: endOf(last), batches: already ? already.leaveOut(batches) : batches });
     }
   }
-  return reads.flatMap(({ batches }) => batches).flatMap(({ rows }) => rows);
+  return rowsIn(reads);
 }
 
 test.each(Object.entries(SOURCES))('from %s, each request is counted once through any kills', (_, firstRead) => {
@@ -63,6 +65,64 @@ test.each(Object.entries(SOURCES))('from %s, paths that get other names are no n
       expect(totals(rows, kindOf)).toEqual(totals(all.flat(2), kindOf));
     }),
   );
+});
+
+/** Replicas that started together, as Prometheus reports them: each one's first scrape, and then its growth. */
+const replicas = fc.record({
+  processStartedAt: fc.constantFrom(START, null),
+  /** For each life of the verifier, what each replica has served since the last. A later replica may be missing at first. */
+  lives: fc.array(fc.array(step, { minLength: 1, maxLength: 3 }), { minLength: 2, maxLength: 4 }),
+  newestFirst: fc.boolean(),
+});
+
+test('from Prometheus, each request of each replica is counted once through any kills', () => {
+  const property = fc.property(replicas, ({ processStartedAt, lives: all, newestFirst }) => {
+    const [reads, history] = [[], []];
+    for (const [life, served] of all.entries()) {
+      for (const [replica, rows] of served.entries()) {
+        const process = `shop/pod-${replica} ${(processStartedAt ?? 0) / 1000}`;
+        const from = history.some((batch) => batch.process === process) ? endOf(life - 1) : null;
+        history.push({ ...batchOf(from, endOf(life), rows), process, processStartedAt });
+      }
+      const batches = newestFirst ? history.toReversed() : [...history];
+      reads.push({
+        kind: 'requests',
+        at: endOf(life),
+        batches: life ? new AlreadyCounted(reads).leaveOut(batches) : batches,
+      });
+    }
+    expect(totals(rowsIn(reads))).toEqual(totals(all.flat(2)));
+  });
+  fc.assert(property);
+});
+
+test('a page with no start time whose counters are reset is never counted too high', () => {
+  const pageLives = fc.array(
+    fc.record({ isReset: fc.boolean(), steps: fc.array(step, { minLength: 1, maxLength: 3 }) }),
+    {
+      minLength: 3,
+      maxLength: 5,
+    },
+  );
+  const good = (rows) => totals(rows, ({ status }) => status < 400).true ?? 0;
+  const property = fc.property(pageLives, (all) => {
+    let [reads, onPage, index] = [[], [], 0];
+    for (const { isReset, steps } of all) {
+      const already = new AlreadyCounted(reads);
+      if (isReset) onPage = [];
+      for (const [place, rows] of steps.entries()) {
+        onPage.push(...rows);
+        const batch = place === 0 ? batchOf(null, endOf(index), onPage) : batchOfStep(rows, index);
+        reads.push({
+          kind: 'requests',
+          at: endOf(index++),
+          batches: already.leaveOut([{ ...batch, processStartedAt: null }]),
+        });
+      }
+    }
+    expect(good(rowsIn(reads))).toBeLessThanOrEqual(good(all.flatMap(({ steps }) => steps.flat())));
+  });
+  fc.assert(property);
 });
 
 test('of counters that were reset in between, only the failures count', () => {

@@ -1,10 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { loadConfig } from '../../src/config/load.js';
-import { takeUp } from '../../src/run/take-up.js';
-import { verifyAll } from '../../src/run/verify.js';
-import { runsUnderWay } from '../../src/store/under-way.js';
+import { handedBack } from '../support/hand-back.js';
 import { criterion, expectOutcome, Production } from '../support/production.js';
 import { json, listen } from '../support/servers.js';
 
@@ -59,17 +56,10 @@ async function resumed(inBetween, image) {
     }),
   );
   world.config.containers = [{ kubernetes: { deployment: 'shop' }, image }];
-  const { out, env } = world;
-  const handBack = new AbortController();
-  await verifyAll([await loadConfig(world.save(), { env })], {
-    out,
-    commandFor: () => 'test',
-    handBack: handBack.signal,
-    onProgress: ({ phase }) => phase === 'observation' && setImmediate(() => handBack.abort()),
-  });
+  const takeUp = await handedBack(world);
   Object.assign(state, inBetween);
   world.serve('/checkout', 200, 50);
-  return (await takeUp(runsUnderWay(out)[0], { out, env })).document;
+  return takeUp();
 }
 
 test('a Deployment that stays as it was verifies', async () => {
