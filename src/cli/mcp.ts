@@ -18,10 +18,13 @@ export async function mcpCommand({
   // The config is read at each call, so that its mistakes reach the agent as the tool's answer.
   const load = (release: string | undefined): Promise<Loaded> =>
     loadOne(config, { release: release ?? NO_RELEASE }, { withoutSecrets: release === undefined });
-  const runs = new Runs();
+  const runs = new Runs(out);
   const { signalCode } = await interruptible(async (signal) => {
     serveStdio(() => createServer({ load, config, out, allowLoopback }, runs));
-    await Promise.race([once(process.stdin, 'end'), once(process.stdin, 'close'), once(signal, 'abort')]);
+    const left = Promise.race([once(process.stdin, 'end'), once(process.stdin, 'close'), once(signal, 'abort')]);
+    // A folder that cannot be read is the error of the first call that needs it.
+    runs.takeUpAbandoned().catch(() => {});
+    await left;
     await runs.close();
   });
   return signalCode ?? 0;

@@ -48,6 +48,10 @@ export async function stateOf(out: string, name: string): Promise<RunState> {
   throw new UsageError(`there is no run "${name}" in ${out}. \`prodproof history\` lists them`);
 }
 
+/** Resolves once a new process has the run, or has closed it. */
+export const takeUpInBackground = (out: string, run: string): Promise<unknown> =>
+  startInBackground(['take-up', run, '--out', out]);
+
 export interface Following {
   /** Give up waiting at this time. The run goes on. */
   until: number;
@@ -68,7 +72,7 @@ export async function follow(
     const isLate = Date.now() >= until || signal?.aborted;
     if (state.isAbandoned && !(isLate && wasTakenUp)) {
       onTakeUp?.(state.run);
-      await startInBackground(['take-up', state.run, '--out', out]);
+      await takeUpInBackground(out, state.run);
       wasTakenUp = true;
       continue;
     }

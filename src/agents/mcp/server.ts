@@ -26,7 +26,11 @@ const release = z
   .min(1)
   .max(200)
   .describe('The release, exactly as the app tags it in the error tracker, such as shop@2.0.0.');
-const id = z.string().optional().describe('From start_verification. The default is the newest.');
+const id = z
+  .string()
+  .max(100)
+  .optional()
+  .describe('From start_verification, also of an earlier connection. The default is the newest.');
 const READ_ONLY = { readOnlyHint: true };
 
 /** `lines` are for a person to read, and come after the value. */
@@ -59,13 +63,13 @@ export function createServer({ load, config, out, allowLoopback }: Project, runs
     'start_verification',
     {
       description:
-        "Starts verifying a deployed release under the project's config, and returns at once. It can take minutes.",
+        "Starts verifying a deployed release under the project's config, and returns at once. It can take minutes, and goes on if the connection ends.",
       inputSchema: z.strictObject({ release }),
     },
     async (input) => {
       const commandFor = ({ file, config }: Loaded): string =>
         verifyCommandLine({ config: file, release: config.release });
-      return reply(stateOf(await runs.start(await load(input.release), { out, commandFor })));
+      return reply(stateOf(await runs.start(await load(input.release), { commandFor })));
     },
   );
 
