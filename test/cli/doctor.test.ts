@@ -68,7 +68,7 @@ describe.concurrent('doctor', () => {
       'dropped errors',
       (_, tracker) =>
         tracker.add('outcomes', { category: 'error', outcome: 'rate_limited', reason: 'spike_protection' }),
-      '1 rate_limited/spike_protection',
+      '1 error dropped by spike protection (rate_limited/spike_protection)',
     ],
     [
       'too little traffic',
@@ -97,7 +97,13 @@ describe.concurrent('doctor', () => {
       },
       'will not arrive in time',
     ],
-    ['a noisy release', (world) => world.serve('/checkout', 500, 8), 'Set compare: true. Or set errors.budget: 2%'],
+    ['a noisy release', 
+      (world) => {
+        // So many that the users who come during the test do not move the rate.
+        world.serve('/checkout', 200, 100_000);
+        world.serve('/checkout', 500, 800);
+      },
+      'Set compare: true. Or set errors.budget: 2%'],
   ])('is not READY with %s', async (_, bend, text) => {
     const { code, stdout } = await doctor(bend);
     expect([code, stdout]).toEqual([0, expect.stringContaining(text)]);
@@ -113,7 +119,15 @@ describe.concurrent('doctor', () => {
         tracker.add('outcomes', { category: 'error', outcome: 'rate_limited', reason: 'spike_protection' });
         world.config.tracker.acceptLoss = ['spike_protection'];
       },
-      '1 rate_limited/spike_protection',
+      '1 error dropped by spike protection (rate_limited/spike_protection)',
+    ],
+    [
+      'repeats that the SDK dropped, which only count in the rate',
+      (world, tracker) => {
+        tracker.add('outcomes', { category: 'error', outcome: 'client_discard', reason: 'event_processor' });
+        world.config.compare = true;
+      },
+      'dropped 1 error in the last hour as duplicates',
     ],
     [
       'errors well within errors.max',

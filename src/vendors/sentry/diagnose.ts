@@ -1,11 +1,13 @@
 // What the token may read, and what the project has received in the last hour.
 
 import { z } from 'zod';
+import { describeDrop } from '../../core/criteria/loss-words.js';
+import { hasRateLimit } from '../../core/facts/limits.js';
 import { isAccepted } from '../../core/facts/losses.js';
 import { addTo, HOUR_MS, MINUTE_MS, sumOf } from '../../core/numbers.js';
 import type { Tag } from '../../core/observations.js';
 import type { Policy } from '../../core/policy.js';
-import { list, number } from '../../core/words.js';
+import { list, plural } from '../../core/words.js';
 import { type Diagnosis, orFailure, risk } from '../../kit/diagnosis.js';
 import { nearest } from '../../kit/nearest.js';
 import { Gap, type Setup } from '../../kit/source.js';
@@ -107,16 +109,25 @@ async function checkDrops(api: SentryApi, policy: Policy, from: number): Promise
     list(
       [...fates]
         .filter(([key]) => key.startsWith(fate))
-        .map(([key, count]) => `${number(count)} ${key.slice(fate.length)}`),
+        .map(([key, count]) => describeDrop(key.slice(fate.length), count)),
     );
   const reasonsOf = (fate: string): string[] =>
     [...fates.keys()].flatMap((key) => (key.startsWith(fate) ? key.slice(fate.length) : []));
-  const [lost, deliberate, repeated] = [named('lost/'), named('deliberate/'), named('repeated/')];
+  const [lost, deliberate] = [named('lost/'), named('deliberate/')];
+  const repeated = sumOf(reasonsOf('repeated/'), (why) => fates.get(`repeated/${why}`) ?? 0);
+  const repeats = `the app's SDK dropped ${plural(repeated, 'error')} in the last hour as duplicates or by its ignore list`;
+  const repeatsFinding: Diagnosis = hasRateLimit(policy)
+    ? { level: 'ok', topic: TOPIC, text: `${repeats}. Their requests count in the error rate` }
+    : warn(
+        reasonsOf('repeated/'),
+        repeats,
+        'Their requests count as failed. If the app ignores them on purpose, add event_processor to tracker.acceptLoss.',
+      );
   return [
     lost
       ? warn(
           reasonsOf('lost/'),
-          `errors were dropped in the last hour: ${lost}`,
+          `the last hour has ${lost}`,
           'A loss during a run leaves it unproven. Fix the cause, or name it in tracker.acceptLoss.',
         )
       : {
@@ -124,15 +135,7 @@ async function checkDrops(api: SentryApi, policy: Policy, from: number): Promise
           topic: TOPIC,
           text: `no error was lost in the last hour${deliberate && ` (dropped on purpose: ${deliberate})`}`,
         },
-    ...(repeated
-      ? [
-          warn(
-            reasonsOf('repeated/'),
-            `the SDK dropped errors as duplicates or by its ignore list in the last hour: ${repeated}`,
-            'Their requests count as failed. If the app ignores them on purpose, add event_processor to tracker.acceptLoss.',
-          ),
-        ]
-      : []),
+    ...(repeated ? [repeatsFinding] : []),
     ...standing.map(({ why, detail }) => warn([why], detail)),
     ...notes.map((text) => warn([], text)),
   ];
