@@ -118,7 +118,11 @@ console.log('\nShare passed, and mean minutes to the verdict: prodproof | Flagge
 for (const [rate, burst] of [USUAL_RATE, 0.012, 0.05].flatMap((one) => [1, 20].map((length) => [one, length]))) {
   const runs = RUNS / 4;
   const ours = measure({ rate, burst }, runs);
-  const minutesOf = (fails) => () => Array.from({ length: PER_MINUTE }, fails).filter(Boolean).length / PER_MINUTE;
+  const minutesOf = (fails) => () => {
+    let bad = 0;
+    for (let n = 0; n < PER_MINUTE; n += 1) if (fails()) bad += 1;
+    return bad / PER_MINUTE;
+  };
   const peers = [flagger, kayenta].map((peer) =>
     Array.from({ length: runs }, () =>
       peer(...[rate, USUAL_RATE].map((one) => minutesOf(errorsAt(one, burst, random)))),

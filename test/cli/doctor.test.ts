@@ -97,13 +97,15 @@ describe.concurrent('doctor', () => {
       },
       'will not arrive in time',
     ],
-    ['a noisy release', 
+    [
+      'a noisy release',
       (world) => {
         // So many that the users who come during the test do not move the rate.
         world.serve('/checkout', 200, 100_000);
         world.serve('/checkout', 500, 800);
       },
-      'Set compare: true. Or set errors.budget: 2%'],
+      'Set compare: true. Or set errors.budget: 2%',
+    ],
   ])('is not READY with %s', async (_, bend, text) => {
     const { code, stdout } = await doctor(bend);
     expect([code, stdout]).toEqual([0, expect.stringContaining(text)]);

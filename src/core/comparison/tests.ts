@@ -26,10 +26,10 @@ export type Part = keyof typeof MUCH_WORSE;
 
 /** A part that is much worse is so by far: these are multiples of the odds. */
 const FAR_OVER: Prior = [
-  [3, 0.15],
-  [15, 0.2],
-  [100, 0.15],
-  [10_000, 0.5],
+  [3, 0.08],
+  [15, 0.12],
+  [100, 0.05],
+  [10_000, 0.75],
 ];
 
 export function allowedRate(rate: number, rise: Rise): number {
@@ -65,7 +65,7 @@ export function isWorse(sample: Sample, normal: Normal, rise: Rise, confidence: 
   const allowedShare = allowedRate(normal.rate, rise);
   const allowed = allowedShare * sample.requests;
   // The further the limit lies from the baseline, the sooner "worse" is shown, and the less that says about the limit.
-  const deviations = OVER_BY_DEVIATIONS * Math.min(4, Math.max(1, allowedShare / (2 * normal.rate) - 0.5));
+  const deviations = OVER_BY_DEVIATIONS * Math.min(4, Math.max(1, allowedShare / normal.rate - 1));
   const isOver = sample.bad > allowed + deviations * Math.sqrt(allowed * (2 * normal.burst - 1));
   return isOver && isMoreFrequent(sample, normal, confidence);
 }
