@@ -37,6 +37,8 @@ const INTRODUCED_IN = {
   spansCountInARate: 2,
   /** A required `human` check that is answered "no" is no pass. */
   noIsNoPass: 2,
+  /** If late errors undo a rate, the run goes on from a count that it took while settling, and does not wait all over again. */
+  settlingIsNotRepeated: 2,
 } as const;
 
 export const applies = ({ rules }: Pick<Policy, 'rules'>, rule: keyof typeof INTRODUCED_IN): boolean =>

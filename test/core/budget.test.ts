@@ -107,6 +107,17 @@ describe('a run under a budget', () => {
     );
   });
 
+  test('late errors that undo the first count cost a later count its wait, and not a second settling', () => {
+    const world = { traffic: traffic(20), errors: (second, view) => noise(1, 20)(Math.min(second, 25), view) };
+    const slow = { ...settings(), tracker: { settleMs: 60_000 }, timeoutMs: 300_000 };
+    const [now, before] = [simulate(world, slow), simulate(world, { ...slow, rules: 1, without: ['sessions'] })];
+    const { errors, requests } = expectRun(now, 'verified').of('errors').evidence.bound;
+    expect([errors, shownUnder({ requests, bad: errors }, { budget: 0.05, confidence: 0.95 })]).toEqual([5, true]);
+    // The last counted request has had all of its minute.
+    expect(now.second).toBe(requests / 20 + 60);
+    expect([now.second < 90, before.second > 120]).toEqual([true, true]);
+  });
+
   test('does not fail on errors whose traffic is still on its way', () => {
     const slow = (second) => served(Math.max(0, second - 20), second > 20 ? [row(100)] : []);
     expect(simulate({ traffic: slow, errors: noise(1) }, settings()).outcome).toBe('verified');

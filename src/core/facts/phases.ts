@@ -5,12 +5,15 @@ import { afterSkipping } from '../ranges.js';
 import { applies } from '../rules.js';
 import { obstacle } from './containers.js';
 import { eventsFrom } from './errors.js';
-import { limitsHold, limitsHoldSoFar } from './limits.js';
+import { hasRateLimit, limitsHold, limitsHoldSoFar } from './limits.js';
 import { probePasses } from './probes.js';
 import { isEnough, servedSoFar } from './served.js';
-import { type Facts, liveOf, observationEndOf, type Phase } from './state.js';
+import { type Facts, liveOf, type ObservationEnd, observationEndOf, type Phase } from './state.js';
 import { sightings, testEventOf } from './tracker.js';
 import { windowNow } from './window.js';
+
+/** How many counts are kept from the time of settling. */
+const LATER_COUNTS = 12;
 
 function isLive(policy: Policy, facts: Facts): boolean {
   const healthy = ({ id }: SourceInfo): boolean => {
@@ -69,6 +72,20 @@ export function resultOf(policy: Policy, facts: Facts, checkId: string): Observe
 const checksDone = (policy: Policy, facts: Facts): boolean =>
   policy.checks.every(({ id, required, type }) => !required || type === 'human' || resultOf(policy, facts, id));
 
+type Settling = Extract<Phase, { end: ObservationEnd }>;
+
+function laterCounts(policy: Policy, facts: Facts, { end, later }: Settling, at: number): ObservationEnd[] {
+  const isDue = at - (later.at(-1) ?? end).at >= policy.tracker.settleMs / LATER_COUNTS;
+  const isWanted = hasRateLimit(policy) && applies(policy, 'settlingIsNotRepeated') && later.length < LATER_COUNTS;
+  return isDue && isWanted ? [...later, { at, served: servedSoFar(policy, facts) }] : later;
+}
+
+/** The oldest count that is large enough has already had most of its time to settle. */
+function withMoreRequests(policy: Policy, facts: Facts, { live, later }: Settling): Phase {
+  const [end, ...rest] = later.filter(({ served }) => isEnough(policy, served) && limitsHold(policy, facts, served));
+  return end ? { name: 'settling', live, end, later: rest } : { name: 'observation', live };
+}
+
 function nextPhase(policy: Policy, facts: Facts, at: number): Phase {
   const { phase } = facts;
   switch (phase.name) {
@@ -78,14 +95,14 @@ function nextPhase(policy: Policy, facts: Facts, at: number): Phase {
       if (at < (stableAt(policy, facts) ?? Infinity) || !checksDone(policy, facts)) return phase;
       const served = servedSoFar(policy, facts);
       const isIn = isEnough(policy, served) && limitsHoldSoFar(policy, facts);
-      return isIn ? { name: 'settling', live: phase.live, end: { at, served } } : phase;
+      return isIn ? { name: 'settling', live: phase.live, end: { at, served }, later: [] } : phase;
     }
     case 'settling':
       return settlingSources(policy).every((one) => hasSettledRead(policy, facts, one))
         ? { ...phase, name: 'closing', since: at }
-        : phase;
+        : { ...phase, later: laterCounts(policy, facts, phase, at) };
     case 'closing':
-      return limitsHold(policy, facts, phase.end.served) ? phase : { name: 'observation', live: phase.live };
+      return limitsHold(policy, facts, phase.end.served) ? phase : withMoreRequests(policy, facts, phase);
   }
 }
 

@@ -26,12 +26,15 @@ export interface ObservationEnd {
   sessionsCaughtUpAt?: number;
 }
 
-/** In `closing`, the reads after settling are all in, and probes and containers must pass once more. */
+/**
+ * In `closing`, the reads after settling are all in, and probes and containers must pass once more.
+ * `later` are the counts at some times after `end`, oldest first, in case its requests prove too few for their errors.
+ */
 export type Phase =
   | { name: 'start-up' }
   | { name: 'observation'; live: number }
-  | { name: 'settling'; live: number; end: ObservationEnd }
-  | { name: 'closing'; live: number; end: ObservationEnd; since: number };
+  | { name: 'settling'; live: number; end: ObservationEnd; later: ObservationEnd[] }
+  | { name: 'closing'; live: number; end: ObservationEnd; later: ObservationEnd[]; since: number };
 
 export interface Reads {
   last: Observation;
