@@ -135,6 +135,7 @@ export function judgeErrors(trial: Case, grounds: Finding[]): Finding {
   const bound = target
     ? `the rate is under ${describeLimit(policy, baseline, measure, target)}`
     : `the rate is below ${percent(rateBelow)} at ${percent(confidence)} confidence`;
+  const isEstimate = sample.bad > Math.max(events, served.serverErrors);
   const noun = policy.tracker.off ? 'failure' : 'error';
   // The count is the one that `traffic` gives, so that a report has only one.
   const tally =
@@ -142,7 +143,7 @@ export function judgeErrors(trial: Case, grounds: Finding[]): Finding {
       ? `${plural(sample.bad, noun)} beside ${plural(counted.good, `good ${unitOf(policy)}`)}`
       : describeSample(sample, noun, unitOf(policy));
   return conclude('errors', shortfalls, {
-    summary: `${tally}: ${bound}`,
+    summary: `${isEstimate ? 'at most ' : ''}${tally}: ${bound}`,
     evidence: {
       // A count that could not be read is null, never zero.
       events: wasRead ? events : null,

@@ -21,7 +21,7 @@ import { sumOf } from '../../numbers.js';
 import { wantedKeys } from '../../paths.js';
 import { sourcesOf } from '../../policy.js';
 import type { Sample } from '../../statistics.js';
-import { iso, list, number, percent, plural } from '../../words.js';
+import { duration, iso, list, number, percent, plural } from '../../words.js';
 import { type Case, notesOf } from '../finding.js';
 
 const MOST_ROUTES = 10;
@@ -168,7 +168,11 @@ export function baselineNotes(trial: Case, passes: boolean): string[] {
   const outages = (main?.outages ?? []).map(
     ({ from, until }) => `${iso(from).slice(11, 19)} to ${iso(until).slice(11, 19)} UTC`,
   );
-  const none = `There is no baseline of ${FEWEST_REQUESTS} requests or more, so the allowed rise is the budget`;
+  const hint =
+    facts.window?.basis === 'lookback'
+      ? `. A baseline ends where the window opens, which is ${duration(policy.startedAt - facts.window.start)} before the run unless --since gives the time of the deploy`
+      : '';
+  const none = `There is no baseline of ${FEWEST_REQUESTS} requests or more, so the allowed rise is the budget${hint}`;
   return [
     ...(main ? [`The baseline is ${describePast(main)}`] : unheardBaselines(policy, facts).length > 0 ? [] : [none]),
     ...(weak ? [`The baseline is weak: ${weak}`] : []),
