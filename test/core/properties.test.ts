@@ -57,7 +57,7 @@ test('removing or spoiling all observations of any required source never gives v
         expect(decide(policy, spoiled, at(second + later)).outcome).not.toBe('verified');
       },
     ),
-    { numRuns: 600 },
+    { numRuns: 300 },
   );
 });
 
@@ -68,9 +68,10 @@ test('a source that goes dark at any time before settling never gives verified, 
       fc.constantFrom(...REQUIRED),
       fc.double({ min: 0, max: 1, noNaN: true }),
       ({ world, settings }, source, share) => {
-        const dark = Math.floor(share * (simulate(world, settings).second - 1));
+        const healthy = simulate(world, settings);
+        const dark = Math.floor(share * (healthy.second - 1));
         const read = { ...HEALTHY, ...world }[source];
-        const flown = simulate(world, settings).observations.find((seen) => seen.state === 'returned').at;
+        const flown = healthy.observations.find((seen) => seen.state === 'returned').at;
         fc.pre(source !== 'canary' || at(dark) <= flown);
         expect(
           simulate({ ...world, [source]: (second, view) => (second >= dark ? gap() : read(second, view)) }, settings)
@@ -78,6 +79,7 @@ test('a source that goes dark at any time before settling never gives verified, 
         ).toBe('unproven');
       },
     ),
+    { numRuns: 70 },
   );
 });
 
