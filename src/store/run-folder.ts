@@ -7,6 +7,7 @@ import {
   existsSync,
   mkdirSync,
   openSync,
+  renameSync,
   statSync,
   truncateSync,
   writeFileSync,
@@ -104,7 +105,10 @@ export class RunFolder {
     if (text === this.#progress.text || Date.now() - this.#progress.at < BATCH.ms) return;
     this.#progress = { text, at: Date.now() };
     try {
-      writeFileSync(join(this.path, PROGRESS), text);
+      // A reader must never find it half written.
+      const file = join(this.path, PROGRESS);
+      writeFileSync(`${file}.new`, text);
+      renameSync(`${file}.new`, file);
     } catch {
       // Nothing rests on it, and `finish` reports a full disk.
     }
@@ -156,7 +160,9 @@ export class RunFolder {
       await store('the mark that makes the gate refuse an older pass', () =>
         markUnrecorded(this.#out, document, spare),
       );
-    await Promise.allSettled([spare, join(this.path, PROGRESS)].map((path) => rm(path, { force: true })));
+    await Promise.allSettled(
+      [spare, join(this.path, PROGRESS), join(this.path, `${PROGRESS}.new`)].map((path) => rm(path, { force: true })),
+    );
     this.#claim?.release();
     if (problems.length === 0) return { file };
     return { file, storageProblem: `could not store in ${this.#out}: ${problems.join(', ')}` };
