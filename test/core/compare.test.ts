@@ -154,6 +154,13 @@ describe('routes and statuses', () => {
     expectRun(compared({ traffic: serving(() => withRefund(500)) }), 'failed', 'errors:route_failing');
   });
 
+  test.each([1, 4])('a route with only %d requests in the baseline is not excused by them', (count) => {
+    const rare = () => past((step) => [...ordinary(500, 1), ...(step === 9 ? [row(count, { path: '/refund' })] : [])]);
+    const run = compared({ baseline: rare, traffic: serving(() => withRefund(500)) });
+    expectRun(run, count === 1 ? 'unproven' : 'failed', 'errors:route_failing');
+    expectRun(compared({ baseline: rare, traffic: serving(() => withRefund(200)) }), 'verified');
+  });
+
   test('a route that always fails is no pass where the baseline shows no routes', () => {
     const traffic = serving(() => withRefund(500));
     expectRun(compared({ traffic, baseline: () => past(() => []) }), 'unproven', 'errors:route_failing');

@@ -61,8 +61,10 @@ export function boundsOf({ requests, bad, burst }: Normal, sample: Sample): { lo
   const outgrown = Math.min(1, sample.requests / requests);
   const margin = MARGIN.rate + (MARGIN.rateOfSmallBaseline - MARGIN.rate) * outgrown;
   const spread = margin * Math.sqrt(bad * dispersion);
+  const high = (bad + spread + dispersion * margin ** 1.5) / requests;
   return {
     low: Math.min(1, Math.max(0, bad - spread) / requests),
-    high: Math.min(1, (bad + spread + dispersion * margin ** 1.5) / requests),
+    // With no errors, this is the exact binomial bound at the same confidence. It is much tighter for a few requests.
+    high: bad === 0 ? -Math.expm1(-high) : Math.min(1, high),
   };
 }

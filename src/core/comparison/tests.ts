@@ -70,14 +70,11 @@ export function isWorse(sample: Sample, normal: Normal, rise: Rise, confidence: 
   return isOver && isMoreFrequent(sample, normal, confidence);
 }
 
-function twiceNormal(sample: Sample, normal: Normal): number {
-  const { high } = boundsOf(normal, sample);
-  return Math.min(2 * high, (1 + high) / 2);
-}
+const twice = (rate: number): number => Math.min(2 * rate, (1 + rate) / 2);
 
 /** Each of `parts` tests of one kind gets its share of the doubt. */
 export function isMuchWorse(sample: Sample, normal: Normal, part: Part, parts: number, confidence: number): boolean {
-  const budget = twiceNormal(sample, normal) + MUCH_WORSE[part];
+  const budget = twice(boundsOf(normal, sample).high) + MUCH_WORSE[part];
   if (budget >= HIGHEST_BUDGET || sample.bad <= budget * sample.requests || sample.bad < FEWEST_TO_FAIL_PART)
     return false;
   const goesOn = 1 - 1 / normal.burst;
@@ -85,9 +82,12 @@ export function isMuchWorse(sample: Sample, normal: Normal, part: Part, parts: n
   return shownOver(sample, { ...rate, confidence: withDoubt(confidence, SHARE_OF_DOUBT[part] / parts) }, FAR_OVER);
 }
 
-/** Not yet shown to be much worse, but too bad to verify until more requests have come. */
+/**
+ * Not yet shown to be much worse, but too bad to verify until more requests have come. It goes by the rate as it was seen,
+ * since the wide margin of a route with a few requests would excuse anything.
+ */
 export const isSuspicious = (sample: Sample, normal: Normal, part: Part): boolean =>
-  sample.bad >= SUSPICIOUS[part] && sample.bad > (twiceNormal(sample, normal) + SUSPICIOUS.points) * sample.requests;
+  sample.bad >= SUSPICIOUS[part] && sample.bad > (twice(normal.rate) + SUSPICIOUS.points) * sample.requests;
 
 /** A service's burst falls only in part on a route with this share of its requests. */
 export const burstOnRoute = (burst: number, share: number): number => 1 + (burst - 1) * share;
