@@ -3,11 +3,18 @@ import { readFileSync } from 'node:fs';
 import { findClaim } from '../dist/agents/hook/claims.js';
 import { report } from './support.mjs';
 
-for (const name of ['tuning', 'held-out']) {
-  const messages = readFileSync(new URL(`../test/fixtures/claims/${name}.jsonl`, import.meta.url), 'utf8')
+const read = (name) =>
+  readFileSync(new URL(`../test/fixtures/claims/${name}.jsonl`, import.meta.url), 'utf8')
     .trim()
     .split('\n')
     .map((line) => JSON.parse(line));
+
+// The rules have been tuned on the first held-out set too.
+for (const [name, files] of [
+  ['tuning', ['tuning', 'held-out', 'tuning-2']],
+  ['held-out', ['held-out-2']],
+]) {
+  const messages = files.flatMap(read);
   const wrong = (claim) => {
     const all = messages.filter((message) => message.claim === claim);
     return `${all.filter(({ text }) => (findClaim(text) !== null) !== claim).length} of ${all.length}`;

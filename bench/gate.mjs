@@ -32,12 +32,26 @@ const message = JSON.stringify({
   hook_event_name: 'Stop',
   last_assistant_message: 'Renamed a function. The tests pass.',
 });
-const [bare, hook] = medians(
+// A long session: 10 MB of earlier turns, and then a turn of 50 commands that deploy nothing.
+const entry = (role, content) =>
+  `${JSON.stringify({ type: role, timestamp: new Date().toISOString(), message: { role, content } })}\n`;
+const call = (id) =>
+  entry('assistant', [{ type: 'tool_use', id, name: 'Bash', input: { command: 'npm test && git status' } }]) +
+  entry('user', [{ type: 'tool_result', tool_use_id: id, content: 'ok\n'.repeat(1000) }]);
+const turn = entry('user', 'Go on.') + Array.from({ length: 50 }, (_, id) => call(id)).join('');
+writeFileSync(join(cwd, 'session.jsonl'), turn.repeat(Math.ceil(10e6 / turn.length)));
+const inSession = JSON.stringify({ ...JSON.parse(message), transcript_path: join(cwd, 'session.jsonl') });
+const ofProduction = JSON.stringify({ last_assistant_message: 'Production uses another database.' });
+const [bare, hook, hookInSession, hookReading] = medians(
   41,
   () => node(['-e', '0']),
   () => node([CLI, 'hook'], message),
+  () => node([CLI, 'hook'], inSession),
+  () => node([CLI, 'hook'], ofProduction),
 );
 compare('Hook with no claim, and bare node', hook, bare, 2.5);
+compare('The same with a transcript of 10 MB', hookInSession, bare, 2.5);
+report('Hook reading a message about production', `${hookReading.toFixed(0)} ms, ${(hookReading / bare).toFixed(2)}x`);
 
 const { run } = JSON.parse(node([CLI, 'demo', '--json', '--out', 'one']).stdout);
 const line = readFileSync(join(cwd, 'one/ledger.jsonl'), 'utf8');

@@ -4,6 +4,7 @@ import { delimiter, join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { findDeploy } from '../../src/agents/hook/deploys.js';
+import { mayDeploy } from '../../src/agents/hook/hints.js';
 import { currentKubeContext } from '../../src/agents/hook/kube-context.js';
 import { readTurn } from '../../src/agents/hook/transcript.js';
 import { scratch } from '../support/servers.js';
@@ -48,7 +49,7 @@ test('commands that deploy to production', () => {
     'sudo argocd app sync shop \\\n  --prune',
     ['kubectx staging', 'kubectl --context production apply -f k8s'],
   ];
-  expect(commands.filter((command) => !deploys(command))).toEqual([]);
+  expect(commands.filter((command) => !deploys(command) || !mayDeploy(command))).toEqual([]);
 });
 
 test('commands that do not', () => {
@@ -124,7 +125,7 @@ test('a command is found after any other, whatever that one has in quotes', () =
   );
 });
 
-test('lines of any other shape do not hide a deploy in a transcript', async () => {
+test('lines of any other shape do not hide a deploy in a transcript', () => {
   const file = join(scratch(), 'session.jsonl');
   const part = fc.dictionary(fc.constantFrom('type', 'content', 'name', 'input', 'text', 'output'), fc.jsonValue());
   const entry = fc.record({ message: fc.record({ content: fc.array(part) }), toolCalls: fc.array(part) });
@@ -133,33 +134,42 @@ test('lines of any other shape do not hide a deploy in a transcript', async () =
     fc.json(),
     entry.map((one) => JSON.stringify(one)),
   );
-  await fc.assert(
-    fc.asyncProperty(fc.array(line, { maxLength: 3 }), async (noise) => {
+  fc.assert(
+    fc.property(fc.array(line, { maxLength: 3 }), (noise) => {
       writeFileSync(file, TRANSCRIPTS.claude([{ command: 'fly deploy' }]) + noise.join('\n'));
-      expect(findDeploy((await readTurn(file)).calls)).not.toBeNull();
+      expect(findDeploy(readTurn(file).calls)).not.toBeNull();
     }),
     { numRuns: 50 },
   );
 });
 
+test('a deploy is found behind long lines, and a folder is no transcript', () => {
+  const file = join(scratch(), 'session.jsonl');
+  const commands = [`echo ${'é'.repeat(300_000)}`, `fly deploy # ${'é'.repeat(300_000)}`, `echo ${'é'.repeat(1000)}`];
+  writeFileSync(file, TRANSCRIPTS.claude(commands.map((command) => ({ command }))));
+  const turn = readTurn(file);
+  expect(turn.calls.map(({ command }, index) => command === commands[index])).toEqual([true, true, true]);
+  expect([turn.start, findDeploy(turn.calls)?.at]).toEqual([turn.sessionStart, expect.any(Number)]);
+  expect(readTurn(scratch())).toBeUndefined();
+});
+
 describe.each(Object.keys(TRANSCRIPTS))('in the transcript of %s', (agent) => {
   const at = Date.parse('2026-12-25T14:00:00Z');
   const deploy = { command: 'fly deploy', at };
-  const found = async (...steps) => {
+  const found = (...steps) => {
     const file = join(scratch(), agent === 'geminiJson' ? 'session.json' : 'session.jsonl');
     writeFileSync(file, TRANSCRIPTS[agent](steps));
-    return findDeploy((await readTurn(file)).calls);
+    return findDeploy(readTurn(file).calls);
   };
 
-  test('a deploy counts until a person writes again', async () => {
+  test('a deploy counts until a person writes again', () => {
     const seen = { at: agent === 'cursor' ? undefined : at, isFollowedUp: false };
-    expect(await found(deploy, { command: 'ls' })).toEqual(seen);
-    expect(await found(deploy, { user: 'prodproof hook: You ran a command' })).toEqual(seen);
-    expect(await found(deploy, { user: 'Thanks. Now fix the typo.' })).toBeNull();
+    expect(found(deploy, { command: 'ls' })).toEqual(seen);
+    expect(found(deploy, { user: 'prodproof hook: You ran a command' })).toEqual(seen);
+    expect(found(deploy, { user: 'Thanks. Now fix the typo.' })).toBeNull();
   });
 
-  test('one that failed or was denied does not, where the agent records that', async () => {
-    for (const ending of ['failed', 'denied'])
-      expect((await found({ ...deploy, ending })) !== null).toBe(agent === 'cursor');
+  test('one that failed or was denied does not, where the agent records that', () => {
+    for (const ending of ['failed', 'denied']) expect(found({ ...deploy, ending }) !== null).toBe(agent === 'cursor');
   });
 });

@@ -15,8 +15,8 @@ const subjectsIn = (text) => ({
   routes: routesOf(findClaim(text), ['shop.example.com']),
 });
 
-test('every tuning message is judged as it is labelled', () => {
-  const messages = readFileSync('test/fixtures/claims/tuning.jsonl', 'utf8')
+test.each(['tuning', 'tuning-2', 'held-out'])('every message of %s is judged as it is labelled', (name) => {
+  const messages = readFileSync(`test/fixtures/claims/${name}.jsonl`, 'utf8')
     .trim()
     .split('\n')
     .map((line) => JSON.parse(line));

@@ -1,17 +1,29 @@
 // Does a message claim that something works in production, or that the work is done?
 // It is judged clause by clause, by English wording alone.
-import { factsOf, sentencesOf } from './sentences.js';
+import { mayClaim } from './hints.js';
+import {
+  BAD_NEWS,
+  DISCLAIMER,
+  GOOD_NEWS,
+  NAMES_TROUBLE,
+  NO_TROUBLE,
+  RETRACTION,
+  SEEN_TO_RUN,
+  VERDICT,
+} from './news.js';
+import { ELSEWHERE, HAS_DEPLOYED, namesPlace, PRODUCTION } from './places.js';
+import { clausesOf, factsOf, sentencesOf } from './sentences.js';
 import {
   ABOUT_THE_CODE,
-  BAD_NEWS,
   CHECKS_FALL_SHORT,
   DEPLOYED,
-  ELSEWHERE,
-  GOOD_NEWS,
-  NO_TROUBLE,
-  PRODUCTION,
-  RETRACTION,
+  EXPLAINS,
+  NOT_A_FACT,
+  ONLY_STATUS,
+  REPORTS_AN_EVENT,
   WORK_IS_DONE,
+  WORK_ON_FILES,
+  WORKS_THERE,
 } from './vocabulary.js';
 
 export interface Claim {
@@ -21,28 +33,63 @@ export interface Claim {
   context: string[];
 }
 
+/** For how many sentences production stays the place, counting the one that names it. */
+const SENTENCES_OF_A_REPORT = 8;
+const SENTENCES_OF_A_MENTION = 1;
+/** "It works now. I deployed it to prod" names the place last. */
+const SENTENCES_BEFORE_A_DEPLOY = 2;
+
 const isOnlyElsewhere = (clause: string): boolean =>
-  ELSEWHERE.test(clause) && !(PRODUCTION.test(clause) && /\b(both|too|as well)\b|\b(?:and|in|on) prod/i.test(clause));
+  ELSEWHERE.test(clause) &&
+  !(PRODUCTION.test(clause) && /\b(both|too|as well)\b|\b(?:and|in|on|then to) prod|\bprod\w*:/i.test(clause));
+
+const isOnFiles = (clause: string): boolean =>
+  WORK_ON_FILES.test(clause) && !HAS_DEPLOYED.test(clause) && !WORKS_THERE.test(clause);
+
+const isGoodNews = (clause: string): boolean =>
+  GOOD_NEWS.test(clause) || (SEEN_TO_RUN.test(clause) && !NAMES_TROUBLE.test(clause));
+
+/** Right after "deployed" or "I checked production", any remark that names no trouble says that it works. */
+const isUntroubled = (clause: string, followsReport: boolean): boolean =>
+  (followsReport || REPORTS_AN_EVENT.test(clause)) &&
+  /\w \w+ \w/.test(clause) &&
+  !ONLY_STATUS.test(clause) &&
+  !NAMES_TROUBLE.test(clause);
 
 function claimingSentences(sentences: string[]): string[] {
+  const hasDoubt = sentences.flatMap(clausesOf).some((clause) => BAD_NEWS.test(clause) || NOT_A_FACT.test(clause));
+  const namesOtherPlace = sentences.some((one) => ELSEWHERE.test(one.replace(/\b(?:ci|lint\w*|\w+ tests?)\b/gi, '')));
+  const hasDeployed = (clause: string): boolean => !namesOtherPlace && HAS_DEPLOYED.test(clause);
+  const isDisclaimed = sentences.some((one) => DISCLAIMER.test(one));
+  const counts = (clause: string): boolean => !isDisclaimed || (PRODUCTION.test(clause) && VERDICT.test(clause));
+  const facts = sentences.map(factsOf);
   // "Deployed to prod. Everything works" claims as much as one sentence would, so the place holds for a while.
-  let sentencesInProduction = 0;
-  return sentences.filter((sentence) => {
+  let sentencesLeft = !hasDoubt && facts.flat().some(hasDeployed) ? SENTENCES_BEFORE_A_DEPLOY + 1 : 0;
+  return sentences.filter((sentence, index) => {
     let claims = false;
-    sentencesInProduction -= 1;
-    for (const clause of factsOf(sentence)) {
-      const namesProduction = PRODUCTION.test(clause);
-      const isAboutProduction = namesProduction || (sentencesInProduction > 0 && !ABOUT_THE_CODE.test(clause));
-      if (isOnlyElsewhere(clause) || BAD_NEWS.test(clause)) sentencesInProduction = 0;
-      else if (isAboutProduction && GOOD_NEWS.test(clause)) claims = true;
-      else if (namesProduction) sentencesInProduction = DEPLOYED.test(clause) || /^#|:$/.test(sentence) ? 2 : 1;
+    let isAboutFiles = false;
+    sentencesLeft -= 1;
+    for (const clause of facts[index] ?? []) {
+      const namesProduction = PRODUCTION.test(clause) || hasDeployed(clause);
+      const isInProduction = namesProduction || (sentencesLeft > 0 && !isAboutFiles && !ABOUT_THE_CODE.test(clause));
+      const followsReport = sentencesLeft >= SENTENCES_OF_A_REPORT - 1;
+      if (isOnlyElsewhere(clause) || BAD_NEWS.test(clause)) sentencesLeft = 0;
+      else if (EXPLAINS.test(clause)) break;
+      else if (isOnFiles(clause)) isAboutFiles = true;
+      else if (isInProduction && (isGoodNews(clause) || (!hasDoubt && isUntroubled(clause, followsReport))))
+        claims ||= counts(clause);
+      else if (namesProduction) {
+        const beginsReport = hasDeployed(clause) || DEPLOYED.test(clause) || /^#|:$/.test(sentence);
+        sentencesLeft = Math.max(sentencesLeft, beginsReport ? SENTENCES_OF_A_REPORT : SENTENCES_OF_A_MENTION);
+        isAboutFiles = false;
+      }
     }
     return claims && !RETRACTION.test(sentence);
   });
 }
 
 export function findClaim(message: string): Claim | null {
-  if (!PRODUCTION.test(message)) return null;
+  if (!mayClaim(message) || !namesPlace(message)) return null;
   const sentences = sentencesOf(message);
   const claiming = claimingSentences(sentences);
   if (claiming.length === 0) return null;

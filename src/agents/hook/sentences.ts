@@ -1,10 +1,12 @@
 // Cuts a message down to what its writer states as fact: no code, quotes, questions, plans or conditions.
-import { LIST_OF_WISHES, NO_TROUBLE, NOT_A_FACT, PRODUCTION } from './vocabulary.js';
+import { NAMED_BY_TROUBLE, NO_TROUBLE } from './news.js';
+import { ELSEWHERE, PRODUCTION } from './places.js';
+import { LIST_OF_WISHES, NOT_A_FACT, ONLY_SOUNDS_UNREAL } from './vocabulary.js';
 
 const LONGEST_SENTENCE = 2000;
 const LIST_ITEM = /^\s*(?:[-*•]|\d+[.)])\s/;
 const CLAUSE_BREAK =
-  /;|\s[—–]\s(?=\w+ (?:is|are|has|was))|,? \b(?:but|because|although|though|while|however)\b|, (?:and|so|which)\b|(?<=^(?:although|though|while)\b[^,]*),/i;
+  /;| and (?=(?:it|the|each|every\w*|no|I|prod\w*(?= \w+(?:s|ed|k) )) |\w+s (?:are|can|have) )|:(?= (?:the (?!prod)|it |all |every))|\s[—–]\s(?=\w+ (?:is|are|has|was))|,? \b(?:but|because|although|though|while|however)\b|, (?:and|so|which)\b|(?<=^(?:although|though|while)\b[^,]*),/i;
 
 function withoutWishLists(lines: string[]): string[] {
   let isWish = false;
@@ -30,13 +32,19 @@ export function sentencesOf(message: string): string[] {
     .filter(Boolean);
 }
 
+const placeIn = (words: string): string => (PRODUCTION.test(words) ? 'in prod ' : (ELSEWHERE.exec(words)?.[0] ?? ''));
+
 /** "No errors" and its like read "fine" in the clauses, so that they are not taken for bad news. */
-export const clausesOf = (sentence: string): string[] => sentence.replace(NO_TROUBLE, ' fine ').split(CLAUSE_BREAK);
+export const clausesOf = (sentence: string): string[] =>
+  sentence
+    .replace(NAMED_BY_TROUBLE, ' the ')
+    .replace(NO_TROUBLE, (words) => ` fine ${placeIn(words)}`)
+    .split(CLAUSE_BREAK);
 
 /** The clauses of a sentence that state a fact. */
 export function factsOf(sentence: string): string[] {
   if (sentence.endsWith('?')) return [];
-  const clauses = clausesOf(sentence);
+  const clauses = clausesOf(sentence.replace(ONLY_SOUNDS_UNREAL, ''));
   const firstUnreal = clauses.findIndex((clause) => NOT_A_FACT.test(clause));
   if (firstUnreal < 0) return clauses;
   // "It works in prod, please close the ticket" has made its claim before the word that is no fact.

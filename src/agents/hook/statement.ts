@@ -1,6 +1,5 @@
 // What an agent's final message says, as far as the hook cares. It holds none of the message's text.
-import { admitsNoProof } from './admissions.js';
-import { claimsDone, findClaim } from './claims.js';
+import { mayClaim } from './hints.js';
 import type { Subjects } from './subjects.js';
 import type { Workplace } from './workplace.js';
 
@@ -11,11 +10,18 @@ export interface Statement {
   admitsNoProof: boolean;
 }
 
-export async function statementOf(message: string, place: Workplace, holdsDone: boolean): Promise<Statement> {
-  const claim = findClaim(message);
+/** What is not asked for is not looked for, and reads false. */
+export interface Asked {
+  done: boolean;
+  admission: boolean;
+}
+
+export async function statementOf(message: string, place: Workplace, asked: Asked): Promise<Statement> {
+  const namesPlace = mayClaim(message) && (await import('./places.js')).namesPlace(message);
+  const claim = namesPlace ? (await import('./claims.js')).findClaim(message) : null;
   return {
     claimed: claim && (await (await import('./subjects.js')).readSubjects(claim, place)),
-    saysDone: holdsDone && claimsDone(message),
-    admitsNoProof: admitsNoProof(message),
+    saysDone: asked.done && (await import('./claims.js')).claimsDone(message),
+    admitsNoProof: asked.admission && (await import('./admissions.js')).admitsNoProof(message),
   };
 }

@@ -7,8 +7,9 @@ import { findRecord } from '../gate/find.js';
 import { knownNames } from '../gate/known-names.js';
 import type { Claim } from './claims.js';
 import { entryFor } from './entries.js';
+import { BAD_NEWS } from './news.js';
+import { ELSEWHERE, PRODUCTION } from './places.js';
 import { clausesOf } from './sentences.js';
-import { BAD_NEWS, ELSEWHERE, PRODUCTION } from './vocabulary.js';
 import type { Workplace } from './workplace.js';
 
 export interface Subjects {

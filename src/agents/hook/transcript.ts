@@ -1,7 +1,7 @@
 // What an agent's transcript says of its present turn: all that happened since a person last wrote.
 import type { Tree } from '../../kit/json.js';
 import { messageOf, type ToolCall, textIn, timeOf, toolCallsIn } from './tool-calls.js';
-import { entriesOf } from './transcript-file.js';
+import { type Entries, entriesOf } from './transcript-file.js';
 
 /** Starts each block's text. Some agents file that text as the user's, and by this it is told from a person's. */
 export const BLOCK_PREFIX = 'prodproof hook:';
@@ -33,12 +33,10 @@ function firstTimeIn(entries: Iterable<Tree>): number | undefined {
   return undefined;
 }
 
-/** A transcript that cannot be read says nothing. */
-export async function readTurn(path: unknown): Promise<Turn> {
-  const entries = typeof path === 'string' ? await entriesOf(path).catch(() => null) : null;
+function turnIn(entries: Entries): Turn {
   const newestFirst: Tree[] = [];
   let start: number | undefined;
-  for (const entry of entries?.newestFirst ?? []) {
+  for (const entry of entries.newestFirst) {
     if (isPrompt(entry)) {
       start = timeOf(entry);
       break;
@@ -47,10 +45,19 @@ export async function readTurn(path: unknown): Promise<Turn> {
   }
   const answer = newestFirst.find(isAnswer);
   return {
-    sessionStart: firstTimeIn(entries?.oldestFirst ?? []),
+    sessionStart: firstTimeIn(entries.oldestFirst),
     start,
     lastMessage: answer && textOf(answer),
     calls: toolCallsIn(newestFirst.toReversed()),
     wasBlocked: newestFirst.some(isOurBlock),
   };
+}
+
+/** Undefined if the transcript cannot be read. */
+export function readTurn(path: string): Turn | undefined {
+  try {
+    return turnIn(entriesOf(path));
+  } catch {
+    return undefined;
+  }
 }
