@@ -11,7 +11,7 @@ const OUTPUT_LINES_SHOWN = 20;
 const MARKS = { pass: 'OK', fail: 'FAIL', broken: 'BROKEN', not_run: 'n/a' };
 const VERDICTS: Record<ChecksRecord['result'], string> = {
   pass: 'PASSED: every required check holds for these files. This says nothing about production.',
-  fail: 'NOT PASSED: fix what is marked above, and run again.',
+  fail: 'NOT PASSED: fix what is marked below, and run again.',
   changed: 'NOT PASSED: files changed while the checks ran. Run again. If a check writes them, add them to .gitignore.',
 };
 
@@ -32,7 +32,7 @@ function render({ checks, result }: ChecksRecord): string {
         .slice(-OUTPUT_LINES_SHOWN)
         .map((line) => `  ${plain(line)}`),
     ]);
-  return `${renderChecklist(items, paintFor(process.stdout))}${[...outputs, '', VERDICTS[result]].join('\n')}\n`;
+  return `${VERDICTS[result]}\n\n${renderChecklist(items, paintFor(process.stdout))}${outputs.map((line) => `${line}\n`).join('')}`;
 }
 
 export async function checkCommand(flags: { config?: string; out: string; json?: boolean }): Promise<number> {

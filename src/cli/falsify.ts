@@ -1,16 +1,22 @@
+import { hasOnlyChecks, loadChecks } from '../config/checks-only.js';
 import { checkDigestOf } from '../config/digest.js';
+import { readConfigFile } from '../config/file.js';
+import type { Loaded } from '../config/load.js';
 import type { Config } from '../config/schema.js';
 import { iso } from '../core/words.js';
+import { Shared } from '../kit/shared.js';
 import { messageOf } from '../kit/usage-error.js';
 import { renderChecklist } from '../report/checklist.js';
 import { plain, safeJson } from '../report/plain.js';
 import { paintFor } from '../report/style.js';
 import { inspect } from '../run/inspect.js';
+import { setupOf } from '../run/sources.js';
 import { falsifyChecks } from '../setup/falsify/checks.js';
 import { falsifyProbes } from '../setup/falsify/requests.js';
 import { falsifyContainers, falsifyTracker, falsifyTraffic } from '../setup/falsify/sources.js';
 import type { Trial } from '../setup/falsify/trial.js';
 import { keepFalsified } from '../store/falsified.js';
+import { defaultConfig } from '../store/project.js';
 import { type ConfigFlags, loadOne, NO_RELEASE } from './configs.js';
 import { EXIT } from './exit.js';
 
@@ -26,9 +32,10 @@ async function keep(out: string, { checks }: Config, trials: Trial[]): Promise<v
   );
 }
 
-export async function falsifyCommand(
-  flags: ConfigFlags & { config?: string; json?: boolean; out: string },
-): Promise<number> {
+type Flags = ConfigFlags & { config?: string };
+type Tried = { loaded: Loaded; found: Trial[][] };
+
+async function tryAll(flags: Flags): Promise<Tried> {
   const loaded = await loadOne(flags.config, flags, { fallbackRelease: NO_RELEASE });
   const found = await inspect(loaded, (inspection) =>
     Promise.all([
@@ -39,6 +46,20 @@ export async function falsifyCommand(
       falsifyChecks(inspection.setup),
     ]),
   );
+  return { loaded, found };
+}
+
+/** For a config that is only meant for `prodproof check`. */
+async function tryChecksAlone({ config = defaultConfig(), url, container }: Flags): Promise<Tried | undefined> {
+  if (config === undefined || url?.length || container?.length) return undefined;
+  if (!(await readConfigFile(config).then(hasOnlyChecks, () => false))) return undefined;
+  const loaded = await loadChecks(config, process.env);
+  const shared = new Shared();
+  return { loaded, found: [await falsifyChecks(setupOf(loaded, shared)).finally(() => shared.close())] };
+}
+
+export async function falsifyCommand(flags: Flags & { json?: boolean; out: string }): Promise<number> {
+  const { loaded, found } = (await tryChecksAlone(flags)) ?? (await tryAll(flags));
   const trials = loaded.secrets.hideIn(found.flat());
   await keep(flags.out, loaded.config, found.flat());
   const problems = ['FAKE', 'BROKEN'].flatMap((mark) => {

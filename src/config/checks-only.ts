@@ -32,6 +32,10 @@ export function writtenChecks({ tree }: RawConfig): WrittenCheck[] {
     }));
 }
 
+/** Such a file describes no deploy. */
+export const hasOnlyChecks = ({ tree }: RawConfig): boolean =>
+  'checks' in tree && Object.keys(tree).every((key) => KEYS_IN_USE.includes(key));
+
 export async function loadChecks(file: string, env: Environment): Promise<Loaded & { written: WrittenCheck[] }> {
   const raw = await readConfigFile(file);
   const secrets = new Secrets();

@@ -20,12 +20,12 @@ describe.concurrent('hook --checks', () => {
     expect(await reasonIn(dir, undefined, [])).toBeUndefined();
     expect(await reasonIn(dir)).toContain('have no fresh record. Run `prodproof check`.');
     write({ 'src/b.txt': 'new' });
-    expect(await check(join(dir, 'src'))).toMatchObject({ code: 0, stdout: expect.stringContaining('\nPASSED') });
+    expect(await check(join(dir, 'src'))).toMatchObject({ code: 0, stdout: expect.stringMatching(/^PASSED/) });
     commit();
     expect(await reasonIn(join(dir, 'src'))).toBeUndefined();
     write({ 'src/a.txt': 'bad' });
     expect(await reasonIn(dir)).toContain('files have changed');
-    expect(await check(dir)).toMatchObject({ code: 1, stdout: expect.stringMatching(/^FAIL +tests/) });
+    expect(await check(dir)).toMatchObject({ code: 1, stdout: expect.stringMatching(/^NOT PASSED.*\n\nFAIL +tests/) });
     expect(await reasonIn(dir)).toContain('did not pass');
   });
 
@@ -55,6 +55,12 @@ describe.concurrent('hook --checks', () => {
       1,
       { result: 'changed', checks: [{ output: '${API_TOKEN}\n' }] },
     ]);
+  });
+
+  test('falsify needs no probe or tracker either', async () => {
+    const { dir } = project([TESTS, { id: 'scope', scope: '**' }]);
+    const { code, stdout } = await cli(['falsify', '--json'], { cwd: dir });
+    expect([code, JSON.parse(stdout).map(({ mark }) => mark)]).toEqual([1, ['OK', 'FAKE']]);
   });
 
   test('check needs a required check, and no variable of another section', async () => {
