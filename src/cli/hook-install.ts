@@ -4,9 +4,25 @@ import { dirname, join } from 'node:path';
 import { AGENTS } from '../agents/hook/agents.js';
 import { installHook, uninstallHook } from '../agents/hook/install.js';
 import { launcher } from '../agents/hook/launcher.js';
-import type { HookFlags } from '../agents/hook/workplace.js';
+import { type HookFlags, workplaceOf } from '../agents/hook/workplace.js';
+import { writtenChecks } from '../config/checks-only.js';
+import { readConfigFile } from '../config/file.js';
 import { quote } from '../core/words.js';
 import { plain } from '../report/plain.js';
+import { findProject } from '../store/project.js';
+
+/** The hook itself has nobody to tell. A global hook finds its files in each project. */
+async function warningsFor(flags: HookFlags): Promise<string[]> {
+  const { folder, named } = workplaceOf({}, flags);
+  const missing = [named.config, named.key].filter((file) => file !== undefined && !existsSync(file));
+  const config = named.config ?? findProject(folder).config;
+  const raw = flags.checks && config ? await readConfigFile(config).catch(() => undefined) : undefined;
+  const holdsNothing = flags.checks && !(raw && writtenChecks(raw).some(({ mustPass }) => mustPass));
+  return [
+    ...missing.map((file) => `${file} does not exist. Until it does, the hook blocks every claim about production.`),
+    ...(holdsNothing ? ['--checks does nothing until the config has a required check.'] : []),
+  ];
+}
 
 export async function hookInstallCommand(names: string[], flags: HookFlags & { global?: boolean }): Promise<number> {
   const root = flags.global ? homedir() : '.';
@@ -33,6 +49,8 @@ export async function hookInstallCommand(names: string[], flags: HookFlags & { g
       `${plain(`${name}: ${file} ${changed ? 'now runs' : 'already runs'} \`${command}\`. ${agent.note ?? ''}`).trimEnd()}\n`,
     );
   }
+  for (const warning of flags.global ? [] : await warningsFor(flags))
+    process.stderr.write(`${plain(`warning: ${warning}`)}\n`);
   return 0;
 }
 

@@ -28,6 +28,15 @@ describe.concurrent('hook install', () => {
     });
   });
 
+  test('warns of a key that is not there, and of --checks with none to run', async () => {
+    const cwd = scratch();
+    const install = async () => (await cli(['hook', 'install', '--checks', '--key', 'a.pub'], { cwd })).stderr;
+    expect(await install()).toMatch(/a.pub does not exist.*\n.*--checks does nothing/);
+    writeFileSync(join(cwd, 'a.pub'), '');
+    writeFileSync(join(cwd, 'prodproof.yaml'), 'checks: [{ id: tests, cmd: npm test }]');
+    expect(await install()).toBe('');
+  });
+
   test('leaves settings that it cannot parse alone', async () => {
     const cwd = scratch();
     mkdirSync(join(cwd, '.gemini'));
