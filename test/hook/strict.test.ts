@@ -24,7 +24,8 @@ async function hook({ dir, env }, text = CLAIM, { args = [], input } = {}) {
 const verified = async (world, options) =>
   expectOutcome(await world.verify({ commit: git(world, 'rev-parse', 'HEAD'), ...options }), 'verified');
 
-describe.concurrent('the hook judges strictly', () => {
+// Each test starts several processes, and four of them share the machine.
+describe.concurrent('the hook judges strictly', { timeout: 180_000 }, () => {
   test('a record made with --min-requests 1', async () => {
     const world = await committedWorld();
     await world.cli(['verify', '--min-requests', '1']);
@@ -45,6 +46,26 @@ describe.concurrent('the hook judges strictly', () => {
     expect(await hook(world, CLAIM, { args: ['--config', 'release.yaml'] })).toMatch(
       /\(stableFor\).* --config \S+release.yaml/,
     );
+  });
+
+  test("the advice, followed to the letter, lifts a deploy's block", async () => {
+    const world = await committedWorld();
+    const input = { transcript_path: join(world.dir, 'turn.jsonl') };
+    writeFileSync(input.transcript_path, TRANSCRIPTS.codex([{ command: 'fly deploy', at: Date.now() }]));
+    const message = 'Fertig, alles läuft.';
+    const reason = (await hook(world, message, { input })).replace('<the release that you deployed>', 'shop@2.0.0');
+    const [verify, wait] = [...reason.matchAll(/`prodproof ([^`]+)`/g)].map(([, words]) => words.split(' '));
+    expect([(await world.cli(verify)).code, (await world.cli(wait)).code]).toEqual([6, 0]);
+    expect(await hook(world, message, { input })).toBe(PASSES);
+  });
+
+  test('a committed config that is wrong', async () => {
+    const world = await committedWorld();
+    await verified(world);
+    world.config.stableFor = 'soon';
+    world.save();
+    git(world, 'commit', '-am', 'Break it');
+    expect(await hook(world)).toContain('the committed config cannot be loaded. Tell the user');
   });
 
   test('a record whose observations were deleted', async () => {
@@ -91,7 +112,7 @@ describe.concurrent('the hook judges strictly', () => {
       expect(await hook(world, text), text).toContain(reason);
       expect((await ruling(world, '--strict', '--claim', text)).code, text).toBe(reason === PASSES ? 0 : 1);
     }
-  }, 180_000);
+  });
 
   test('a claim that names no service covers each one that was verified', async () => {
     const world = await committedWorld((one) => Object.assign(one.config, { service: 'shop' }));

@@ -10,6 +10,8 @@ import type { Workplace } from './workplace.js';
 
 const LONGEST_QUESTION = 400;
 
+export const ASK_THE_USER = 'Tell the user, who can see the cause with `prodproof gate --strict`.';
+
 export interface Objection {
   target?: Target;
   /** It is logged too. */

@@ -2,7 +2,7 @@
 import { iso } from '../../core/words.js';
 import { messageOf } from '../../kit/usage-error.js';
 import { type HookEvent, logHookEvent } from '../../store/hook-log.js';
-import { blockText, launchAdvice, type Objection } from './advice.js';
+import { ASK_THE_USER, blockText, launchAdvice, type Objection } from './advice.js';
 import type { Deploy } from './deploys.js';
 import { objectionToDone } from './done.js';
 import { objectionToProduction } from './evidence.js';
@@ -24,7 +24,7 @@ function cannotJudge(error: unknown): Objection {
   warn(error);
   return {
     why: 'the hook cannot read its key, the config or the records',
-    next: 'Tell the user, who can see the cause with `prodproof gate --strict`.',
+    next: ASK_THE_USER,
   };
 }
 

@@ -4,7 +4,7 @@ import { newestEntry } from '../../store/ledger.js';
 import { runsUnderWay } from '../../store/under-way.js';
 import { nameIn, type Target } from '../gate/claim-subjects.js';
 import type { Ruling } from '../gate/gate.js';
-import { type Objection, questionAdvice, verifyAdvice, waitAdvice } from './advice.js';
+import { ASK_THE_USER, type Objection, questionAdvice, verifyAdvice, waitAdvice } from './advice.js';
 import { isProductionRunOf } from './entries.js';
 import type { Workplace } from './workplace.js';
 
@@ -77,6 +77,8 @@ export async function explain(
   const verify = verifyAdvice(place, target.release, claim);
   const [id, why = '`prodproof gate --strict` refuses its record', next = verify] =
     REFUSALS.find(([one]) => failed.has(one)) ?? [];
+  if (id === 'policy' && !/^(?:it was made|--since)/.test(failed.get(id) ?? ''))
+    return { target, why: 'the committed config cannot be loaded', next: ASK_THE_USER };
   if (id === 'policy')
     return { target, why: why + weakerKeysIn(failed.get(id) ?? ''), next: `Undo any edit of the config. ${verify}` };
   if (id === 'result') return { target, why, next: `\`prodproof show\` says what is missing. ${verify}` };
