@@ -5,6 +5,7 @@ import { createServer } from '../agents/mcp/server.js';
 import type { Loaded } from '../config/load.js';
 import { loadOne, NO_RELEASE } from './configs.js';
 import { interruptible } from './exit.js';
+import { keepHeapSmall } from './small-heap.js';
 
 export async function mcpCommand({
   config,
@@ -15,6 +16,7 @@ export async function mcpCommand({
   out: string;
   allowLoopback?: boolean;
 }): Promise<number> {
+  keepHeapSmall();
   // The config is read at each call, so that its mistakes reach the agent as the tool's answer.
   const load = (release: string | undefined): Promise<Loaded> =>
     loadOne(config, { release: release ?? NO_RELEASE }, { withoutSecrets: release === undefined });

@@ -5,6 +5,7 @@ import { plain } from '../report/plain.js';
 import { serve } from '../server/serve.js';
 import { loadMany, NO_RELEASE } from './configs.js';
 import { interruptible } from './exit.js';
+import { keepHeapSmall } from './small-heap.js';
 
 const TOKEN = 'PRODPROOF_SERVER_TOKEN';
 const LOOPBACK = '127.0.0.1';
@@ -47,6 +48,7 @@ function filesByService(services: Loaded[]): Map<string, string> {
 }
 
 export async function serveCommand({ config, listen, out, maxRuns, after = false }: ServeFlags): Promise<number> {
+  keepHeapSmall();
   const [token, address] = [takeToken(), addressOf(listen)];
   const mostRuns = whole(1).safeParse(maxRuns).data;
   if (mostRuns === undefined) throw new UsageError('--max-runs must be a whole number above 0');

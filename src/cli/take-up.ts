@@ -6,8 +6,10 @@ import { runsUnderWay } from '../store/under-way.js';
 import type { AfterFlags } from './afterwards.js';
 import { interruptible } from './exit.js';
 import { publish } from './publish.js';
+import { keepHeapSmall } from './small-heap.js';
 
 export async function takeUpCommand(run: string, { out }: { out: string }): Promise<number> {
+  keepHeapSmall();
   const underWay = runsUnderWay(out, run).find(({ isAbandoned }) => isAbandoned);
   if (underWay) {
     const flags: AfterFlags & { runAfter?: boolean } = underWay.ticket.afterwards ?? {};

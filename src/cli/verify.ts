@@ -19,6 +19,7 @@ import { keptFlags } from './afterwards.js';
 import { type ConfigFlags, loadMany } from './configs.js';
 import { EXIT, interruptible } from './exit.js';
 import { checkDestinations, type PublishFlags, publish } from './publish.js';
+import { keepHeapSmall } from './small-heap.js';
 
 export interface RunFlags extends Pick<RunOptions, 'out' | 'task' | 'claim' | 'commit' | 'light' | 'sign' | 'by'> {
   since?: string;
@@ -122,6 +123,7 @@ async function detach({ out = DEFAULT_OUT, json }: VerifyFlags, argv: string[]):
 export async function verifyCommand(flags: VerifyFlags, argv: string[]): Promise<number> {
   const inBackground = isInBackground();
   if (flags.detach && !inBackground) return detach(flags, argv);
+  keepHeapSmall();
   const { value: results, signalCode } = await interruptible(async (signal, secondSignal) => {
     const services = await loadMany(flags.config, flags);
     checkDestinations(flags);
