@@ -60,7 +60,7 @@ export class RunFolder {
 
   #claim: Claim | undefined;
   #flushTimer: NodeJS.Timeout | undefined;
-  #progress = { text: '', at: 0 };
+  #progress = { text: '', at: 0, bytes: 0 };
 
   private constructor(out: string, name: string) {
     this.name = name;
@@ -103,12 +103,19 @@ export class RunFolder {
   showProgress(progress: { elapsedMs: number }): void {
     const text = JSON.stringify({ ...progress, elapsedMs: undefined });
     if (text === this.#progress.text || Date.now() - this.#progress.at < BATCH.ms) return;
-    this.#progress = { text, at: Date.now() };
+    const { bytes } = this.#progress;
+    this.#progress = { text, at: Date.now(), bytes };
     try {
-      // A reader must never find it half written.
-      const file = join(this.path, PROGRESS);
-      writeFileSync(`${file}.new`, text);
-      renameSync(`${file}.new`, file);
+      // A reader must never find it empty. It is padded and written over, since ext4 flushes a file that replaces another.
+      const [file, size] = [join(this.path, PROGRESS), Buffer.byteLength(text)];
+      const padded = Buffer.alloc(size <= bytes ? bytes : 2 * size, ' ');
+      padded.write(text);
+      if (size <= bytes) writeFileSync(file, padded, { flag: 'r+' });
+      else {
+        writeFileSync(`${file}.new`, padded);
+        renameSync(`${file}.new`, file);
+      }
+      this.#progress.bytes = padded.length;
     } catch {
       // Nothing rests on it, and `finish` reports a full disk.
     }
