@@ -1,5 +1,6 @@
 // The page of runs: those under way with their progress, and the last that ended, each with a link to its report.
 import { join } from 'node:path';
+import { setImmediate } from 'node:timers/promises';
 import { duration } from '../core/words.js';
 import { outcomeLabel } from '../report/headline.js';
 import { html, Markup } from '../report/html/markup.js';
@@ -8,7 +9,7 @@ import { gistOf } from '../report/verdict.js';
 import { progressOf } from '../run/follow.js';
 import { type LedgerEntry, lastEntries } from '../store/ledger.js';
 import { readDocument } from '../store/stored-run.js';
-import { runsUnderWay, type UnderWay } from '../store/under-way.js';
+import { eachRunUnderWay, type UnderWay } from '../store/under-way.js';
 import type { Settings } from './settings.js';
 
 const MOST_ENDED = 50;
@@ -43,8 +44,12 @@ async function endedCard(out: string, entry: LedgerEntry): Promise<Markup> {
 }
 
 export async function renderRuns({ out, mostRuns }: Settings): Promise<string> {
-  const underWay = runsUnderWay(out).reverse();
-  const running = underWay.map((one) => underWayCard(out, one));
+  const running: Markup[] = [];
+  for (const one of eachRunUnderWay(out)) {
+    running.unshift(underWayCard(out, one));
+    // No controller's call waits while hundreds of files are read.
+    await setImmediate();
+  }
   const ended: Markup[] = [];
   for (const entry of await lastEntries(out, MOST_ENDED)) ended.push(await endedCard(out, entry));
   const none = html`<p class="faint">None.</p>`;

@@ -72,22 +72,27 @@ function isGone(owner: string, touchedAt: number): boolean {
   }
 }
 
-/** Oldest first. With `only`, just the runs whose names end so. */
-export function runsUnderWay(out: string, only = ''): UnderWay[] {
-  const names = existsSync(out) ? readdirSync(out).filter((name) => name.startsWith(`${PREFIX}.`)) : [];
-  return names.sort().flatMap((name) => {
-    const [run = '', owner = ''] = name.slice(PREFIX.length + 1).split('.');
-    const claimFile = join(out, name);
-    if (!run.endsWith(only)) return [];
-    try {
-      const ticket = ticketSchema.safeParse(jsonOf(readFileSync(claimFile, 'utf8'))).data;
-      return ticket ? { run, ticket, claimFile, isAbandoned: isGone(owner, statSync(claimFile).mtimeMs) } : [];
-    } catch {
-      // It has ended, or been taken up, since the folder was listed.
-      return [];
-    }
-  });
+function readClaim(claimFile: string, run: string, owner: string): UnderWay | undefined {
+  try {
+    const ticket = ticketSchema.safeParse(jsonOf(readFileSync(claimFile, 'utf8'))).data;
+    return ticket && { run, ticket, claimFile, isAbandoned: isGone(owner, statSync(claimFile).mtimeMs) };
+  } catch {
+    // It has ended, or been taken up, since the folder was listed.
+    return undefined;
+  }
 }
+
+/** Oldest first, each read when it is asked for. With `only`, just the runs whose names end so. */
+export function* eachRunUnderWay(out: string, only = ''): Generator<UnderWay> {
+  const names = existsSync(out) ? readdirSync(out).filter((name) => name.startsWith(`${PREFIX}.`)) : [];
+  for (const name of names.sort()) {
+    const [run = '', owner = ''] = name.slice(PREFIX.length + 1).split('.');
+    const found = run.endsWith(only) && readClaim(join(out, name), run, owner);
+    if (found) yield found;
+  }
+}
+
+export const runsUnderWay = (out: string, only = ''): UnderWay[] => [...eachRunUnderWay(out, only)];
 
 const fileOf = (out: string, run: string, owner = `${HOST}-${process.pid}-${INSTANCE}`): string =>
   join(out, `${PREFIX}.${run}.${owner}`);
