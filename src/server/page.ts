@@ -14,6 +14,8 @@ import type { Settings } from './settings.js';
 
 const MOST_ENDED = 50;
 const REFRESH_SECONDS = 5;
+/** The rest of a forecast names flags, which the server's callers cannot give. */
+const WAYS_OUT = 'For the next run, raise timeout, lower traffic.minRequests or set traffic.synthetic in the config.';
 
 const LIST_STYLE = new Markup(`
 .running { --tone: var(--data); }
@@ -24,14 +26,14 @@ section.run p { margin: .1rem 0; }
 
 function underWayCard(out: string, underWay: UnderWay): Markup {
   const { service, env, release, deadline } = underWay.ticket;
-  const { phase, elapsedMs, waitingFor, forecast = [] } = progressOf(out, underWay);
+  const { phase, elapsedMs, waitingFor, forecast } = progressOf(out, underWay);
   const left = duration(Math.max(0, deadline - Date.now()));
   const state = underWay.isAbandoned ? 'stopped' : 'running';
   const doing = underWay.isAbandoned
     ? "No process has it now. If it stays so, see the server's log, or run `prodproof wait` for one that began elsewhere."
     : [phase, waitingFor.join('; ')].filter(Boolean).join(': ');
   return html`<section class="run ${state}"><h3><span class="status">${state}</span> ${release} in ${env}</h3>
-<p>${doing}</p>${forecast.map((line) => html`<p class="faint">${line}</p>`)}
+<p>${doing}</p>${forecast && html`<p>${forecast[0]}. ${WAYS_OUT}</p>`}
 <p class="faint">${service}, for ${duration(elapsedMs)}, with at most ${left} to go. ${underWay.run}</p></section>\n`;
 }
 

@@ -215,6 +215,15 @@ test('a failure that cannot be stored is still told, and a pass is not', async (
   expect(await outcomeOf('bad')).toEqual({ id: bad, outcome: 'failed' });
 });
 
+test('the page says when a run cannot meet its timeout, in the words of the config', async () => {
+  const world = await quietProduction((one) => Object.assign(one.config.traffic, { minRequests: 1e9 }));
+  const server = await startServer(world);
+  await server.post();
+  await world.withUsers(() => server.shows('and the timeout is 2m. For the next run, raise timeout'));
+  expect((await server.ask('/')).body).not.toContain('--detach');
+  await server.stop();
+});
+
 test('the page lists the last 50 runs of a long ledger, and says which have lost their document', async () => {
   const world = await quietProduction();
   mkdirSync(world.out);
