@@ -160,7 +160,7 @@ export function baselineNotes(trial: Case, passes: boolean): string[] {
     burst >= 2 ? [`Errors came in bursts of about ${number(burst)} before, which the test allows for`] : [];
   const gaps = unreadBaselines(policy, facts).map(({ id, name }) => {
     const last = facts.reads.get(id)?.last;
-    return `The past of ${name} could not be read${last?.kind === 'gap' ? `: ${last.detail}` : ''}`;
+    return `No baseline could be read from ${name}${last?.kind === 'gap' ? `: ${last.detail}` : ''}`;
   });
   if (!policy.compare) return policy.errors.budget === null ? [] : [...bursts, ...gaps, ...rises];
   const weak = weaknessOf(trial, baseline);
