@@ -128,7 +128,8 @@ test('a subfolder and a worktree see the same config and ledger', async () => {
 test('a claim about a route needs its traffic, and verify waits for it', async () => {
   const world = await Production.open();
   const claim = '/orders/81/refund works in prod';
-  await verified(world);
+  await verified(world, { claim: '/metrics works in prod' });
+  expect((await ruling(world)).failed).toEqual(['route']);
   expect(await ruling(world, '--claim', claim)).toMatchObject(refusedBy('route', '/orders/81/refund is in the claim'));
   expect(await ruling(world, '--claim', '/checkout and /healthz work in prod')).toMatchObject(ACCEPTED);
   expectOutcome(await world.verify({ claim, stopWhen: /refund got 0 of 1/ }), 'unproven', 'path_not_reached');
