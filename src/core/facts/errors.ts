@@ -50,7 +50,7 @@ export const errorsAround = (policy: Policy, facts: Facts, range: Range): number
   total(policy, facts, (bucket) => overlaps(bucket, range));
 
 /** The events that arrived during the run, stamped before `time`. */
-export function arrivedLate(policy: Policy, facts: Facts, time: number): number {
+function arrivedLate(policy: Policy, facts: Facts, time: number): number {
   const atFirst = total(policy, facts, (bucket) => overlaps(bucket, before(time)), true);
   return Math.max(0, errorsInside(policy, facts, before(time)) - atFirst);
 }

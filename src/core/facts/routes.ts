@@ -14,7 +14,7 @@ export const countOf = (entries: Entry[], keep: (entry: Entry) => boolean): numb
   sumOf(entries, (entry) => (keep(entry) ? entry.count : 0));
 
 /** For example ["500 (12)", "404 (3)"], the most frequent first. */
-export function describeResults(entries: Entry[]): string[] {
+function describeResults(entries: Entry[]): string[] {
   const counts = new Map<string, number>();
   for (const { status, failure, count } of entries) addTo(counts, failure ?? String(status), count);
   return [...counts].sort(([, a], [, b]) => b - a).map(([result, count]) => `${result} (${number(count)})`);

@@ -16,7 +16,7 @@ const CANNOT_START = [126, 127];
 /** How far back to look for a sign that the program works, and for kinds of error that are not new. */
 export const HISTORY_MS = 24 * HOUR_MS;
 
-export const madeUpRelease = (): string => `${TEST_RELEASE_PREFIX}${randomBytes(6).toString('hex')}`;
+const madeUpRelease = (): string => `${TEST_RELEASE_PREFIX}${randomBytes(6).toString('hex')}`;
 
 /** From `from` up to now, also by a clock that is a little ahead. */
 export const untilNow = (from: number): Range => ({ from, until: Date.now() + CLOCK_SLACK_MS });

@@ -48,7 +48,7 @@ const counted =
   };
 
 /** The forms of each search, to try in order. Servers from before the span store have `transactions`. */
-export const FORMS = {
+const FORMS = {
   span: [newest('spans'), counted('spans'), newest('transactions')],
   log: [newestLog, counted('logs')],
 };
