@@ -87,8 +87,17 @@ function table(head: string[], rows: string[][]): string {
 function render(runs: Row[], events: HookEvent[]): string {
   const tables = [
     table(
-      ['TIME', 'OUTCOME', 'SERVICE', 'ENV', 'RELEASE', 'RUN', 'REASON'],
-      runs.map((one) => [one.ran_at, one.outcome, one.service, one.env, one.release, one.run, one.reason ?? '']),
+      ['TIME', 'OUTCOME', 'SERVICE', 'ENV', 'RELEASE', 'GAPS', 'RUN', 'REASON'],
+      runs.map((one) => [
+        one.ran_at,
+        one.outcome,
+        one.service,
+        one.env,
+        one.release,
+        String(one.gaps ?? ''),
+        one.run,
+        one.reason ?? '',
+      ]),
     ),
     table(
       ['TIME', 'HOOK', 'WHAT', 'ABOUT', 'REASON'],
