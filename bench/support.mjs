@@ -1,7 +1,7 @@
 // What the benchmarks share. They drive the built package in dist/.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -28,7 +28,7 @@ export function report(what, figure, target, holds) {
 }
 
 /** Sentry's requests a second, and at once, for each endpoint of an organization. */
-const LIMITS = { events: [30, 15], stats_v2: [20, 15], issues: [10, 5], other: [40, 25] };
+export const LIMITS = { events: [30, 15], stats_v2: [20, 15], issues: [10, 5], other: [40, 25] };
 
 /** Answers after `latencyMs`, and with a 429 past Sentry's limits. */
 function likeSentry(latencyMs, answer) {
@@ -54,39 +54,46 @@ function likeSentry(latencyMs, answer) {
   };
 }
 
-export async function openTracker(latencyMs) {
+export async function openTracker(latencyMs, onRequest = () => {}) {
   const tracker = new Tracker();
   tracker.reads = 0;
   const answer = (url, request) => {
     tracker.reads += 1;
+    onRequest(url);
     return tracker.answer(url, request);
   };
   const server = await serveJson(latencyMs ? likeSentry(latencyMs, answer) : answer);
   return Object.assign(tracker, server);
 }
 
+export async function listen(handler) {
+  const server = createServer(handler);
+  await once(server.listen({ port: 0, host: '127.0.0.1', backlog: 4096 }), 'listening');
+  return { url: `http://127.0.0.1:${server.address().port}`, close: () => server.close().closeAllConnections() };
+}
+
 /** One server for many apps: /NAME/healthz and /NAME/metrics. `served()` is how many requests each has had. */
-export async function openApps(served, onRequest = () => {}) {
-  const server = createServer((request, response) => {
+export function openApps(served, onRequest = () => {}) {
+  const startedAt = Date.now() / 1000;
+  return listen((request, response) => {
     onRequest();
     if (!request.url.includes('/metrics')) return response.end('ok');
     return response.end(
       `process_start_time_seconds ${startedAt}\nhttp_requests_total{path="/checkout",code="200"} ${served()}\n`,
     );
   });
-  const startedAt = Date.now() / 1000;
-  await once(server.listen({ port: 0, host: '127.0.0.1', backlog: 4096 }), 'listening');
-  return { url: `http://127.0.0.1:${server.address().port}`, close: () => server.close().closeAllConnections() };
 }
 
-/** Runs the CLI, and reads its peak memory and CPU time as it exits. */
-export async function measure(args, { cwd, env, preload = [] }) {
+/** Runs the CLI, and reads its peak memory and CPU time as it exits. A process that is killed has neither. */
+export async function measure(args, { cwd, env, preload = [], onSpawn }) {
   const usage = join(cwd, 'usage.json');
+  writeFileSync(usage, '{}');
   const probe = `data:text/javascript,import{writeFileSync as w}from'node:fs';process.on('exit',()=>w(${JSON.stringify(usage)},JSON.stringify(process.resourceUsage())))`;
   const child = spawn(process.execPath, [...[probe, ...preload].flatMap((url) => ['--import', url]), CLI, ...args], {
     cwd,
     env: { PATH: process.env.PATH, ...env },
   });
+  onSpawn?.(child);
   const [stdout, stderr, [code]] = await Promise.all([text(child.stdout), text(child.stderr), once(child, 'close')]);
   const { maxRSS, userCPUTime, systemCPUTime } = JSON.parse(readFileSync(usage, 'utf8'));
   return {
