@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { type Loaded, warningsOf } from '../config/load.js';
 import type { Outcome } from '../core/document.js';
+import { HOUR_MS } from '../core/numbers.js';
 import { duration, quote } from '../core/words.js';
 import { AfterActions } from '../report/after-actions.js';
 import { plain, safeJson } from '../report/plain.js';
@@ -123,9 +124,9 @@ async function detach({ out = DEFAULT_OUT, json }: VerifyFlags, argv: string[]):
 export async function verifyCommand(flags: VerifyFlags, argv: string[]): Promise<number> {
   const inBackground = isInBackground();
   if (flags.detach && !inBackground) return detach(flags, argv);
-  keepHeapSmall();
   const { value: results, signalCode } = await interruptible(async (signal, secondSignal) => {
     const services = await loadMany(flags.config, flags);
+    if (services.some(({ config }) => config.timeout > HOUR_MS)) keepHeapSmall();
     checkDestinations(flags);
     await closeExpired(flags.out ?? DEFAULT_OUT);
     const after = new AfterActions(flags.reportOnly ?? false, secondSignal, inBackground);
