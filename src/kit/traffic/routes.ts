@@ -30,6 +30,11 @@ const ID = /\/(?:\d[\d.-]*|(?=[a-f-]*\d)[\da-f-]{8,}|(?=[a-z_-]*\d)[\w-]{16,})(?
 /** `/orders/81/items` is a request to the route `/orders/:id/items`. */
 export const routeOf = (path: string): string => path.replace(ID, '/:id');
 
+interface Named {
+  path?: string;
+  name?: string;
+}
+
 /** One instance must name all requests that are to be compared, since a name depends on what was seen before it. */
 export class PathNames {
   #policy: Policy;
@@ -40,6 +45,9 @@ export class PathNames {
   #refused = new Set<string>();
   /** Rules out most paths in one step, since a log can have a new one on every line. */
   #mayMatter: RegExp;
+  /** A line of a log asks several times, for its path and for the name of that. */
+  #last: Named = {};
+  #lastName: Named = {};
 
   constructor(policy: Policy) {
     this.#policy = policy;
@@ -50,7 +58,7 @@ export class PathNames {
     const starts = [...ignorePaths, ...parts, ...Object.keys(paths).map(normalPath)].map((pattern) =>
       PLACEHOLDER.test(pattern) ? escapeRegExp(pattern.split(PLACEHOLDER)[0] ?? '') : `${escapeRegExp(pattern)}$`,
     );
-    this.#mayMatter = new RegExp(`^(?:${starts.join('|') || '$'})|${PLACEHOLDER.source}`);
+    this.#mayMatter = new RegExp(`^(?:${starts.join('|') || '$'})`);
   }
 
   /** What the policy says about a path. Empty if it says nothing. */
@@ -93,10 +101,14 @@ export class PathNames {
 
   nameOf(path: string | null, status: Row['status']): string | null {
     if (path === null) return null;
-    const named = (!path.startsWith('/') || this.#mayMatter.test(path)) && this.#nameByKind(path);
-    if (named) return named;
-    if (this.#routes.has(path)) return path;
-    const route = routeOf(path);
-    return this.#routes.has(route) ? route : this.#admit(route, status);
+    if (path === this.#last.path) return this.#last.name ?? null;
+    if (path === this.#lastName.path) return this.#lastName.name ?? null;
+    const matters = !path.startsWith('/') || this.#mayMatter.test(path) || PLACEHOLDER.test(path);
+    const named = matters && this.#nameByKind(path);
+    const name = named || routeOf(path);
+    if (!named && !this.#routes.has(name)) return this.#admit(name, status);
+    if (path === this.#last.name) this.#lastName = { path, name };
+    else this.#last = { path, name };
+    return name;
   }
 }

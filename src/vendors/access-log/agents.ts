@@ -9,6 +9,9 @@ const MONITORS = new RegExp(
   [/prodproof\//, LOAD_BALANCERS, SCRAPERS, UPTIME_MONITORS].map(({ source }) => source).join('|'),
   'i',
 );
+/** Most lines have one of these, and matching it is quicker than looking it up. A monitor would add its name. */
+const PLAIN_CHROME =
+  /^Mozilla\/5\.0 \((?:Windows NT 10\.0; Win64; x64|Macintosh; Intel Mac OS X 10_15_7|X11; Linux x86_64|Linux; Android 10; K)\) AppleWebKit\/537\.36 \(KHTML, like Gecko\) Chrome\/[\d.]+ (?:Mobile )?Safari\/537\.36$/;
 const MOST_CACHED_AGENTS = 2000;
 
 /** Whether a value of unknown meaning is a user agent. A host name, a path or a URL never is. */
@@ -21,6 +24,7 @@ export function monitorTest(more: string[]): (agent: string) => boolean {
   const parts = more.map((part) => part.toLowerCase());
   const known = new Map<string, boolean>();
   return (agent) => {
+    if (parts.length === 0 && PLAIN_CHROME.test(agent)) return false;
     const cached = known.get(agent);
     if (cached !== undefined) return cached;
     if (known.size >= MOST_CACHED_AGENTS) known.clear();
