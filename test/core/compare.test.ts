@@ -120,7 +120,7 @@ describe('a baseline that must excuse nothing', () => {
     const baseline = () => gap();
     expectRun(compared({ baseline, traffic }), 'unproven', 'errors:unreachable');
     expectRun(compared({ baseline, traffic: serving(() => ordinary(500, 200)) }), 'failed');
-    expect(notesOf(expectRun(compared({ baseline }), 'verified'))).toContain('could not be read');
+    expect(notesOf(expectRun(compared({ baseline }), 'verified'))).toContain('No baseline could be read');
   });
 
   test('the verdict waits for a slow one', () => {
