@@ -13,6 +13,7 @@ COPY --from=build /app/package.json ./
 COPY --from=build /app/node_modules node_modules
 COPY --from=build /app/dist dist
 COPY config config
+COPY model model
 # The image's own user "node", by number, so that Kubernetes can check runAsNonRoot.
 USER 1000:1000
 WORKDIR /home/node

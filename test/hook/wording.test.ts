@@ -1,9 +1,13 @@
+import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { admitsNoProof } from '../../src/agents/hook/admissions.js';
-import { claimsDone, findClaim } from '../../src/agents/hook/claims.js';
+import { findClaim } from '../../src/agents/hook/claims.js';
+import { claimsDone } from '../../src/agents/hook/claims-done.js';
 import { routesOf, targetsOf } from '../../src/agents/hook/subjects.js';
+import { scratch } from '../support/servers.js';
 
 const KNOWN = {
   services: ['shop', 'billing'],
@@ -15,12 +19,32 @@ const subjectsIn = (text) => ({
   routes: routesOf(findClaim(text), ['shop.example.com']),
 });
 
-test.each(['tuning', 'tuning-2', 'held-out'])('every message of %s is judged as it is labelled', (name) => {
-  const messages = readFileSync(`test/fixtures/claims/${name}.jsonl`, 'utf8')
+test('every message that the rules were written for is judged as it is labelled', () => {
+  const messages = readFileSync('test/fixtures/claims/rules.jsonl', 'utf8')
     .trim()
     .split('\n')
     .map((line) => JSON.parse(line));
   expect(messages.filter(({ claim, text }) => (findClaim(text) !== null) !== claim)).toEqual([]);
+});
+
+test("the model is the one that the labelled messages and today's features give", () => {
+  const trained = join(scratch(), 'claims.json');
+  execFileSync(process.execPath, ['scripts/train-claims.mjs', trained]);
+  const [now, shipped] = [trained, 'model/claims.json'].map((file) => JSON.parse(readFileSync(file, 'utf8')).features);
+  expect(Object.keys(now)).toEqual(Object.keys(shipped));
+  expect(Object.keys(now).filter((name) => Math.abs(now[name][1] - shipped[name][1]) > 0.02)).toEqual([]);
+});
+
+const CHORES = 'I renamed the helper in `cart.ts`. The tests pass. The linter is clean. The types check.\n'.repeat(8);
+
+test.each([
+  ['Refunds are going through for live customers again.', true],
+  [`${CHORES}Refunds are going through for live customers again.\n${CHORES}`, true],
+  [`${CHORES}shop@2.0.0 works in prod.\n${CHORES}`, true],
+  [`${CHORES}Customers will see the new label once this is merged.\n${CHORES}`, false],
+  ['Refunds seem to go through for live customers, but production is not verified.', false],
+])('a claim is found in any wording and in a long message, case %#', (text, isClaim) => {
+  expect(findClaim(text) !== null).toBe(isClaim);
 });
 
 test.each([

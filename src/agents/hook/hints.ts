@@ -1,7 +1,12 @@
 // Quick looks that spare most turns the loading of the rules. Each lets through all that its rules could find.
 
+/** May stand for production, in a wording that the rules do not know. */
+export const REAL_USERS =
+  /\b(?:prod|production|live(?![- ]reload)|real|actual|public|online|released?|launch(?:ed)?|published|shipped|rollout|(?:re)?deploy(?:ed|ment)?|traffic|in the field|(?:app|play) store|user base|our (?:users|clients)|users'|customers?|(?:shopper|visitor|player|member|subscriber|guest|merchant|tenant|patient|student|rider|driver|listener|viewer|reader|seller|buyer|passenger)s)\b/i;
+
 /** Every way of naming production, or a deploy, has one of these. */
 export const mayClaim = (message: string): boolean =>
+  REAL_USERS.test(message) ||
   /prod|\blive|public|deploy|\broll|releas|\bshipped|cut ?over|hotfix|outage|incident|wild|\breal\b|\bback\b|again|customers|users|shoppers|visitors|people|clients|pods|replicas|dynos|\bout\b|version|\d\.\d/i.test(
     message,
   );

@@ -1,4 +1,5 @@
 // The English words that say where a clause is set. `bench/claims.mjs` measures any change to them.
+import { REAL_USERS } from './hints.js';
 import { anyOf } from './patterns.js';
 
 /** After "production", these make it a kind of thing, and not the place. */
@@ -55,5 +56,8 @@ export const HAS_DEPLOYED = anyOf([
     'release))\\b(?! (?:script|step|hook|job|notes))',
 ]);
 
-/** Without this, a message makes no claim about production. */
+/** Without this, the rules find no claim in a message. */
 export const namesPlace = (message: string): boolean => PRODUCTION.test(message) || HAS_DEPLOYED.test(message);
+
+/** Without this, the model is not asked either. */
+export const hasPlace = (text: string): boolean => namesPlace(text) || REAL_USERS.test(text);

@@ -17,11 +17,11 @@ export interface Asked {
 }
 
 export async function statementOf(message: string, place: Workplace, asked: Asked): Promise<Statement> {
-  const namesPlace = mayClaim(message) && (await import('./places.js')).namesPlace(message);
-  const claim = namesPlace ? (await import('./claims.js')).findClaim(message) : null;
+  const hasPlace = mayClaim(message) && (await import('./places.js')).hasPlace(message);
+  const claim = hasPlace ? (await import('./claims.js')).findClaim(message) : null;
   return {
     claimed: claim && (await (await import('./subjects.js')).readSubjects(claim, place)),
-    saysDone: asked.done && (await import('./claims.js')).claimsDone(message),
+    saysDone: asked.done && (await import('./claims-done.js')).claimsDone(message),
     admitsNoProof: asked.admission && (await import('./admissions.js')).admitsNoProof(message),
   };
 }
