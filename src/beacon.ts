@@ -4,6 +4,7 @@
 export interface SentrySdk {
   getClient(): { getOptions(): { release?: string } } | undefined;
   captureMessage(message: string, context: { level: 'info'; fingerprint: string[] }): string;
+  captureEvent?(event: { message: string; level: 'info'; fingerprint: string[] }): string;
   flush(timeoutMs?: number): PromiseLike<boolean>;
 }
 
@@ -20,7 +21,11 @@ export async function beacon(sdk?: SentrySdk): Promise<boolean> {
     const release = sentry.getClient()?.getOptions().release;
     if (!release) return false;
     // One fingerprint keeps the beacons of all releases in one issue.
-    sentry.captureMessage(`prodproof beacon: ${release} started`, { level: 'info', fingerprint: ['prodproof-beacon'] });
+    const context = { level: 'info' as const, fingerprint: ['prodproof-beacon'] };
+    const message = `prodproof beacon: ${release} started`;
+    // From version 11, the SDK gives a message a stack trace, and then marks the process's session as errored.
+    if (sentry.captureEvent) sentry.captureEvent({ message, ...context });
+    else sentry.captureMessage(message, context);
     return await sentry.flush(FLUSH_MS);
   } catch {
     return false;

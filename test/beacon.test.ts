@@ -9,13 +9,17 @@ async function app(world, init, call) {
   return (await promisify(execFile)(process.execPath, ['--input-type=module', '-e', source], { env })).stdout.trim();
 }
 
-test.each(['beacon(Sentry)', 'beacon()'])('%s on the real SDK lets an app without sessions verify', async (call) => {
-  const world = await Production.open();
-  world.sessions = false;
-  expect(await app(world, `Sentry.init({ release: '${RELEASE}' })`, call)).toBe('true');
-  const document = await world.verify({ since: '5m' });
-  expect([document.outcome, criterion(document, 'release').evidence.seen_on]).toEqual(['verified', ['event']]);
-});
+test.each(['beacon(Sentry)', 'beacon()'])(
+  '%s on the real SDK names the release, and spoils no session',
+  async (call) => {
+    const world = await Production.open();
+    world.sessions = false;
+    expect(await app(world, `Sentry.init({ release: '${RELEASE}' })`, call)).toBe('true');
+    const document = await world.verify({ since: '5m' });
+    expect([document.outcome, criterion(document, 'tracker').evidence.bad_sessions]).toEqual(['verified', 0]);
+    expect(criterion(document, 'release').evidence.seen_on).toContain('event');
+  },
+);
 
 test('without a client or a release it sends nothing, and does not throw', async () => {
   const world = await Production.open();
