@@ -30,7 +30,7 @@ test.each([
   expect(stderr).toMatch(row);
   expect(stderr.includes('cause:     /refund failed')).toBe(exit === 5);
   const page = readFileSync(join(cwd, 'page.html'), 'utf8');
-  const tones = [...page.matchAll(/<circle class="mark (\w+)"[^>]*><title>\d+ answers? with a 5xx/g)];
+  const tones = [...page.matchAll(/<circle class="mark (\w+)"[^>]*><title>\d+ failure/g)];
   expect(new Set(tones.map(([, found]) => found))).toEqual(new Set([tone]));
   expect(page).toMatch(/class="bar before".*class="bar after"/);
 });

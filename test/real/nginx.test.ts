@@ -31,7 +31,7 @@ async function behindNginx(log) {
     await until(async () => (await poll()) && rows.some(({ path }) => path === '/down/last'));
     const totals = {};
     for (const { status, count, path } of rows)
-      if (path !== '/down/last') totals[status] = (totals[status] ?? 0) + count;
+      if (path !== '/down/last' && status !== 'timed') totals[status] = (totals[status] ?? 0) + count;
     return totals;
   };
   return { world, nginx, poll, counts, rows };
