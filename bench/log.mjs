@@ -20,7 +20,8 @@ const path = join(scratch(), 'access.log');
 async function readAll(role = 'traffic') {
   const config = {
     compare: true,
-    release: 'shop@2.0.0',
+    // A baseline leaves out the lines of the release under test.
+    release: role === 'baseline' ? 'shop@2.1.0' : 'shop@2.0.0',
     probes: [{ url: 'http://127.0.0.1:1/healthz' }],
     traffic: { accessLog: { path } },
     tracker: { sentry: { url: 'http://127.0.0.1:1', org: 'a', project: 'b' } },

@@ -126,7 +126,7 @@ export async function verifyCommand(flags: VerifyFlags, argv: string[]): Promise
   if (flags.detach && !inBackground) return detach(flags, argv);
   const { value: results, signalCode } = await interruptible(async (signal, secondSignal) => {
     const services = await loadMany(flags.config, flags);
-    if (services.some(({ config }) => config.timeout > HOUR_MS)) keepHeapSmall();
+    keepHeapSmall(services.some(({ config }) => config.timeout > HOUR_MS));
     checkDestinations(flags);
     await closeExpired(flags.out ?? DEFAULT_OUT);
     const after = new AfterActions(flags.reportOnly ?? false, secondSignal, inBackground);
