@@ -20,7 +20,7 @@ import { keptFlags } from './afterwards.js';
 import { type ConfigFlags, loadMany } from './configs.js';
 import { EXIT, interruptible } from './exit.js';
 import { checkDestinations, type PublishFlags, publish } from './publish.js';
-import { keepHeapSmall } from './small-heap.js';
+import { keepHeapSmall, LARGE_FLEET } from './small-heap.js';
 
 export interface RunFlags extends Pick<RunOptions, 'out' | 'task' | 'claim' | 'commit' | 'light' | 'sign' | 'by'> {
   since?: string;
@@ -126,7 +126,8 @@ export async function verifyCommand(flags: VerifyFlags, argv: string[]): Promise
   if (flags.detach && !inBackground) return detach(flags, argv);
   const { value: results, signalCode } = await interruptible(async (signal, secondSignal) => {
     const services = await loadMany(flags.config, flags);
-    keepHeapSmall(services.some(({ config }) => config.timeout > HOUR_MS));
+    const isLong = services.some(({ config }) => config.timeout > HOUR_MS);
+    if (isLong || services.length < LARGE_FLEET) keepHeapSmall(isLong);
     checkDestinations(flags);
     await closeExpired(flags.out ?? DEFAULT_OUT);
     const after = new AfterActions(flags.reportOnly ?? false, secondSignal, inBackground);
