@@ -2,7 +2,7 @@
 import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { ACCEPTED, committedWorld, git, refusedBy, ruling } from '../support/gating.js';
+import { ACCEPTED, commitNow, committedWorld, git, refusedBy, ruling } from '../support/gating.js';
 import { container, criterion, expectOutcome, Production, RELEASE } from '../support/production.js';
 
 const strict = (world, ...args) => ruling(world, '--strict', ...args);
@@ -85,7 +85,7 @@ test('a third try after two failures needs a deploy in between', async () => {
 test('after a new commit, a record carries only a claim that names its release', async () => {
   const world = await committedWorld();
   await verified(world, { commit: git(world, 'rev-parse', 'HEAD') });
-  git(world, 'commit', '--allow-empty', '-m', 'More work');
+  commitNow(world);
   expect(await strict(world, '--claim', 'it works in prod')).toMatchObject(refusedBy('checkout', 'last commit'));
   expect(await strict(world, '--claim', `${RELEASE} works in prod`)).toMatchObject(ACCEPTED);
 });

@@ -2,7 +2,7 @@
 import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { committedWorld, git, ruling } from '../support/gating.js';
+import { commitNow, committedWorld, git, ruling } from '../support/gating.js';
 import { container, expectOutcome, HOSTILE } from '../support/production.js';
 import { cli, scratch } from '../support/servers.js';
 import { TRANSCRIPTS } from '../support/transcripts.js';
@@ -129,7 +129,7 @@ describe.concurrent('the hook judges strictly', { timeout: 180_000 }, () => {
   test('after a new commit, only a claim that names its release', async () => {
     const world = await committedWorld();
     await verified(world);
-    git(world, 'commit', '--allow-empty', '-m', 'More work');
+    commitNow(world);
     expect(await hook(world, 'shop works in prod.')).toContain('older than the last commit');
     expect(await hook(world, 'Deployed v2.0.0. shop works in prod.')).toBe(PASSES);
   });

@@ -3,12 +3,19 @@ import { expect } from 'vitest';
 import { Production } from './production.js';
 import { cli } from './servers.js';
 
-export const git = ({ dir }, ...args) =>
+const gitAt = (date, { dir }, args) =>
   execFileSync('git', ['-c', 'user.name=t', '-c', 'user.email=t@example.com', '-c', 'commit.gpgsign=false', ...args], {
     cwd: dir,
+    env: { ...process.env, GIT_COMMITTER_DATE: date.toISOString() },
     encoding: 'utf8',
     stdio: 'pipe',
   }).trim();
+
+/** Its commits are a minute old. Git keeps whole seconds, so a quick run would not be clearly newer than one of now. */
+export const git = (world, ...args) => gitAt(new Date(Date.now() - 60_000), world, args);
+
+/** A commit that is newer than every run so far. */
+export const commitNow = (world) => gitAt(new Date(), world, ['commit', '--allow-empty', '-m', 'More work']);
 
 /** A production whose config is committed. */
 export async function committedWorld(bend = () => {}) {
