@@ -165,7 +165,9 @@ describe.concurrent('PM2', () => {
     }
 
     const ids = (await when(allAre('running'))).map(({ id }) => id);
-    process.kill(Number(readFileSync(join(machine.env.PM2_HOME, 'pids/mailer-1.pid'), 'utf8')), 'SIGKILL');
+    // Ask the daemon: an instance writes its own pid file once it has booted, so the file can name the one before.
+    const instances = JSON.parse((await machine.pm2(['jlist'])).stdout);
+    process.kill(instances.find(({ pm_id }) => pm_id === 1).pid, 'SIGKILL');
     const after = await when((all) => all.some(({ restarts }) => restarts > 0));
     expect([after.map(({ id }) => id), after.map(({ restarts }) => restarts)]).toEqual([ids, [0, 1]]);
 
