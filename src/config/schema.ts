@@ -37,6 +37,11 @@ const traffic = z
       .describe(
         "Requests of load balancers and monitors, taken off sessions and off OpenTelemetry's Node SDK without routes.",
       ),
+    monitorsPerMinute: whole(0)
+      .optional()
+      .describe(
+        "Requests of monitors and load balancers, taken off a counter that shows no paths or only a proxy's rules.",
+      ),
     paths: z
       .record(z.string().regex(/^\//, 'must be a path that starts with /'), whole(1))
       .prefault({})

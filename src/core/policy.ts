@@ -88,6 +88,7 @@ export const policySchema = z.object({
     ownPaths: z.array(z.string()),
     paths: z.record(z.string(), z.number()),
     backgroundPerMinute: z.number(),
+    monitorsPerMinute: z.number().optional(),
     /** How long real traffic has before it is topped up. */
     synthetic: z.object({ afterMs: z.number() }).optional(),
     accept4xx: z.array(z.number()).optional(),

@@ -89,6 +89,7 @@ export function policyOf({ config, secrets, variables }: Loaded, sources: Source
       ownPaths,
       paths: { ...claimedPaths(occasion.claim ?? '', config), ...traffic.paths },
       backgroundPerMinute: traffic.backgroundPerMinute,
+      monitorsPerMinute: traffic.monitorsPerMinute,
       synthetic: traffic.synthetic && { afterMs: traffic.synthetic.after },
       accept4xx: traffic.accept4xx,
     },

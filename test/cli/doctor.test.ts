@@ -18,6 +18,17 @@ const forbid = (pattern) => (_, tracker) =>
   });
 
 describe.concurrent('doctor', () => {
+  test('asks for the rate of monitors where a counter shows no paths, and takes it off the forecast', async () => {
+    const pathless = (traffic) => (world) => {
+      world.seriesOf = (_, status) => `status="${status}"`;
+      Object.assign(world.config.traffic, traffic);
+    };
+    const [unaware, told] = await Promise.all([doctor(pathless({})), doctor(pathless({ monitorsPerMinute: 1e6 }))]);
+    expect(unaware.stdout).toMatch(/set traffic\.monitorsPerMinute[\s\S]*^READY/m);
+    expect(told.stdout).toContain('no real traffic is arriving');
+    expect(told.stdout).not.toContain('monitorsPerMinute');
+  });
+
   test('before a deploy, names the running release and the time for minRequests, and sends and writes nothing', async () => {
     const { world, code, stdout } = await doctor();
     expect(code, stdout).toBe(0);

@@ -145,6 +145,23 @@ describe('our own requests', () => {
     },
   );
 
+  test.each([null, '/'])('take monitors at a given rate with them, from the path %s', (path) => {
+    // Each second has one probe and five monitors.
+    const settings = { traffic: { minRequests: 5, monitorsPerMinute: 300 } };
+    const unaware = expectRun(simulate(each([row(6, { path })]), few), 'verified').of('traffic');
+    expect(unaware.notes.join()).toContain('Other monitors count as users, unless traffic.monitorsPerMinute');
+
+    const idle = expectRun(simulate(each([row(6, { path })]), settings), 'unproven', 'traffic:too_little_traffic');
+    expect(requests(idle)).toBe(0);
+    expect(idle.of('traffic').notes.join()).toContain('So were 300 requests a minute for other monitors');
+    expectRun(simulate(each([row(7, { path })]), settings), 'verified');
+  });
+
+  test('take no monitors off a route that the source names', () => {
+    const run = simulate(each([row(1)]), { traffic: { monitorsPerMinute: 300 } });
+    expect(run.of('traffic').evidence).toMatchObject({ requests: 59, subtracted: 0 });
+  });
+
   test('are not subtracted from a rule that has grown too little to hold them', () => {
     const traffic = (second) => served(second, second % 4 === 1 ? [row(1, { path: '/' })] : []);
     expectRun(simulate({ traffic }, few), 'verified');

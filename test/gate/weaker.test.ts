@@ -30,6 +30,8 @@ test.each([
     { containers: [{ docker: { name: 'a' }, image: 'a:2' }] },
   ],
   ['traffic.minRequests', { traffic: { minRequests: 1 } }, {}],
+  ['traffic.monitorsPerMinute', {}, { traffic: { monitorsPerMinute: 30 } }],
+  ['traffic.monitorsPerMinute', { traffic: { monitorsPerMinute: 10 } }, { traffic: { monitorsPerMinute: 30 } }],
   ['traffic.backgroundPerMinute', { traffic: { backgroundPerMinute: 0 } }, {}],
   ['traffic.paths./refund', {}, { traffic: { paths: { '/refund': 5 } } }],
   ['traffic.paths./refund', { traffic: { paths: { '/refund': 1 } } }, { traffic: { paths: { '/refund': 5 } } }],

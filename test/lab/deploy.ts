@@ -21,12 +21,14 @@ async function leaveKnownException(site) {
   await sleep(2000);
 }
 
+/** These sources cannot tell monitors from users, so their rate has to be given. */
+const RATE_OF_MONITORS = { sessions: 'traffic.backgroundPerMinute', "proxy's metrics": 'traffic.monitorsPerMinute' };
+
 function settingsFor({ stack }, { budget, onlyMonitors }) {
+  const rateKey = RATE_OF_MONITORS[stack.traffic];
   return {
     ...(budget && stack.limit === 'no errors' && LIMITS.budget),
-    // Sessions cannot tell monitors from users, so their rate has to be given.
-    ...(onlyMonitors &&
-      stack.traffic === 'sessions' && { 'traffic.backgroundPerMinute': PER_SECOND.manyMonitors * 60 }),
+    ...(onlyMonitors && rateKey && { [rateKey]: PER_SECOND.manyMonitors * 60 }),
   };
 }
 

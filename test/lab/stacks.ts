@@ -12,13 +12,6 @@ const BLIND_SESSIONS = {
     admits: /statuses were not seen/,
   },
 };
-const PATHLESS = {
-  'only monitors': {
-    verdict: 'verified',
-    why: "A proxy's counter shows no path, so monitors look like users. The record says so.",
-    admits: /other monitors were not/,
-  },
-};
 
 /**
  * - `advice`: all the changes that `doctor` must ask for. `refused`: the problem that it must end with, if any.
@@ -82,7 +75,6 @@ export const STACKS = [
     traffic: "proxy's metrics",
     advice: ['beacon', 'environment'],
     faults: ['healthy', 'uncaptured 500s', ...(proxy === 'Traefik' ? ['only monitors'] : [])],
-    known: PATHLESS,
   })),
 ].map((stack) => ({
   name: [stack.app, stack.proxy, stack.traffic, stack.variant, stack.limit].filter(Boolean).join(', '),

@@ -35,6 +35,7 @@ const ORDERS = new Map<string, Order>(
     'containers[].image': mayBeAdded,
     'traffic.minRequests': atLeast,
     'traffic.backgroundPerMinute': atLeast,
+    'traffic.monitorsPerMinute': either(mayBeAdded, atLeast),
     // A longer list hides failures, and a shorter one counts health checks as users.
     'traffic.ignorePaths': sameItems,
     'traffic.paths.*': either(mayBeAdded, atLeast),

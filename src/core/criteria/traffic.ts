@@ -2,7 +2,7 @@ import { hasSettledRead } from '../facts/phases.js';
 import { keepsFailing, resultsOnRequired } from '../facts/routes.js';
 import { type Served, servedSoFar } from '../facts/served.js';
 import { liveOf, observationEndOf } from '../facts/state.js';
-import { isWorker, sourcesOf, unitOf } from '../policy.js';
+import { isWorker, type Policy, sourcesOf, unitOf } from '../policy.js';
 import { applies } from '../rules.js';
 import { duration, list, number, plural } from '../words.js';
 import { type Case, conclude, type Finding, notesOf, notFinished, type Shortfall, unread } from './finding.js';
@@ -75,6 +75,21 @@ function failingRoutes({ policy, facts }: Case, reproduce: string): Shortfall[] 
   });
 }
 
+/** What became of monitors, where the source cannot tell them from users. */
+function monitorNotes(policy: Policy, { good, pathsSeen, probesUnder }: Served): string[] {
+  const rate = policy.traffic.monitorsPerMinute;
+  const monitors =
+    rate === undefined
+      ? 'Other monitors count as users, unless traffic.monitorsPerMinute gives their rate'
+      : `So were ${number(rate)} requests a minute for other monitors (traffic.monitorsPerMinute)`;
+  if (probesUnder.length > 0)
+    return [`No series is named after the probed path, so the probes were taken off ${list(probesUnder)}. ${monitors}`];
+  if (pathsSeen || isWorker(policy) || (good === 0 && !rate)) return [];
+  return [
+    `The source shows no paths, so the verifier's requests and declared health checks were subtracted. ${monitors}`,
+  ];
+}
+
 export function judgeTraffic(trial: Case): Finding {
   const { policy, facts } = trial;
   const counters = sourcesOf(policy, 'traffic');
@@ -135,16 +150,7 @@ export function judgeTraffic(trial: Case): Finding {
       },
       notes: [
         ...(estimated ? [ESTIMATE] : []),
-        ...(!estimated && !isWorker(policy) && !served.pathsSeen && served.good > 0
-          ? [
-              "The source shows no paths: the verifier's requests and declared health checks were subtracted, other monitors were not",
-            ]
-          : []),
-        ...(served.probesUnder.length > 0
-          ? [
-              `No series is named after the probed path, so the probes were taken off ${list(served.probesUnder)}. Other monitors there count as users`,
-            ]
-          : []),
+        ...(estimated ? [] : monitorNotes(policy, served)),
         ...(others.length > 0 ? [`Requests labelled with another release were left out: ${list(others)}`] : []),
         ...refusals.notes,
         ...notesOf(trial, sourcesOf(policy, 'traffic', 'synthetic')),

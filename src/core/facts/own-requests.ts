@@ -1,6 +1,6 @@
-// Takes the verifier's own requests, and declared health checks, off the counts that hold them.
+// Takes the verifier's own requests, and declared health checks and monitors, off the counts that hold them.
 // prodproof knows what it sent, so its probes are the control: they must show somewhere, or not be counted at all.
-import { addTo, getOrCreate, sumOf } from '../numbers.js';
+import { addTo, getOrCreate, MINUTE_MS, sumOf } from '../numbers.js';
 import { isIgnored, isRuleAbove, isSamePath, mightHold, mightHoldOwn } from '../paths.js';
 import { type Policy, sourcesOf } from '../policy.js';
 import { applies } from '../rules.js';
@@ -94,6 +94,15 @@ function reportedShare({ requests }: Facts, from: number): number {
   return sentUntil > from ? Math.min(1, Math.max(0, requests.lastAt - from) / (sentUntil - from)) : 1;
 }
 
+/** Monitors ask for the health page as the probes do, so they land where no path shows, or under the probes' rules. */
+function subtractMonitors({ traffic }: Policy, entries: Entry[], rules: string[], ms: number): number {
+  const count = Math.ceil(((traffic.monitorsPerMinute ?? 0) * Math.max(0, ms)) / MINUTE_MS);
+  return takeOff(
+    entries.filter(({ path }) => path === null || rules.includes(path)),
+    count,
+  );
+}
+
 export interface Subtracted {
   /** How many good requests were taken off. */
   count: number;
@@ -131,6 +140,9 @@ export function subtractOwn(policy: Policy, facts: Facts, tallies: Tallies, from
       sent,
     );
   }
+  const countedMs = facts.requests.lastAt - from;
+  found.count += subtractMonitors(policy, good, found.rules, countedMs);
+  subtractMonitors(policy, fast, found.rules, countedMs);
   // A 5xx of ours cancels only its own status in its own phase: a proxy's 502 at start-up must hide no later error.
   for (const stage of ['beforeLive', 'afterLive'] as const) {
     for (const { path, status, count } of ownEntries(facts, stage).filter(isServerError)) {

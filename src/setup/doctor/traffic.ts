@@ -55,12 +55,12 @@ function checkLabels({ config }: RunSetup, policy: Policy, name: string, all: Ro
       text: `${name} shows no failed job, so nothing shows that one would be recognised`,
       next: 'Check that the worker counts failed jobs in this counter, with a value that traffic.failWhen lists.',
     });
-  if (!has.path && !isWorker(policy))
+  if (!has.path && !isWorker(policy) && policy.traffic.monitorsPerMinute === undefined)
     lines.push({
       level: 'warn',
       topic: TOPIC,
       text: `${name} shows no paths, so other monitors will count as users`,
-      next: 'Add a path label, or name it in traffic.labels.path.',
+      next: 'Add a path label, or name it in traffic.labels.path. If it can have none, set traffic.monitorsPerMinute to the rate of your monitors and load balancers.',
     });
   if (policy.latency && !all.some(({ status }) => typeof status === 'string')) {
     lines.push(
@@ -124,7 +124,9 @@ async function examineOne(
     batches.flatMap(({ rows }) => rows),
     last.format,
   );
-  return { lines, rows: rowsOf(policy, batches), perMinute: ((count(recent, isGood) - own) * MINUTE_MS) / elapsedMs };
+  const monitors = recent.some(({ path }) => path === null) ? (policy.traffic.monitorsPerMinute ?? 0) : 0;
+  const perMinute = ((count(recent, isGood) - own) * MINUTE_MS) / elapsedMs - monitors;
+  return { lines, rows: rowsOf(policy, batches), perMinute };
 }
 
 export async function examineTraffic(
