@@ -21,6 +21,8 @@ describe.concurrent('doctor', () => {
   test('asks for the rate of monitors where a counter shows no paths, and takes it off the forecast', async () => {
     const pathless = (traffic) => (world) => {
       world.seriesOf = (_, status) => `status="${status}"`;
+      world.counters.clear();
+      world.serve('/checkout', 200, 1000);
       Object.assign(world.config.traffic, traffic);
     };
     const [unaware, told] = await Promise.all([doctor(pathless({})), doctor(pathless({ monitorsPerMinute: 1e6 }))]);
