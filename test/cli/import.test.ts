@@ -2,16 +2,12 @@ import { existsSync, readFileSync, rmSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
 import { ACCEPTED, refusedBy, ruling } from '../support/gating.js';
-import { verifiedProject } from '../support/records.js';
+import { signedProject } from '../support/records.js';
 import { cli, scratch } from '../support/servers.js';
 
 let copy;
 beforeAll(async () => {
-  copy = await verifiedProject(async (world) => {
-    for (const name of ['prodproof', 'other']) await cli(['keygen', name], { cwd: world.dir });
-    world.config.checks = [{ id: 'note', file: 'other.pub', attach: 'other.pub' }];
-    return { sign: join(world.dir, 'prodproof.key') };
-  });
+  copy = await signedProject();
 });
 
 const linesIn = (out) => readFileSync(join(out, 'ledger.jsonl'), 'utf8').trim().split('\n').length;

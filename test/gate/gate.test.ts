@@ -6,16 +6,12 @@ import { claimedEnv } from '../../src/agents/gate/content-lines.js';
 import { recordInBody } from '../../src/agents/gate/pr-body.js';
 import { entriesNewestFirst } from '../../src/store/ledger.js';
 import { Production, RELEASE } from '../support/production.js';
-import { verifiedProject } from '../support/records.js';
-import { cli, scratch } from '../support/servers.js';
+import { signedProject } from '../support/records.js';
+import { scratch } from '../support/servers.js';
 
 let copy;
 beforeAll(async () => {
-  copy = await verifiedProject(async (world) => {
-    for (const name of ['prodproof', 'other']) await cli(['keygen', name], { cwd: world.dir });
-    world.config.checks = [{ id: 'note', file: 'other.pub', attach: 'other.pub' }];
-    return { sign: join(world.dir, 'prodproof.key') };
-  });
+  copy = await signedProject();
 });
 
 const ago = (minutes) => new Date(Date.now() - minutes * 60_000).toISOString();

@@ -37,3 +37,11 @@ export async function verifiedProject(prepare = async () => ({})) {
     };
   };
 }
+
+/** The run is signed with `prodproof.key`, and has an attachment. `other.pub` is a key that did not sign it. */
+export const signedProject = () =>
+  verifiedProject(async (world) => {
+    for (const name of ['prodproof', 'other']) await cli(['keygen', name], { cwd: world.dir });
+    world.config.checks = [{ id: 'note', file: 'other.pub', attach: 'other.pub' }];
+    return { sign: join(world.dir, 'prodproof.key') };
+  });
