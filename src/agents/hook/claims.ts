@@ -32,10 +32,10 @@ function likelyPassage(
   candidates: string[],
   least: typeof LEAST_SCORE.alone,
 ): string[] | undefined {
-  const clear = candidates.find((one) => claimScore([one]) > least.sentence);
+  const isClear = (one: string[]): boolean => claimScore(one) > least.sentence;
   const isLikely = (passage: string[]): boolean =>
     passage.some((one) => candidates.includes(one)) && claimScore(passage) > least.passage;
-  return passagesOf(sentences).find(isLikely) ?? (clear === undefined ? undefined : [clear]);
+  return passagesOf(sentences).find(isLikely) ?? candidates.map((one) => [one]).find(isClear);
 }
 
 function byModel(sentences: string[]): string[] {
