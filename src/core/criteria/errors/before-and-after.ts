@@ -95,23 +95,22 @@ function weaknessOf({ policy }: Case, baseline: Baseline): string | undefined {
 export function tableOf(trial: Case, passes: boolean): BeforeAndAfter {
   const { policy, facts } = trial;
   const settled = passes ? observationEndOf(facts)?.served : undefined;
-  const after = settled ? trafficOf(settled.entries) : comparisonOf(policy, facts).after;
+  const current = comparisonOf(policy, facts).after;
+  const counted = settled ? trafficOf(settled.entries) : current;
   // Response times are known at once, so `latency` goes by all of them.
-  after.all.durations = comparisonOf(policy, facts).after.all.durations;
+  const after = { ...counted, all: { ...counted.all, durations: current.all.durations } };
   const { errors } = settled ? settledSamples(policy, facts, settled) : currentSamples(policy, facts);
-  const baseline = baselineOf(trial.policy, trial.facts);
+  const baseline = baselineOf(policy, facts);
   const { main, detailed } = baseline;
   const steps = (main?.series ?? []).map((step) => ({ ...step, bad: step.failed ?? step.errors ?? 0 }));
   return {
     compare: policy.compare !== undefined,
     baseline: main && {
-      ...{
-        origin: main.origin,
-        source: main.name,
-        releases: main.releases,
-        from: iso(main.from),
-        until: iso(main.until),
-      },
+      origin: main.origin,
+      source: main.name,
+      releases: main.releases,
+      from: iso(main.from),
+      until: iso(main.until),
       burst: Number((baseline.failed?.burst ?? 1).toPrecision(2)),
       weak: weaknessOf(trial, baseline),
       series: binsOf(steps, main.requests / MOST_STEPS).map((bin) => ({
