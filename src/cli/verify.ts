@@ -1,7 +1,6 @@
 import { existsSync } from 'node:fs';
 import { type Loaded, warningsOf } from '../config/load.js';
 import type { Outcome } from '../core/document.js';
-import { HOUR_MS } from '../core/numbers.js';
 import { duration, quote } from '../core/words.js';
 import { AfterActions } from '../report/after-actions.js';
 import { plain, safeJson } from '../report/plain.js';
@@ -20,7 +19,7 @@ import { keptFlags } from './afterwards.js';
 import { type ConfigFlags, loadMany } from './configs.js';
 import { EXIT, interruptible } from './exit.js';
 import { checkDestinations, type PublishFlags, publish } from './publish.js';
-import { keepHeapSmall, LARGE_FLEET } from './small-heap.js';
+import { sizeHeapFor } from './small-heap.js';
 
 export interface RunFlags extends Pick<RunOptions, 'out' | 'task' | 'claim' | 'commit' | 'light' | 'sign' | 'by'> {
   since?: string;
@@ -126,8 +125,7 @@ export async function verifyCommand(flags: VerifyFlags, argv: string[]): Promise
   if (flags.detach && !inBackground) return detach(flags, argv);
   const { value: results, signalCode } = await interruptible(async (signal, secondSignal) => {
     const services = await loadMany(flags.config, flags);
-    const isLong = services.some(({ config }) => config.timeout > HOUR_MS);
-    if (isLong || services.length < LARGE_FLEET) keepHeapSmall(isLong);
+    sizeHeapFor(services.map(({ config }) => config.timeout));
     checkDestinations(flags);
     await closeExpired(flags.out ?? DEFAULT_OUT);
     const after = new AfterActions(flags.reportOnly ?? false, secondSignal, inBackground);
