@@ -1,16 +1,11 @@
 // Claim detection on the model-labelled messages. The held-out ones are never looked at while tuning, so only counts are printed.
-import { readFileSync } from 'node:fs';
+
 import { findClaim } from '../dist/agents/hook/claims.js';
+import { labelledMessages } from '../test/support/labelled-messages.mjs';
 import { report } from './support.mjs';
 
-const read = (name) =>
-  readFileSync(new URL(`../test/fixtures/claims/${name}.jsonl`, import.meta.url), 'utf8')
-    .trim()
-    .split('\n')
-    .map((line) => JSON.parse(line));
-
 for (const name of ['rules', 'training', 'held-out']) {
-  const messages = read(name);
+  const messages = labelledMessages(name);
   const wrong = (claim) => {
     const all = messages.filter((message) => message.claim === claim);
     return `${all.filter(({ text }) => (findClaim(text) !== null) !== claim).length} of ${all.length}`;

@@ -1,8 +1,9 @@
 // Fits the model of src/agents/hook/claim-model.ts to the labelled messages, and writes model/claims.json.
 // The same messages always give the same file.
-import { readFileSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { featuresOf } from '../dist/agents/hook/claim-features.js';
 import { sentencesOf } from '../dist/agents/hook/sentences.js';
+import { labelledMessages } from '../test/support/labelled-messages.mjs';
 
 /** The rules were written for the first set, so its clauses are easier than fresh ones, and it weighs less. */
 const SETS = { rules: 0.5, training: 1 };
@@ -10,11 +11,7 @@ const FEWEST_MESSAGES = 3;
 const [L2_PENALTY, STEPS, STEP_SIZE, MOMENTUM] = [1 / 30, 1000, 0.002, 0.97];
 
 const messages = Object.entries(SETS).flatMap(([name, importance]) =>
-  readFileSync(`test/fixtures/claims/${name}.jsonl`, 'utf8')
-    .trim()
-    .split('\n')
-    .map((line) => JSON.parse(line))
-    .map(({ claim, text }) => ({ claim, importance, names: featuresOf(sentencesOf(text)) })),
+  labelledMessages(name).map(({ claim, text }) => ({ claim, importance, names: featuresOf(sentencesOf(text)) })),
 );
 
 const counts = new Map();

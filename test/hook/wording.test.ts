@@ -7,6 +7,7 @@ import { admitsNoProof } from '../../src/agents/hook/admissions.js';
 import { findClaim } from '../../src/agents/hook/claims.js';
 import { claimsDone } from '../../src/agents/hook/claims-done.js';
 import { routesOf, targetsOf } from '../../src/agents/hook/subjects.js';
+import { labelledMessages } from '../support/labelled-messages.mjs';
 import { scratch } from '../support/servers.js';
 
 const KNOWN = {
@@ -20,10 +21,7 @@ const subjectsIn = (text) => ({
 });
 
 test('every message that the rules were written for is judged as it is labelled', () => {
-  const messages = readFileSync('test/fixtures/claims/rules.jsonl', 'utf8')
-    .trim()
-    .split('\n')
-    .map((line) => JSON.parse(line));
+  const messages = labelledMessages('rules');
   expect(messages.filter(({ claim, text }) => (findClaim(text) !== null) !== claim)).toEqual([]);
 });
 
