@@ -32,10 +32,14 @@ async function* blocksOf(file: string): AsyncGenerator<Buffer> {
 
 // Latin-1 copies bytes as they are, which is several times faster than decoding UTF-8.
 const decoded = (bytes: string): string => Buffer.from(bytes, 'latin1').toString();
+const encoded = (text: string): string => Buffer.from(text).toString('latin1');
 
-/** The lines that have `hint`, parsed, by `ran_at` from the newest back. Of two with one time, the later line comes first. */
-export async function* linesNewestFirst(file: string, hint: string): AsyncGenerator<unknown> {
-  const wanted = Buffer.from(hint).toString('latin1');
+/**
+ * The lines that have every one of `hints`, parsed, by `ran_at` from the newest back. Of two with one time, the later
+ * line comes first. The search goes by the first hint, so that should be the rarest.
+ */
+export async function* linesNewestFirst(file: string, [hint = '{', ...more]: string[]): AsyncGenerator<unknown> {
+  const [wanted, alsoWanted] = [encoded(hint), more.map(encoded)];
   const lines: { at: number; bytes: string }[] = [];
   for await (const block of blocksOf(file)) {
     const text = block.includes(hint) ? block.toString('latin1') : '';
@@ -43,7 +47,8 @@ export async function* linesNewestFirst(file: string, hint: string): AsyncGenera
       const newline = text.indexOf('\n', hit);
       const end = newline < 0 ? text.length : newline;
       const bytes = text.slice(text.lastIndexOf('\n', hit) + 1, end);
-      lines.push({ at: Date.parse(RAN_AT.exec(bytes)?.[1] ?? '') || 0, bytes });
+      if (alsoWanted.every((part) => bytes.includes(part)))
+        lines.push({ at: Date.parse(RAN_AT.exec(bytes)?.[1] ?? '') || 0, bytes });
       hit = text.indexOf(wanted, end + 1);
     }
   }

@@ -60,16 +60,16 @@ export async function appendEntry(out: string, document: ProofDocument, run: str
 
 export interface Search {
   /** Text that a line must have. Lines without it are passed over unparsed, which keeps a long ledger cheap. */
-  hint?: string;
+  hint?: string | string[];
   keep?(entry: LedgerEntry): boolean;
 }
 
 /** The entries by `ran_at`, from the newest back. A line that a crash tore is passed over, as its run never reported. */
 export async function* entriesNewestFirst(
   out: string,
-  { hint = '{', keep = () => true }: Search = {},
+  { hint = [], keep = () => true }: Search = {},
 ): AsyncGenerator<LedgerEntry> {
-  for await (const entry of linesNewestFirst(join(out, LEDGER), hint))
+  for await (const entry of linesNewestFirst(join(out, LEDGER), [hint].flat()))
     if (isLedgerEntry(entry) && keep(entry)) yield entry;
 }
 
@@ -106,8 +106,9 @@ export async function failuresOf(
 ): Promise<Pick<LedgerEntry, 'run' | 'ran_at' | 'gaps'>[]> {
   const keep = (entry: LedgerEntry): boolean =>
     entry.outcome === 'failed' && entry.service === service && canonicalEnv(entry.env) === canonicalEnv(env);
+  const hint = [hintOf('outcome', 'failed'), hintOf('release', release)];
   const failures = [];
-  for await (const { run, ran_at, gaps } of entriesNewestFirst(out, { hint: hintOf('release', release), keep })) {
+  for await (const { run, ran_at, gaps } of entriesNewestFirst(out, { hint, keep })) {
     failures.push({ run, ran_at, gaps: Array.isArray(gaps) ? gaps.map(String) : [] });
     if (failures.length === MOST_FAILURES) break;
   }
@@ -123,4 +124,5 @@ const isLedgerEntry = (value: unknown): value is LedgerEntry =>
   ['ran_at', 'service', 'env', 'release', 'outcome', 'run', 'document'].every((key) => typeof value[key] === 'string');
 
 /** A field as it stands in a line. */
-export const hintOf = (key: 'service' | 'release', value: string): string => `"${key}":${JSON.stringify(value)}`;
+export const hintOf = (key: 'service' | 'release' | 'outcome', value: string): string =>
+  `"${key}":${JSON.stringify(value)}`;
