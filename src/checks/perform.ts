@@ -4,7 +4,7 @@ import type { ReadingOf, Sent } from '../core/observations.js';
 import { plural } from '../core/words.js';
 import { excerpt } from '../kit/net/answers.js';
 import { runShell } from '../kit/shell.js';
-import { Gap, type Setup } from '../kit/source.js';
+import { Gap, type Poll, type Setup } from '../kit/source.js';
 import { MB, readText, requireRegularFile } from '../kit/text-input.js';
 import { codeOf, messageOf } from '../kit/usage-error.js';
 import { mismatch, saysDown } from '../probes/answer.js';
@@ -17,8 +17,8 @@ const FILE_LIMIT_BYTES = 16 * MB;
 /** The shell's codes for a program that is not executable, and for one that is not there. */
 export const CANNOT_RUN = [126, 127];
 
-export type Performed = Omit<ReadingOf<'check'>, 'kind'> & { sent?: Sent[] };
-export type Performer = (signal: AbortSignal) => Promise<Performed>;
+export type Performed = Omit<ReadingOf<'check'>, 'kind'>;
+export type Performer = (signal: AbortSignal, onSent?: Poll['onSent']) => Promise<Performed>;
 
 const unixLines = (text: string): string => text.replaceAll('\r\n', '\n');
 const missingFrom = (text: string, wanted: string[]): string[] =>
@@ -79,19 +79,22 @@ function sequence(steps: NonNullable<CheckConfig['http']>, check: CheckConfig, s
       visit: visitorFor(step, setup, { mayExpectWall: true }),
     });
   });
-  return async (signal) => {
+  return async (signal, onSent) => {
     const sent: Sent[] = [];
     const ended = (result: Performed['result'], detail: string): Performed => ({
       result,
       detail,
-      sent,
       output: sent.map(({ path, status }) => `${status} ${path}`).join('\n'),
     });
     let last = { text: '', truncated: false };
     for (const [index, { step, visit }] of requests.entries()) {
       const which = `request ${index + 1} of ${requests.length}`;
+      const hops: Sent[] = [];
       try {
-        const visited = await visit(new URL(step.url), signal, sent);
+        const visited = await visit(new URL(step.url), signal, hops).finally(() => {
+          sent.push(...hops);
+          if (hops.length > 0) onSent?.(hops);
+        });
         if ('redirect' in visited) return ended('broken', `${which} was ${visited.redirect}`);
         if ('miss' in visited) return ended('fail', `${which} ${visited.miss}`);
         const { answer, otherPage } = visited;

@@ -22,11 +22,11 @@ async function run(
   check: CheckConfig,
   perform: Performer,
   setup: Setup,
-  { signal, folder }: Poll,
+  { signal, folder, onSent }: Poll,
 ): Promise<Report | null> {
   if (signal.aborted) return null;
   const began = Date.now();
-  const performed = await perform(signal);
+  const performed = await perform(signal, onSent);
   if (check.attach.length === 0 || folder === undefined) return { kind: 'check', began, ...performed };
   const { attachments, problem } = await attach(check, setup, folder);
   const incomplete =
@@ -44,10 +44,14 @@ export function checkSources(checks: CheckConfig[], setup: Setup): Source[] {
     return perform ? { check, perform } : [];
   });
   let round: { live: number; results: Promise<Report | null>[] } | undefined;
+  /** Each check's own, so that its requests are stored under its name. */
+  const polls: Poll[] = [];
   const startAll = (poll: Poll): Promise<Report | null>[] =>
-    runners.map(({ check, perform }) => {
+    runners.map(({ check, perform }, index) => {
       // Once the release has gone live again, what is left of the round before would count for nothing.
-      const result = queue.then(() => (round?.live === poll.view.live ? run(check, perform, setup, poll) : null));
+      const result = queue.then(() =>
+        round?.live === poll.view.live ? run(check, perform, setup, polls[index] ?? poll) : null,
+      );
       queue = result.catch(() => {});
       return result;
     });
@@ -62,6 +66,7 @@ export function checkSources(checks: CheckConfig[], setup: Setup): Source[] {
       ownPaths: check.http?.map(({ url }) => pathOf(url)),
       async read(poll) {
         const { live } = poll.view;
+        polls[index] = poll;
         if (live === null || live === ranFor) return null;
         ranFor = live;
         if (round?.live !== live) round = { live, results: startAll(poll) };

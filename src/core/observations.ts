@@ -224,6 +224,9 @@ const check = z.object({
   attachments: z.array(z.object({ file: z.string(), sha256: z.string(), bytes: count })).optional(),
 });
 
+/** Only the requests that a check has made, while it goes on. */
+const sentSoFar = z.object({ kind: z.literal('sent') });
+
 /** The run was told to stop. */
 const interrupt = z.object({ kind: z.literal('interrupt'), detail: z.string() });
 
@@ -244,6 +247,7 @@ const reading = z.discriminatedUnion('kind', [
   traces,
   canary,
   check,
+  sentSoFar,
   interrupt,
   pause,
 ]);

@@ -45,6 +45,8 @@ export interface Poll {
   notBefore: number;
   /** The run's folder, if there is one. */
   folder?: string;
+  /** Reports requests at once. A long read must, or the app's counters would show them first, as those of users. */
+  onSent?(sent: Sent[]): void;
 }
 
 interface Extras {

@@ -2,7 +2,7 @@
 import { setMaxListeners } from 'node:events';
 import type { Verdict } from '../core/decide.js';
 import type { Facts } from '../core/facts/state.js';
-import type { Observation } from '../core/observations.js';
+import type { Observation, Sent } from '../core/observations.js';
 import type { Policy } from '../core/policy.js';
 import type { Secrets } from '../kit/secrets.js';
 import { readOnce, type Source } from '../kit/source.js';
@@ -65,7 +65,8 @@ export function watch({ secrets, folder, signal, handBack, onVerdict, ...run }: 
       clock,
       read(source, view, notBefore, done) {
         const began = clock.now();
-        readOnce(source, { policy: run.policy, view, signal: ended.signal, notBefore, folder })
+        const onSent = (sent: Sent[]): void => loop.take(intake(source.id, { kind: 'sent', sent }, began, secrets));
+        readOnce(source, { policy: run.policy, view, signal: ended.signal, notBefore, folder, onSent })
           .then((report) => done(report && intake(source.id, report, began, secrets), report?.retryAt))
           .catch(crash);
       },

@@ -93,11 +93,45 @@ describe.concurrent('checks', () => {
     );
   });
 
+  /** Nobody uses the app, and the check's last request is never answered. */
+  async function withUnfinishedCheck(first, more) {
+    const world = await Production.open();
+    world.users.perTick = 0;
+    const { url: silent } = await listen(() => {});
+    const http = [first(world), { url: silent, timeout: '1m' }];
+    Object.assign(world.config, { timeout: '8s', checks: [{ id: 'load', http, ...more }] });
+    return world;
+  }
+
   test("an http check's own requests are no real traffic", async () => {
     const world = await Production.open();
     world.users.perTick = 0;
-    Object.assign(world.config, { timeout: '5s', checks: [{ id: 'load', http: { url: `${world.url}/`, times: 30 } }] });
+    const checks = [
+      { id: 'first', cmd: 'true' },
+      { id: 'load', http: { url: `${world.url}/`, times: 30 } },
+    ];
+    Object.assign(world.config, { timeout: '8s', checks });
     expectOutcome(await world.verify(), 'unproven', '0 of 20');
+    const senders = world
+      .written()
+      .match(/^.*"kind":"sent".*$/gm)
+      .map((line) => JSON.parse(line).source);
+    expect(new Set(senders)).toEqual(new Set(['check:load']));
+  });
+
+  test.each([true, false])('nor are they while it is under way (required: %s)', async (required) => {
+    const world = await withUnfinishedCheck(({ url }) => ({ url: `${url}/`, times: 30 }), { required });
+    expectOutcome(await world.verify(), 'unproven', '0 of 20');
+  });
+
+  test('the 5xx answers that it expects fail nothing while it is under way', async () => {
+    const world = await withUnfinishedCheck(({ url }) => ({ url: `${url}/off`, status: 503, times: 30 }));
+    world.app.answer = ({ url }, response) => {
+      const [path, status] = url.startsWith('/off') ? ['/off', 503] : ['/healthz', 200];
+      world.serve(path, status);
+      response.writeHead(status, { 'x-release': world.app.release }).end('ok');
+    };
+    expectOutcome(await world.verify(), 'unproven', 'load:not_finished');
   });
 
   test('a required question blocks until it is answered, and the answer is never proof', async () => {

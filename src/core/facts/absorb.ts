@@ -27,7 +27,7 @@ const KINDS: Record<Role, Observation['kind'][]> = {
   drops: ['drops', 'absent'],
   traces: ['traces', 'absent'],
   canary: ['canary'],
-  check: ['check'],
+  check: ['check', 'sent'],
 };
 
 export const noFacts = (): Facts => ({
@@ -99,7 +99,7 @@ export function absorb(policy: Policy, facts: Facts, given: Observation): void {
   if (!role || (seen.kind !== 'gap' && !KINDS[role].includes(seen.kind))) return;
   absorbSent(policy, facts, seen, role);
   if (bearsOnTraffic(policy, role)) facts.requests.summary = null;
-  if (isOwnTimeout(facts, seen)) return;
+  if (seen.kind === 'sent' || isOwnTimeout(facts, seen)) return;
   if (isAnswerOfOther(policy, seen) && passOver(facts, seen)) return;
   const before = facts.reads.get(seen.source)?.last;
   if (
