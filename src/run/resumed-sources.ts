@@ -1,5 +1,5 @@
 // A new process opens new sources, which know nothing of the reads before. This keeps them from saying anything twice.
-import { resultOf } from '../core/facts/phases.js';
+import { resultOf } from '../core/facts/check-results.js';
 import { type Facts, liveOf } from '../core/facts/state.js';
 import type { Observation } from '../core/observations.js';
 import { type Policy, sourcesOf } from '../core/policy.js';

@@ -49,6 +49,24 @@ describe('a check', () => {
     expectRun(simulate(world, check()), 'verified');
   });
 
+  test('that is run again may have caused a 5xx answer that it has yet to report', () => {
+    const off = { path: '/price', status: 503, count: 1 };
+    const reports = {
+      0: { kind: 'check', result: 'pass', detail: 'done' },
+      9: { kind: 'sent', sent: [off] },
+      10: { kind: 'check', result: 'pass', detail: 'done' },
+    };
+    const world = {
+      ...answers([0, 'expected'], [1, 'other_release'], [4, 'expected']),
+      traffic: (second) => served(second, second === 0 ? [] : [row(20), ...(second === 7 ? [off] : [])]),
+      'check:price': (second, { live }) => (live === null ? null : (reports[second] ?? null)),
+    };
+    const policy = { ...check(), traffic: { ownPaths: ['/price'] } };
+    expectRun(simulate(world, policy), 'verified');
+    delete reports[9];
+    expectRun(simulate(world, policy), 'failed', 'errors:server_errors');
+  });
+
   test.each([
     [{ type: 'file' }, 'unproven'],
     [{ type: 'file', onFail: 'failed' }, 'failed'],

@@ -49,7 +49,7 @@ export function policyWith({ without = [], extra = [], traffic, tracker, errors,
       timeoutMs: 60_000,
       stableForMs: 5000,
     },
-    sources: roles.map(([id, role]) => ({ id, role, name: id, reproduce: `show ${id}` })),
+    sources: roles.map(([id, role]) => ({ id, role, name: id.replace('check:', ''), reproduce: `show ${id}` })),
     traffic: {
       minRequests: 100,
       ignorePaths: ['/healthz', '/metrics'],

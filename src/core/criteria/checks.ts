@@ -1,5 +1,5 @@
 import { isNo } from '../answers.js';
-import { resultOf } from '../facts/phases.js';
+import { resultOf } from '../facts/check-results.js';
 import { liveOf } from '../facts/state.js';
 import { type CheckInfo, sourcesOf } from '../policy.js';
 import { applies } from '../rules.js';

@@ -1,8 +1,8 @@
 // Start-up ends at `live`, observation once the traffic is in, and settling with a last read of everything.
-import type { Observed } from '../observations.js';
 import { isWorker, type Policy, type SourceInfo, sourcesOf } from '../policy.js';
 import { afterSkipping } from '../ranges.js';
 import { applies } from '../rules.js';
+import { resultOf } from './check-results.js';
 import { obstacle } from './containers.js';
 import { eventsFrom } from './errors.js';
 import { hasRateLimit, limitsHold, limitsHoldSoFar } from './limits.js';
@@ -59,14 +59,6 @@ export function hasSettledRead(policy: Policy, facts: Facts, { id }: SourceInfo)
 /** The sources that could still show an error. Sampled spans only matter when nothing else shows statuses. */
 export const settlingSources = (policy: Policy): SourceInfo[] =>
   sourcesOf(policy, 'errors', 'sessions', 'drops', sourcesOf(policy, 'traffic').length > 0 ? 'traffic' : 'traces');
-
-/** A check's result, unless it began before `live`: then another release may have answered it. */
-export function resultOf(policy: Policy, facts: Facts, checkId: string): Observed<'check'> | undefined {
-  const seen = facts.checks.get(`check:${checkId}`);
-  return seen && (seen.began >= (liveOf(facts) ?? Infinity) || !applies(policy, 'factsKeepTheirTime'))
-    ? seen
-    : undefined;
-}
 
 /** Checks put load on the app, and the errors that it causes must settle too. */
 const checksDone = (policy: Policy, facts: Facts): boolean =>

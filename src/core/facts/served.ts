@@ -4,6 +4,7 @@ import { wantedKeys } from '../paths.js';
 import { type Policy, sourcesOf } from '../policy.js';
 import { applies } from '../rules.js';
 import { attribute, type Rule, type Tallies } from './attribution.js';
+import { resultOf } from './check-results.js';
 import { holderOfOwn, overhead, subtractOwn } from './own-requests.js';
 import { type Entry, isGood, isServerError } from './requests.js';
 import { countFor } from './series.js';
@@ -66,8 +67,10 @@ const entriesOf = ({ beforeLive, afterLive }: Tallies): Entry[] => [...beforeLiv
 
 /** The 5xx answers that may yet turn out not to be this deploy's. */
 function doubtfulServerErrors(policy: Policy, facts: Facts, mixed: Entry[], early: number): number {
-  const unreported = sourcesOf(policy, 'probe', 'check').filter(({ id, role }) =>
-    role === 'probe' ? (facts.reads.get(id)?.last.began ?? 0) < facts.requests.lastFailureAt : !facts.checks.has(id),
+  const unreported = sourcesOf(policy, 'probe', 'check').filter(({ id, role, name }) =>
+    role === 'probe'
+      ? (facts.reads.get(id)?.last.began ?? 0) < facts.requests.lastFailureAt
+      : !resultOf(policy, facts, name),
   );
   const holdsOwn = holderOfOwn(policy, facts);
   const maybeOurs = total(mixed.filter((one) => isServerError(one) && holdsOwn(one.path)));
