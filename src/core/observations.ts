@@ -224,7 +224,7 @@ const check = z.object({
   attachments: z.array(z.object({ file: z.string(), sha256: z.string(), bytes: count })).optional(),
 });
 
-/** Only the requests that a check has made, while it goes on. */
+/** Only requests, from a check or a probe that is still under way. */
 const sentSoFar = z.object({ kind: z.literal('sent') });
 
 /** The run was told to stop. */

@@ -1,7 +1,15 @@
-// How prodproof's own requests to the app can be recognised.
+// How prodproof's own requests to the app are recognised and reported.
+import { isServerError } from '../core/facts/requests.js';
+import type { Sent } from '../core/observations.js';
 import { normalPath } from '../core/paths.js';
 
 /** The query parameter that takes a probe past caches. */
 export const CACHE_BUSTER = '_prodproof';
 
 export const pathOf = (url: string | URL): string => normalPath(new URL(url).pathname);
+
+/** A request that is yet to go out, as if it had been answered well. */
+export const announcement = (url: string): Sent => ({ path: pathOf(url), status: 200, count: 1 });
+
+/** What its announcement left out of a visit: redirects, and a 5xx answer, which is subtracted by its status. */
+export const beyondAnnouncement = (sent: Sent[]): Sent[] => sent.filter((one, hop) => hop > 0 || isServerError(one));

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { PROBES_IN_FLIGHT } from '../core/facts/served.js';
 import type { ReadingOf, Sent } from '../core/observations.js';
 import { shown } from '../kit/net/agents.js';
-import { CACHE_BUSTER, pathOf } from '../kit/own-requests.js';
+import { announcement, beyondAnnouncement, CACHE_BUSTER, pathOf } from '../kit/own-requests.js';
 import { Gap, type Poll, type Setup, type Source } from '../kit/source.js';
 import { readAnswer } from './answer.js';
 import type { ProbeConfig } from './config.js';
@@ -14,6 +14,7 @@ export function probeSource(probe: ProbeConfig, id: string, setup: Setup): Sourc
   // Some apps refuse a query that they do not know: until one has been accepted, a miss is asked again without it.
   let query: 'untried' | 'accepted' | 'off' =
     probe.cacheBust && ['GET', 'HEAD'].includes(probe.method) ? 'untried' : 'off';
+  let inFlight = 0;
 
   async function ask(bust: boolean, { policy, signal }: Poll, sent: Sent[]): Promise<ReadingOf<'probe'>> {
     const url = new URL(probe.url);
@@ -48,12 +49,17 @@ export function probeSource(probe: ProbeConfig, id: string, setup: Setup): Sourc
     overlap: PROBES_IN_FLIGHT,
     async read(poll) {
       const sent: Sent[] = [];
-      try {
-        return { ...(await observe(poll, sent)), sent };
-      } catch (error) {
-        if (error instanceof Gap) return { ...error.report, sent };
-        throw error;
-      }
+      // The count allows for one request that has yet to report. The app may count any further one first.
+      // One from before `live` reports when it ends, since it may be served after.
+      const announce = inFlight > 0 && poll.view.live !== null ? poll.onSent : undefined;
+      announce?.([announcement(probe.url)]);
+      inFlight += 1;
+      const report = await observe(poll, sent)
+        .catch((error) => (error instanceof Gap ? error.report : Promise.reject(error)))
+        .finally(() => {
+          inFlight -= 1;
+        });
+      return { ...report, sent: announce ? beyondAnnouncement(sent) : sent };
     },
   };
 }

@@ -2,11 +2,10 @@
 // requests sooner than they are subtracted, and none is ever taken for a real one.
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { isServerError } from '../core/facts/requests.js';
 import { MINUTE_MS } from '../core/numbers.js';
 import type { Row, Sent } from '../core/observations.js';
 import { shown } from '../kit/net/agents.js';
-import { CACHE_BUSTER, pathOf } from '../kit/own-requests.js';
+import { announcement, beyondAnnouncement, CACHE_BUSTER, pathOf } from '../kit/own-requests.js';
 import { Gap, type Poll, type Setup, type Source } from '../kit/source.js';
 import { readAnswer } from './answer.js';
 import { type ProbeConfig, probeSchema } from './config.js';
@@ -42,7 +41,7 @@ function pageOf(url: string, probes: ProbeConfig[], setup: Setup): Page {
 
 interface Round {
   rows: Row[];
-  /** Requests beyond those that were announced: redirects, and the 5xx answers, which are subtracted by their status. */
+  /** Requests beyond those that were announced. */
   sent: Sent[];
   notes: Set<string>;
   retryAt?: number;
@@ -71,7 +70,7 @@ async function get({ request, visit }: Page, { policy, signal }: Poll, round: Ro
     passOver(error.message);
     round.retryAt ??= error.report.retryAt;
   }
-  round.sent.push(...sent.filter((one, index) => index > 0 || isServerError(one)));
+  round.sent.push(...beyondAnnouncement(sent));
 }
 
 function summed<Item extends { path: string | null; status: unknown; count: number }>(items: Item[]): Item[] {
@@ -118,7 +117,7 @@ export function syntheticSource({ urls, perMinute }: SyntheticConfig, probes: Pr
       const { rows, sent, notes, retryAt } = await send(poll);
       const due = nextAt - Date.now() > setup.config.interval ? 0 : Math.ceil(setup.config.interval / gapMs);
       announced = Array.from({ length: due }, () => pages[turn++ % pages.length] as Page);
-      const coming = announced.map(({ request }) => ({ path: pathOf(request.url), status: 200, count: 1 }));
+      const coming = announced.map(({ request }) => announcement(request.url));
       if (rows.length + sent.length + coming.length + notes.size === 0) return null;
       return { kind: 'synthetic', rows: summed(rows), sent: summed([...sent, ...coming]), notes: [...notes], retryAt };
     },

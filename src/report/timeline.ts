@@ -94,6 +94,8 @@ function ownStates(policy: Policy, facts: Facts, seen: Observation): State[] {
         seen.result === 'pass' ? 'good' : seen.result === 'fail' ? 'bad' : 'gap',
         `check ${name}: ${seen.detail}`,
       );
+    case 'sent':
+      return [];
     case 'pause':
       return [['pause', 'run', 'gap', `prodproof stood still for ${duration(seen.at - seen.began)}`]];
     case 'interrupt':

@@ -254,3 +254,19 @@ test('with no path label, our own requests never add up to traffic', async () =>
   world.config.traffic.minRequests = 1;
   expectOutcome(await world.verify(), 'unproven', 'traffic:too_little_traffic');
 });
+
+test('nor do probes that the app has counted while their answers are still on the way', async () => {
+  const world = await Production.open();
+  world.seriesOf = (_, status) => `status="${status}"`;
+  world.users.perTick = 0;
+  world.app.startedAt = Date.now() - 86_400_000;
+  world.config.probes.push(...[1, 2].map(() => world.config.probes[0]));
+  const slowly = (_, response) => {
+    world.serve('/healthz');
+    setTimeout(() => response.writeHead(200, { 'x-release': world.app.release }).end('ok'), 900);
+  };
+  world.config.timeout = '6s';
+  world.config.traffic.minRequests = 1;
+  const document = await world.verify({ onLive: () => Object.assign(world.app, { answer: slowly }) });
+  expectOutcome(document, 'unproven', 'traffic:too_little_traffic');
+});

@@ -17,7 +17,7 @@ const MOST_NOTES = 20;
 
 /** What each role can report, besides a gap. Anything else from it is no evidence. */
 const KINDS: Record<Role, Observation['kind'][]> = {
-  probe: ['probe'],
+  probe: ['probe', 'sent'],
   containers: ['containers'],
   traffic: ['requests'],
   synthetic: ['synthetic'],
