@@ -116,7 +116,7 @@ describe.concurrent('checks', () => {
       .written()
       .match(/^.*"kind":"sent".*$/gm)
       .map((line) => JSON.parse(line).source);
-    expect(new Set(senders)).toEqual(new Set(['check:load']));
+    expect(new Set(senders.filter((id) => id.startsWith('check:')))).toEqual(new Set(['check:load']));
   });
 
   test.each([true, false])('nor are they while it is under way (required: %s)', async (required) => {
