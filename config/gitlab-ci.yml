@@ -9,7 +9,10 @@ verify:
   image: node:22
   timeout: 30m
   script:
-    - npm install --global --install-links "$PRODPROOF_PACKAGE"
+    # Packed first: a global install straight from a git URL writes to one folder twice at once, and can fail.
+    - packed=$(mktemp -d)
+    - npm pack --pack-destination "$packed" "$PRODPROOF_PACKAGE"
+    - npm install --global "$packed"/prodproof-*.tgz
     - prodproof verify --release "shop@$CI_COMMIT_SHA" --junit .prodproof/junit.xml --html .prodproof/report.html
   # Unproven shows as a warning. Failed and blocked turn the pipeline red. Roll back through `after.failed` in the config.
   allow_failure:

@@ -4,6 +4,7 @@ import { chmodSync, cpSync, mkdirSync, readFileSync, writeFileSync } from 'node:
 import { basename, dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { beforeAll, expect, test } from 'vitest';
+import { parse } from 'yaml';
 import { scratch } from '../support/servers.js';
 
 // npm hands its own settings to scripts as variables, and they must not reach the installs under test.
@@ -25,7 +26,9 @@ beforeAll(async () => {
 
 test('from a tarball: the demo, the library, its types and the beacon', async () => {
   const [clone, project] = [scratch(), scratch()];
-  await sh(`git clone -q ${repository} . && npm ci && npm pack --pack-destination ${project}`, clone);
+  // The build as a global install from a git URL starts it: in global mode, with no compiler.
+  await sh(`git clone -q ${repository} . && npm_config_global=true node scripts/build.mjs`, clone);
+  await sh(`npm pack --pack-destination ${project}`, clone);
   await sh('npm init -y && npm install ./prodproof-*.tgz', project);
   expect((await sh('npx --no-install prodproof demo', project)).stderr).toContain('VERIFIED: shop@2.0.0');
   const names = `node -e "console.log(Object.keys(require('prodproof')).join(), Object.keys(require('prodproof/beacon')).join())"`;
@@ -43,9 +46,11 @@ test('from a tarball: the demo, the library, its types and the beacon', async ()
   );
 });
 
-test('from a git URL, globally', async () => {
+test('from a git URL, globally, by the steps of the GitLab job', async () => {
   const prefix = scratch();
-  await sh(`npm install --global --install-links --prefix ${prefix} git+file://${repository}`, prefix);
+  const steps = parse(readFileSync('config/gitlab-ci.yml', 'utf8')).verify.script.slice(0, -1);
+  const variables = { PRODPROOF_PACKAGE: `git+file://${repository}`, npm_config_prefix: prefix, TMPDIR: scratch() };
+  await sh(steps.join('\n'), prefix, { env: { ...env, ...variables } });
   expect((await sh('bin/prodproof demo', prefix)).stderr).toContain('VERIFIED: shop@2.0.0');
 });
 
