@@ -8,7 +8,8 @@ import { NOISE, pathOf } from './cases.js';
 
 export const RELEASE = 'shop@2.0.0';
 const CROWD = { perSecond: 500, mostInFlight: 28, pathOf };
-const PAST_REQUESTS = 4000;
+/** A thinner past is so uncertain that an unchanged rate can take tens of thousands of requests to verify. */
+const PAST_REQUESTS = 8000;
 /** For the SDK's last flush and Prometheus's last scrape. Sentry and some logs also keep only whole seconds. */
 const QUIET_MS = 3000;
 /** With no baseline yet, the noise needs a budget, and its issue is new. */
