@@ -1,7 +1,7 @@
 // The keys `compare` and `alongside`.
 import { z } from 'zod';
-import type { Rise } from '../core/comparison/tests.js';
-import { duration, flag, parsed, refuse } from '../kit/values.js';
+import type { Rise } from '../core/policy.js';
+import { duration, flag, listOf, parsed, refuse, text } from '../kit/values.js';
 
 const MOST_TIMES = 100;
 const USUAL_LATENCY = '1.5x';
@@ -25,21 +25,27 @@ const ratioOrOff = parsed((value) => {
 });
 
 const settings = z.strictObject({
-  lookback: duration('10s').prefault('1h').describe('How much of the time before the window is the baseline.'),
-  errors: rise.prefault('1%').describe('The allowed rise: points above the baseline, or a ratio such as 2x.'),
+  lookback: duration('10s').prefault('1h').describe('How much of the time before the deploy is the baseline.'),
+  errors: rise
+    .optional()
+    .describe('The allowed rise: points above the baseline, or a ratio such as 2x. The default is 1%.'),
   latency: z
     .union([z.boolean(), z.string(), z.number()])
     .transform((value): string | number => String(value))
     .pipe(ratioOrOff)
     .prefault(USUAL_LATENCY)
-    .describe("How many times the baseline's 95th percentile is allowed, or false."),
+    .describe('How many times as slow as before the answers may be, or false.'),
+  changed: listOf(text.regex(/^([A-Za-z]+ +)?[^\s]+$/, 'must be a route such as /api/v1/*, or a method and a route'))
+    .prefault([])
+    .describe('Routes that answer otherwise, or are gone, on purpose. * is a wildcard.'),
 });
 
-/** `true` is the same as `{}`, and `false` as no key at all. */
+/** `true` is the same as `{}`. */
 export const compareSchema = z
-  .union([flag, settings], { error: 'must be true, false, or a map with lookback, errors and latency' })
-  .transform((value) => (value === true ? settings.parse({}) : value || undefined))
-  .describe('Compare with the release before, in place of errors.max and errors.budget.');
+  .union([flag, settings], { error: 'must be true, false, or a map with lookback, errors, latency and changed' })
+  .transform((value) => (value === true ? settings.parse({}) : value))
+  .prefault(true)
+  .describe('Compare with the release before. With false, errors.max is 0.');
 
 export const alongsideSchema = z
   .union([z.boolean(), z.string(), z.number()], { error: 'must be a release, or true' })

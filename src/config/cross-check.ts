@@ -61,10 +61,11 @@ export function crossCheck(config: Parsed): Problem[] {
       },
     ...(['max', 'budget'] as const).map(
       (key) =>
-        config.compare !== undefined &&
+        config.compare &&
+        config.compare.errors !== undefined &&
         config.errors[key] !== undefined && {
           path: ['errors', key],
-          message: 'cannot be set together with compare, which takes its place',
+          message: 'cannot be set together with compare.errors: each is a limit for the errors',
         },
     ),
     config.release !== undefined &&

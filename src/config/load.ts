@@ -2,6 +2,7 @@
 
 import { dirname, resolve } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
+import { MINUTE_MS, SECOND_MS } from '../core/numbers.js';
 import { duration } from '../core/words.js';
 import type { Environment } from '../kit/environment.js';
 import { isTree, type Tree } from '../kit/json.js';
@@ -27,6 +28,8 @@ export interface Override {
   value: unknown;
   /** It only turns a section on, so the file's settings for that section stand. */
   isSwitch?: boolean;
+  /** Its items are added to those of the file's list. */
+  adds?: boolean;
   /** Keys of the file that it takes the place of. */
   replaces?: string[][];
 }
@@ -52,6 +55,9 @@ export interface Loaded extends Surroundings {
   recipe?: { file: string | null; overrides: Override[] };
 }
 
+const valueAt = (tree: Tree, path: string[]): unknown =>
+  path.reduce<unknown>((node, key) => (isTree(node) ? node[key] : undefined), tree);
+
 /** Returns whether the value was put in. */
 function put(tree: Tree, [key = '', ...rest]: string[], value: unknown, replace: boolean): boolean {
   if (rest.length === 0) {
@@ -66,11 +72,14 @@ function put(tree: Tree, [key = '', ...rest]: string[], value: unknown, replace:
 
 /** Waits that cannot fit into the timeout. Such a run can still fail a release, so this is only a warning. */
 export function warningsOf({ timeout, stableFor, tracker }: Config): string[] {
-  if (stableFor + tracker.settle < timeout) return [];
+  if (Math.max(stableFor, tracker.settle) < timeout) return [];
   return [
     `the timeout of ${duration(timeout)} leaves no room for stableFor (${duration(stableFor)}) and tracker.settle (${duration(tracker.settle)}): expect "unproven"`,
   ];
 }
+
+const stableForWithin = (timeout: number): number =>
+  Math.min(3 * MINUTE_MS, Math.max(30 * SECOND_MS, Math.round(timeout / 5)));
 
 const hostOf = ([probe]: Config['probes']): string | undefined => probe && new URL(probe.url).hostname;
 
@@ -99,9 +108,10 @@ function settle(
     onNeeded: (name, value) => used.set(name, value),
     onProblem: (path, message) => unset.push({ path, message }),
   }) as Tree;
-  for (const { origin, path, value, isSwitch, replaces = [] } of overrides) {
-    if (put(tree, path, value, !isSwitch || !isTree(tree[path[0] ?? '']))) origins.set(keyName(path), origin);
-    for (const replaced of replaces) put(tree, replaced, undefined, true);
+  for (const { origin, path, value, isSwitch, adds, replaces = [] } of overrides) {
+    const whole = adds ? [valueAt(tree, path) ?? [], value].flat() : value;
+    if (put(tree, path, whole, !isSwitch || !isTree(tree[path[0] ?? '']))) origins.set(keyName(path), origin);
+    for (const replaced of replaces) if (valueAt(tree, replaced) !== undefined) put(tree, replaced, undefined, true);
   }
   const isOff = flag.safeParse(tree.tracker).data === false;
   const { vendor } = trackerOf({ tracker: isOff ? TRACKER_OFF : isTree(tree.tracker) ? tree.tracker : {} });
@@ -135,6 +145,7 @@ function settle(
     ...data,
     service: data.service ?? project ?? hostOf(data.probes) ?? 'app',
     env: data.env ?? 'prod',
+    stableFor: data.stableFor ?? stableForWithin(data.timeout),
   } as Config;
   secrets.addFrom(data);
   // A webhook's path is its password.

@@ -77,10 +77,14 @@ const tracker = z
 
 const errors = z
   .strictObject({
-    max: whole(0).optional().describe('Error events, and 5xx answers, that are allowed. The default is 0.'),
-    budget: percent(0).optional().describe('In place of max: the error rate must be shown to be under this.'),
+    max: whole(0).optional().describe('In place of a comparison: the error events, and 5xx answers, that are allowed.'),
+    budget: percent(0).optional().describe('In place of a comparison: the error rate must be shown to be under this.'),
     confidence: percent(50).prefault('95%'),
-    failOnNew: flag.prefault(true).describe('Under a budget, fail at once on a new or returning issue.'),
+    failOnNew: flag
+      .optional()
+      .describe(
+        'True fails at the first new kind of error, and false only counts it in the rate. By default it fails once it lasts or comes back.',
+      ),
     ignoreReleases: listOf(text).prefault([]).describe('Releases of other apps in the same project. * is a wildcard.'),
     ignoreIssues: listOf(text).prefault([]).describe('Issues that do not count, by short or numeric id.'),
     ignoreQueries: listOf(text).prefault([]).describe('Searches of the tracker whose events do not count.'),
@@ -106,13 +110,15 @@ export const configSchema = z.strictObject({
     .describe("What the record is evidence for. It is prod if the tracker's environment is prod or production."),
   timeout: duration('1s').prefault('15m'),
   interval: duration('10ms').prefault('2s').describe('How often each source is read.'),
-  stableFor: duration().prefault('30s').describe('How long the release must stay live.'),
+  stableFor: duration()
+    .optional()
+    .describe('How long the release must stay live. The default is a fifth of the timeout, from 30s to 3m.'),
   probes: listOf(probeSchema).prefault([]),
   containers: listOf(containers).prefault([]),
   traffic: traffic.prefault({}),
   tracker: tracker.prefault({}),
   errors: errors.prefault({}),
-  compare: compareSchema.optional(),
+  compare: compareSchema,
   alongside: alongsideSchema.optional(),
   latency: latency.optional(),
   checks: checksSchema.prefault([]),
@@ -127,4 +133,5 @@ export type Config = z.output<typeof configSchema> & {
   service: string;
   release: string;
   env: string;
+  stableFor: number;
 };

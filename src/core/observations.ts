@@ -4,24 +4,29 @@ import { z } from 'zod';
 const time = z.number();
 const count = z.number().min(0);
 
-/** How many answers took over the first number of milliseconds, and up to the second. Null is no limit. */
-const durations = z.array(z.tuple([count, count.nullable(), count]));
+/** How many values were over the first number, and up to the second. Null is no limit. */
+const histogram = z.array(z.tuple([count, count.nullable(), count]));
 
-/**
- * Requests by status code, by whether they beat the latency threshold, or with their `durations`. A null path is one
- * that is not known, and status 0 counts neither way.
- */
+/** Requests to one endpoint that had one result. What the source does not show is null, or left out. */
 const row = z.object({
-  path: z.string().nullable(),
-  status: z.union([z.number(), z.enum(['fast', 'slow', 'timed'])]),
+  method: z.string().optional(),
+  route: z.string().nullable(),
+  /** The hash that `:hash` stands for in the route of a build's file. */
+  build: z.string().optional(),
   release: z.string().optional(),
+  /** 0 is a result that counts neither way. */
+  status: z.number().nullable(),
   /** Why these requests failed although their status is below 500, as in `gRPC 14` or an exception's name. */
   failure: z.string().optional(),
-  durations: durations.optional(),
+  /** It is 0 on a row that only brings the durations of requests that other rows count, as a metrics histogram does. */
   count,
+  /** In milliseconds. */
+  durations: histogram.optional(),
+  /** Of the answers, in bytes. */
+  sizes: histogram.optional(),
 });
 
-/** What one process served between two times. With a null `from`, it is all since the process started. */
+/** The rows of one process between two times. With a null `from`, they are all since the process started. */
 const batch = z.object({
   process: z.string(),
   processStartedAt: time.nullable(),
@@ -124,20 +129,20 @@ const synthetic = z.object({ kind: z.literal('synthetic'), rows: z.array(row) })
 
 const range = z.object({ from: time, until: time });
 
-/** `failed` are 5xx answers, and `errors` are the tracker's. One that the source cannot see is left out. */
+/** A tracker's `errors` in a stretch of time. `requests` is 0 if it counts none, and `failed` are the 5xx answers that it saw. */
 const step = range.extend({ requests: count, failed: count.optional(), errors: count.optional() });
 
-/** What the service did before the window, without the requests and errors that are marked as this release's. */
+/** What the service did before the deploy. */
 const baseline = z.object({
   kind: z.literal('baseline'),
   origin: z.enum(['traffic', 'tracker', 'run']),
-  /** In order, and in steps that are short enough to show bursts. */
+  /** The requests, oldest first, if the source shows them. Their labels say which release served them. */
+  batches: z.array(batch).optional(),
+  /** The tracker's errors, oldest first, without this release's. */
   series: z.array(step),
-  /** The same requests in a few long slices, by route and result. */
-  slices: z.array(range.extend({ rows: z.array(row) })),
-  /** The releases that it is marked with. If there is none, an earlier attempt at this release may be in it. */
+  /** The releases that `series` is of. */
   releases: z.array(z.string()),
-  /** When this release was serving before the window. */
+  /** When this release was serving before the deploy. */
   attempts: z.array(range),
 });
 
@@ -269,7 +274,7 @@ export type Observed<Kind extends Reading['kind']> = Extract<Observation, { kind
 export type Container = z.infer<typeof container>;
 export type Rollout = z.infer<typeof rollout>;
 export type Row = z.infer<typeof row>;
-export type Durations = z.infer<typeof durations>;
+export type Histogram = z.infer<typeof histogram>;
 export type Step = z.infer<typeof step>;
 export type Batch = z.infer<typeof batch>;
 export type Tag = z.infer<typeof tag>;

@@ -53,11 +53,13 @@ const advice = z.object({
   tellAge: z.string().optional(),
 });
 
+/** How much worse than the baseline's the error rate may be. */
+const rise = z.union([z.object({ points: z.number() }), z.object({ times: z.number() })]);
+
 /** All that a verdict depends on besides the observations. It is stored with them, and holds no secret. */
 export const policySchema = z.object({
-  /** The version of prodproof that made the run, and that of its rules. */
+  /** The version of prodproof that made the run. */
   version: z.string(),
-  rules: z.number(),
   service: z.string(),
   env: z.string(),
   release: z.string(),
@@ -104,12 +106,12 @@ export const policySchema = z.object({
     readsLogs: z.boolean().optional(),
   }),
   errors: z.object({
-    max: z.number(),
+    /** At most one of these two is set. With neither, the error rate is held to the baseline's. */
+    max: z.number().nullable(),
     budget: z.number().nullable(),
-    /** The config has no `max`, `budget` or `compare`, so errors that the release before also had are no failure. */
-    byDefault: z.boolean().optional(),
     confidence: z.number(),
-    failOnNew: z.boolean(),
+    /** True fails at the first new kind of error, null once it lasts or comes back, and false never. */
+    failOnNew: z.boolean().nullable(),
     ignoreReleases: z.array(z.string()),
     ignoreIssues: z.array(z.string()),
     ignoreQueries: z.array(z.string()),
@@ -120,9 +122,12 @@ export const policySchema = z.object({
   compare: z
     .object({
       lookbackMs: z.number(),
-      errors: z.union([z.object({ points: z.number() }), z.object({ times: z.number() })]),
-      /** How many times the baseline's 95th percentile is allowed. */
+      /** Null unless the user has set it. */
+      errors: rise.nullable(),
+      /** How many times as slow as before the answers may be. */
       latency: z.number().nullable(),
+      /** Routes that answer otherwise, or are gone, on purpose. */
+      changed: z.array(z.string()),
     })
     .optional(),
   /** The release that shares the traffic with this one on purpose, or true for any. */
@@ -132,6 +137,7 @@ export const policySchema = z.object({
 });
 
 export type Policy = z.infer<typeof policySchema>;
+export type Rise = z.infer<typeof rise>;
 export type Advice = z.infer<typeof advice>;
 export type Role = z.infer<typeof role>;
 export type SourceInfo = z.infer<typeof sourceInfo>;
@@ -149,3 +155,15 @@ export const isWorker = (policy: Policy): boolean =>
 export const unitOf = (policy: Policy): string => (isWorker(policy) ? 'job' : 'request');
 
 export const deadlineOf = (policy: Policy): number => policy.startedAt + policy.timeoutMs;
+
+const STEPS_IN_STABLE_FOR = 18;
+const SHORTEST_STEP_MS = 50;
+
+/** How finely requests are kept apart in time: 10 s at the default `stableFor`. */
+export const stepOf = ({ stableForMs }: Pick<Policy, 'stableForMs'>): number =>
+  Math.max(SHORTEST_STEP_MS, Math.round(stableForMs / STEPS_IN_STABLE_FOR));
+
+const DEFAULT_LOOKBACK_MS = 3_600_000;
+
+/** How much of the time before the deploy is the baseline. */
+export const lookbackOf = ({ compare }: Policy): number => compare?.lookbackMs ?? DEFAULT_LOOKBACK_MS;

@@ -11,6 +11,8 @@ import type { Policy, Role } from './policy.js';
 export interface View {
   /** It can move until `live`, and is null until the containers have been read. */
   windowStart: number | null;
+  /** Where the baseline ends: at the deploy or, if nothing dates it, at the start of the run. Null with `windowStart`. */
+  baselineEnd: number | null;
   live: number | null;
   /** Times in order that no batch of requests should lie across. */
   marks: number[];
@@ -35,6 +37,7 @@ function needsTopUp(policy: Policy, facts: Facts, now: number): boolean {
 
 export const viewOf = (policy: Policy, facts: Facts, now: number): View => ({
   windowStart: facts.window?.start ?? null,
+  baselineEnd: facts.window?.start ?? null,
   live: liveOf(facts),
   marks: marksOf(policy, facts),
   observationEnd: observationEndOf(facts)?.at ?? null,

@@ -1,12 +1,11 @@
-// A source that reads the time before the window: once, and again only if the window has moved by the time of `live`.
-import { HOUR_MS, SECOND_MS } from '../core/numbers.js';
+// A source that reads the time before the deploy: once, and again if the deploy turns out to have been later or much earlier.
+import { SECOND_MS } from '../core/numbers.js';
 import type { ReadingOf } from '../core/observations.js';
-import type { SourceInfo } from '../core/policy.js';
+import { lookbackOf, type SourceInfo, stepOf } from '../core/policy.js';
 import type { Range } from '../core/ranges.js';
 import type { Poll, Source } from './source.js';
 
-export const DEFAULT_LOOKBACK_MS = HOUR_MS;
-/** A window that has moved by less than this share of the lookback is not worth a second read. */
+/** The core cuts a baseline off at the deploy, so one that ends too late by under this share of the lookback will do. */
 const SMALLEST_MOVE = 0.1;
 const FIRST_RETRY_MS = 2 * SECOND_MS;
 
@@ -26,14 +25,16 @@ export function baselineSource({ read, onDemand, ...info }: PastReader): Source 
     ...info,
     role: 'baseline',
     async read(poll) {
-      const { windowStart, live, needsBaseline } = poll.view;
-      const lookbackMs = poll.policy.compare?.lookbackMs ?? DEFAULT_LOOKBACK_MS;
-      if (windowStart === null || (onDemand && !needsBaseline) || Date.now() < retryAt) return null;
-      const hasMoved = live !== null && Math.abs(windowStart - (readUntil ?? 0)) > SMALLEST_MOVE * lookbackMs;
-      if (readUntil !== undefined && !hasMoved) return null;
+      const { baselineEnd: until, live, needsBaseline } = poll.view;
+      const lookbackMs = lookbackOf(poll.policy);
+      if (until === null || (onDemand && !needsBaseline) || Date.now() < retryAt) return null;
+      if (readUntil !== undefined) {
+        const hasMoved = until - readUntil > stepOf(poll.policy) || readUntil - until > SMALLEST_MOVE * lookbackMs;
+        if (live === null || !hasMoved) return null;
+      }
       try {
-        const report = await read({ from: windowStart - lookbackMs, until: windowStart }, poll);
-        readUntil = windowStart;
+        const report = await read({ from: until - lookbackMs, until }, poll);
+        readUntil = until;
         return report;
       } catch (error) {
         retryAt = Date.now() + FIRST_RETRY_MS * 2 ** failures;

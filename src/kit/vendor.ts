@@ -6,6 +6,7 @@ import type { Diagnosis, Load } from './diagnosis.js';
 import type { Environment } from './environment.js';
 import type { Setup, Source } from './source.js';
 import type { JobCounter } from './traffic/jobs.js';
+import type { TrafficSource } from './traffic/source.js';
 
 interface Section<Key extends string, Schema extends z.ZodType> {
   /** Its key in the config. */
@@ -48,7 +49,7 @@ export interface Platform<Key extends string = string, Schema extends z.ZodType 
 export interface Traffic<Key extends string = string, Schema extends z.ZodType = z.ZodType>
   extends Section<Key, Schema> {
   slot: 'traffic';
-  open(config: z.output<Schema>, setup: Setup): Promise<Source[]>;
+  open(config: z.output<Schema>, setup: Setup): Promise<TrafficSource[]>;
   /** For `init`: its flag, which is named like its key, and the section for that flag's value. */
   init: {
     flag: string;

@@ -8,7 +8,6 @@ import { adviceOf, hasTracker, identityOf, trackerOf } from '../config/vendors.j
 import { fitsGlob } from '../core/glob.js';
 import { normalPath } from '../core/paths.js';
 import type { Policy } from '../core/policy.js';
-import { RULES } from '../core/rules.js';
 import type { Source } from '../kit/source.js';
 import { VERSION } from '../kit/version.js';
 import { claimedPaths } from './claimed-paths.js';
@@ -65,7 +64,6 @@ export function policyOf({ config, secrets, variables }: Loaded, sources: Source
   const urls = config.probes.map(({ url }) => new URL(url));
   const policy: Policy = secrets.hideIn({
     version: VERSION,
-    rules: RULES,
     service: config.service,
     env,
     release,
@@ -102,11 +100,10 @@ export function policyOf({ config, secrets, variables }: Loaded, sources: Source
       readsLogs: trackerOf(config).vendor.readsLogs,
     },
     errors: {
-      max: errors.max ?? 0,
-      budget: compare ? null : (errors.budget ?? null),
-      byDefault: !compare && errors.max === undefined && errors.budget === undefined,
+      max: errors.max ?? (compare || errors.budget !== undefined ? null : 0),
+      budget: errors.budget ?? null,
       confidence: errors.confidence,
-      failOnNew: errors.failOnNew,
+      failOnNew: errors.failOnNew ?? null,
       ignoreReleases: errors.ignoreReleases,
       ignoreIssues: errors.ignoreIssues,
       ignoreQueries: errors.ignoreQueries,
@@ -114,7 +111,14 @@ export function policyOf({ config, secrets, variables }: Loaded, sources: Source
     },
     advice: adviceOf(trackerOf(config).vendor),
     latency: latency ? { underMs: latency.under, budget: latency.budget } : null,
-    compare: compare && { lookbackMs: compare.lookback, errors: compare.errors, latency: compare.latency },
+    compare: compare
+      ? {
+          lookbackMs: compare.lookback,
+          errors: compare.errors ?? null,
+          latency: compare.latency,
+          changed: compare.changed,
+        }
+      : undefined,
     alongside: config.alongside,
     checks: config.checks.map((check) => {
       const [answer, sha256] = [answers.get(check.id), checkDigestOf(check)];

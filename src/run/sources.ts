@@ -4,6 +4,7 @@ import type { Loaded } from '../config/load.js';
 import { namedIn, trackerOf } from '../config/vendors.js';
 import type { Shared } from '../kit/shared.js';
 import type { Setup, Source } from '../kit/source.js';
+import { runSourcesOf, type TrafficSource } from '../kit/traffic/source.js';
 import { probeSource } from '../probes/probe.js';
 import { syntheticSource } from '../probes/synthetic.js';
 import { DEFAULT_OUT } from '../store/layout.js';
@@ -20,6 +21,11 @@ export const setupOf = (loaded: Loaded, shared: Shared): RunSetup => ({
   requestTimeoutMs: Math.min(LONGEST_REQUEST_MS, Math.ceil(loaded.config.timeout / 3)),
 });
 
+export async function openTraffic(setup: RunSetup): Promise<TrafficSource[]> {
+  const [named] = namedIn('traffic', setup.config.traffic);
+  return named ? named.vendor.open(named.section, setup) : [];
+}
+
 /** `out` is the folder for records, whose ledger is a source too. */
 export async function openSources(setup: RunSetup, out = DEFAULT_OUT): Promise<Source[]> {
   const { config } = setup;
@@ -28,8 +34,8 @@ export async function openSources(setup: RunSetup, out = DEFAULT_OUT): Promise<S
     for (const { vendor, section } of namedIn('platform', entry))
       sources.push(await vendor.open(section, { id: `${vendor.key}:${index}`, image: entry.image }, setup));
   }
-  for (const { vendor, section } of [...namedIn('traffic', config.traffic), trackerOf(config)])
-    sources.push(...(await vendor.open(section, setup)));
+  const tracker = trackerOf(config);
+  sources.push(...runSourcesOf(await openTraffic(setup)), ...(await tracker.vendor.open(tracker.section, setup)));
   if (config.traffic.synthetic) sources.push(syntheticSource(config.traffic.synthetic, config.probes, setup));
   return [...sources, lastRunSource(out, config.service), ...checkSources(config.checks, setup)];
 }

@@ -1,66 +1,91 @@
 // Adds requests up into few rows, however many different paths they have.
-
-import { timedIn } from '../../core/durations.js';
+import { addHistogram, bucketOf, durationBounds, histogramOf, SIZE_BOUNDS } from '../../core/histogram.js';
 import { getOrCreate } from '../../core/numbers.js';
-import type { Row } from '../../core/observations.js';
+import type { Histogram, Row } from '../../core/observations.js';
 import type { Policy } from '../../core/policy.js';
 import { answersAs } from '../../core/releases.js';
+import { keyOf } from '../../core/rows.js';
 import type { PathNames } from './routes.js';
-import { Timings } from './timings.js';
 
 export { PathNames } from './routes.js';
 
 const MOST_RELEASES = 50;
+const METHODS = new Set(['GET', 'HEAD', 'POST', 'PUT', 'PATCH', 'DELETE', 'OPTIONS']);
+
+/** Requests as a source sees them: with the path, handler or label that it shows, and any method. */
+export interface Requests extends Pick<Row, 'method' | 'release' | 'status' | 'failure'> {
+  path: string | null;
+}
+
+interface Sum {
+  row: Row;
+  /** Single values, by the index of their bucket. */
+  durations: number[];
+  sizes: number[];
+}
+
+/** A scanner can make up any number of methods. */
+function methodOf(given: string | undefined): string | undefined {
+  if (given === undefined || METHODS.has(given)) return given;
+  return METHODS.has(given.toUpperCase()) ? given.toUpperCase() : 'OTHER';
+}
+
+const boundsByPolicy = new WeakMap<Policy, readonly number[]>();
 
 export class Rows {
   #names: PathNames;
-  #rows = new Map<string, Row>();
-  #timings = new Map<string | undefined, Map<string | null, Timings>>();
-  #releases = new Set<string | undefined>();
   #release: string;
-  #last: Row | undefined;
+  #durationBounds: readonly number[];
+  #sums = new Map<string, Sum>();
+  #releases = new Set<string | undefined>();
 
   constructor(names: PathNames, policy: Policy) {
     this.#names = names;
     this.#release = policy.release;
+    this.#durationBounds = boundsByPolicy.get(policy) ?? durationBounds(policy.latency?.underMs);
+    boundsByPolicy.set(policy, this.#durationBounds);
   }
 
-  /** A negative count takes away, as a histogram's fast bucket does from all of its answers. */
-  add(row: Omit<Row, 'count'>, count: number): void {
-    const { path: given, status, failure, release: tagged } = row;
-    if (count === 0) return;
-    const path = this.#names.nameOf(given, status);
-    // In a log, most lines add to the same row as the one before.
-    const last = this.#last;
-    if (last?.path === path && last.status === status && last.release === tagged && last.failure === failure) {
-      last.count += count;
-      return;
-    }
-    const release = this.#releaseName(tagged);
-    this.#last = getOrCreate(this.#rows, `${status} ${failure} ${release} ${path}`, () => ({
-      path,
-      status,
-      release,
-      failure,
-      count: 0,
-    }));
-    this.#last.count += count;
+  /** What a counter grew by. */
+  add(requests: Requests, count: number): void {
+    if (count > 0) this.#sumOf(requests).row.count += count;
   }
 
-  /** Where the response times of a route's good answers go. */
-  timingsOf({ path, release }: Pick<Row, 'path' | 'release'>): Timings {
-    const byPath = getOrCreate(this.#timings, this.#releaseName(release), () => new Map<string | null, Timings>());
-    return getOrCreate(byPath, this.#names.nameOf(path, 'timed'), () => new Timings());
+  /** What a histogram grew by. Its requests are counted by `add`. */
+  addDurations(requests: Requests, durations: Histogram): void {
+    if (durations.length === 0) return;
+    const { row } = this.#sumOf(requests);
+    row.durations = addHistogram(row.durations ?? [], durations);
+  }
+
+  /** One request, as a log shows it. */
+  addOne(requests: Requests, durationMs?: number, bytes?: number): void {
+    const sum = this.#sumOf(requests);
+    const countAt = (counts: number[], index: number): number => (counts[index] = (counts[index] ?? 0) + 1);
+    sum.row.count += 1;
+    if (durationMs !== undefined) countAt(sum.durations, bucketOf(this.#durationBounds, durationMs));
+    if (bytes !== undefined) countAt(sum.sizes, bucketOf(SIZE_BOUNDS, bytes));
   }
 
   list(): Row[] {
-    const timed = [...this.#timings].flatMap(([release, byPath]) =>
-      [...byPath].map(([path, timings]): Row => {
-        const durations = timings.list();
-        return { path, status: 'timed', release, durations, count: timedIn(durations) };
-      }),
-    );
-    return [...this.#rows.values(), ...timed].filter(({ count }) => count > 0);
+    return [...this.#sums.values()].map(({ row, durations, sizes }) => ({
+      ...row,
+      ...(durations.length > 0 && { durations: histogramOf(this.#durationBounds, durations) }),
+      ...(sizes.length > 0 && { sizes: histogramOf(SIZE_BOUNDS, sizes) }),
+    }));
+  }
+
+  #sumOf({ method, path, release, status, failure }: Requests): Sum {
+    const route = this.#names.nameOf(path, status);
+    const row: Row = {
+      method: methodOf(method),
+      route,
+      release: this.#releaseName(release),
+      status,
+      failure,
+      count: 0,
+    };
+    return getOrCreate(this.#sums, keyOf(row), () => ({ row, durations: [], sizes: [] }));
   }
 
   #releaseName(tagged: string | undefined): string | undefined {

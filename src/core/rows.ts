@@ -1,0 +1,90 @@
+// What a row's result means, and how rows and batches are added up.
+import { addHistogram } from './histogram.js';
+import { getOrCreate, sumOf } from './numbers.js';
+import type { Batch, Row } from './observations.js';
+
+/** The status of a request whose client gave up before the answer. */
+export const CLIENT_GAVE_UP = 499;
+
+type Result = Pick<Row, 'status' | 'failure'>;
+
+export const isGood = ({ status, failure }: Result): boolean =>
+  status !== null && status >= 100 && status < 400 && failure === undefined;
+
+/** A 5xx, or a failure under another status. */
+export const isServerError = ({ status, failure }: Result): boolean =>
+  status !== null && (status >= 500 || failure !== undefined);
+
+export const isClientError = ({ status, failure }: Result): boolean =>
+  status !== null && status >= 400 && status < 500 && failure === undefined;
+
+export const countOf = (rows: Iterable<Row>, keep: (row: Row) => boolean = () => true): number =>
+  sumOf(rows, (row) => (keep(row) ? row.count : 0));
+
+/** Rows by all that tells them apart. */
+export type Tally = Map<string, Row>;
+
+export const keyOf = ({ method = '', route, build = '', release = '', status, failure = '' }: Row): string =>
+  `${status} ${method} ${route}\n${build}\n${failure}\n${release}`;
+
+/** The tally keeps a copy, so `row` is never changed. */
+export function addRow(tally: Tally, row: Row, key = keyOf(row)): void {
+  const sum = getOrCreate(tally, key, (): Row => ({ ...row, count: 0, durations: undefined, sizes: undefined }));
+  sum.count += row.count;
+  if (row.durations) sum.durations = addHistogram(sum.durations ?? [], row.durations);
+  if (row.sizes) sum.sizes = addHistogram(sum.sizes ?? [], row.sizes);
+}
+
+/** How many of the marks lie at or before a time. Times with the same number can be added up. */
+export const periodOf = (marks: number[], at: number): number => marks.findLastIndex((mark) => mark <= at) + 1;
+
+/** What is stored of a long range of time. Where few steps would still hold more rows, the rows are kept. */
+const MOST = { rows: 8000, steps: 720 };
+const FEWEST_STEPS = 12;
+
+/** The finest of `stepMs`, twice that, and so on, that cuts a range into no more steps than are stored. */
+export const stepWithin = (rangeMs: number, stepMs: number): number =>
+  stepMs * 2 ** Math.max(0, Math.ceil(Math.log2(rangeMs / MOST.steps / stepMs)));
+
+/**
+ * Joins the batches of each process into steps of `stepMs`, doubled until the result is small enough to store.
+ * No step lies across a mark. The result is oldest first.
+ */
+export function coarsen(batches: Batch[], stepMs: number, marks: number[] = []): Batch[] {
+  const ids = new Map<string, number>();
+  const idOf = (key: string): number => getOrCreate(ids, key, () => ids.size);
+  const parts = batches.map((batch) => {
+    const keys = batch.rows.map(keyOf);
+    const owner = `${batch.from === null || periodOf(marks, batch.from)} ${batch.process}`;
+    return { batch, keys, ids: keys.map(idOf), owner };
+  });
+  type Part = (typeof parts)[number];
+  const stepsOf = (ms: number): Part[][] => {
+    const steps = new Map<string, Part[]>();
+    for (const part of parts)
+      getOrCreate(steps, `${Math.floor((part.batch.from ?? 0) / ms)} ${part.owner}`, () => []).push(part);
+    return [...steps.values()];
+  };
+  const isSmall = (steps: Part[][]): boolean =>
+    steps.length <= MOST.steps && sumOf(steps, (step) => new Set(step.flatMap((part) => part.ids)).size) <= MOST.rows;
+
+  const starts = batches.flatMap(({ from }) => from ?? []);
+  const rangeMs =
+    starts.reduce((a, b) => Math.max(a, b), -Infinity) - starts.reduce((a, b) => Math.min(a, b), Infinity);
+  let [ms, steps] = [stepMs, stepsOf(stepMs)];
+  while (rangeMs / ms > FEWEST_STEPS && !isSmall(steps)) {
+    ms *= 2;
+    steps = stepsOf(ms);
+  }
+  const joined = steps.flatMap(([first, ...more]): Batch | [] => {
+    if (!first || more.length === 0) return first?.batch ?? [];
+    const [sum, tally]: [Batch, Tally] = [{ ...first.batch }, new Map()];
+    for (const { batch, keys } of [first, ...more]) {
+      if (sum.from !== null && batch.from !== null) sum.from = Math.min(sum.from, batch.from);
+      sum.to = Math.max(sum.to, batch.to);
+      for (const [index, row] of batch.rows.entries()) addRow(tally, row, keys[index]);
+    }
+    return { ...sum, rows: [...tally.values()] };
+  });
+  return joined.sort((a, b) => (a.from ?? 0) - (b.from ?? 0));
+}
