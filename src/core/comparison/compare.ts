@@ -1,0 +1,339 @@
+// Holds each endpoint to its own past, and the whole service to the past of the same mix of endpoints.
+import { withoutSmallest, countIn } from '../histogram.js';
+import { getOrCreate, sumOf } from '../numbers.js';
+import type { Row } from '../observations.js';
+import { fitsPath, normalPath } from '../paths.js';
+import { CLIENT_GAVE_UP, isClientError, isGood } from '../rows.js';
+import type { Sample } from '../statistics.js';
+import {
+  durationsOf,
+  type Endpoint,
+  type Entry,
+  isRoute,
+  requestsIn,
+  type Stretch,
+  scannedIn,
+  type Traffic,
+  trafficOf,
+} from './endpoints.js';
+import { addBin, type Bin, type Clock, emptyBin, hold, type Rule, type Standing, sumBins } from './limit.js';
+import {
+  clientErrors,
+  isRedirect,
+  isStream,
+  type Measure,
+  redirects,
+  responseTimes,
+  SERVER_ERRORS,
+  type Scope,
+  type Scorer,
+  STREAM_MS,
+  sizes,
+  slowestAnswers,
+} from './measures.js';
+import { boundsOf, burstOf, groupsOf, rateOf, type Usual, usualOf } from './usual.js';
+
+export interface Settings {
+  confidence: number;
+  /** How many times as slow the answers may be. Null if their times are not compared. */
+  latency: number | null;
+  changed: string[];
+  accept4xx: number[];
+}
+
+/** How a measure stands on one endpoint, or on the whole service. */
+export interface Deviation extends Standing {
+  measure: Measure['name'];
+  status?: number;
+  whenOver: Measure['whenOver'];
+  endpoint: Endpoint | null;
+  /** Null if there is nothing to compare with. */
+  usual: Usual | null;
+  /** The endpoint has no past of its own, so `usual` is the whole service's. */
+  isNew?: boolean;
+}
+
+/** Each measure gets this share of the doubt, half for the service and half for its endpoints. The error rate has the rest. */
+const SHARE_OF_DOUBT = 0.1;
+/** An endpoint's own rate counts as much as the service's once it has had this many requests. */
+const WEIGHT_OF_SERVICE = 3;
+/** An endpoint with no past may be a slow one by nature. So it is held to this slowest share of the service's answers. */
+const SLOWEST_OF_SERVICE = 0.05;
+
+export function binsOf(traffic: Traffic, { rows, places }: Endpoint, score: Scorer): Map<number, Bin> {
+  const bins = new Map<number, Bin>();
+  for (const [index, row] of rows.entries()) {
+    const place = places[index] ?? 0;
+    score(row, getOrCreate(bins, place, () => emptyBin(traffic.stretches[place] ?? { from: 0, until: 0 })));
+  }
+  for (const [place, bin] of bins) if (bin.sureRequests === 0) bins.delete(place);
+  return bins;
+}
+
+/** Adds an endpoint's bins to those of the service, with what its usual `rate` explains of them. */
+function addBins(service: Map<number, Bin>, bins: Map<number, Bin>, rate: number): void {
+  for (const [place, bin] of bins) {
+    bin.expected = rate * bin.requests;
+    addBin(getOrCreate(service, place, () => emptyBin(bin)), bin);
+  }
+}
+
+const inOrder = (bins: Map<number, Bin>): Bin[] => [...bins].sort(([a], [b]) => a - b).map(([, bin]) => bin);
+
+interface Reference {
+  score: Scorer;
+  usual: Usual;
+  /** The endpoint's rate, drawn towards the service's where it has had few requests. */
+  rate: number;
+}
+
+/** What one measure was in the baseline. An endpoint that sets no standard, such as a stream, has a null reference. */
+interface Standard {
+  service: Usual;
+  own: Map<string, Reference | null>;
+  /** For the endpoints without a past. */
+  other: Reference | null;
+}
+
+function rowsForNewEndpoints(before: Traffic, measure: Measure, scope: Scope): Entry[] {
+  const endpoints = [...before.endpoints.values()];
+  if (measure.afterWarmUp === undefined) return endpoints.flatMap(({ rows }) => rows);
+  const all = durationsOf(endpoints.flatMap(({ rows }) => (isStream(durationsOf(rows)) ? [] : rows)));
+  const durations = scope === 'service' ? all : withoutSmallest(all, (1 - SLOWEST_OF_SERVICE) * countIn(all));
+  return [{ route: null, status: null, count: 0, durations }];
+}
+
+function measureBefore(before: Traffic, measure: Measure, scope: Scope): Standard {
+  const [all, own] = [new Map<number, Bin>(), new Map<string, Reference | null>()];
+  const scored: { key: string; score: Scorer; bins: Map<number, Bin>; total: Bin }[] = [];
+  for (const endpoint of before.endpoints.values()) {
+    const score = measure.scorerFor(endpoint.rows);
+    if (!score) {
+      if (measure.afterWarmUp !== undefined && durationsOf(endpoint.rows).length > 0) own.set(endpoint.key, null);
+      continue;
+    }
+    const bins = binsOf(before, endpoint, score);
+    const total = sumBins([...bins.values()]);
+    if (total.requests >= measure.ownPast) scored.push({ key: endpoint.key, score, bins, total });
+  }
+  const whole = sumBins(scored.map(({ total }) => total));
+  const rateFor = ({ requests, bad }: Sample): number =>
+    (bad + WEIGHT_OF_SERVICE * rateOf(whole)) / (requests + WEIGHT_OF_SERVICE);
+  for (const { bins, total } of scored) addBins(all, bins, rateFor(total));
+  const service = usualOf(whole, burstOf(inOrder(all)));
+  for (const { key, score, bins, total } of scored) {
+    // A burst of the service falls only in part on one of its endpoints.
+    const burst = Math.max(burstOf([...bins.values()]), 1 + ((service.burst - 1) * total.requests) / whole.requests);
+    const usual = usualOf(total, burst);
+    // A few requests without a bad one are no worse a past than none at all.
+    const isClean = total.bad === 0 && boundsOf({ ...service, burst }, total).high < boundsOf(usual, total).high;
+    own.set(key, { score, usual: isClean ? { ...service, burst, rate: 0 } : usual, rate: rateFor(total) });
+  }
+  const score = whole.requests > 0 ? measure.scorerFor(rowsForNewEndpoints(before, measure, scope)) : null;
+  return { service, own, other: score && { score, usual: service, rate: service.rate } };
+}
+
+const standards = new WeakMap<Traffic, Map<string, Standard>>();
+
+function standardOf(before: Traffic, measure: Measure, scope: Scope): Standard {
+  const kept = standards.get(before) ?? new Map<string, Standard>();
+  standards.set(before, kept);
+  const key = `${measure.name} ${measure.status} ${measure.name === 'time' && scope}`;
+  return getOrCreate(kept, key, () => measureBefore(before, measure, scope));
+}
+
+/** The usual rate of these endpoints' requests, with as many requests as would make it as sure as it is. */
+function mixOf({ service, own }: Standard, requests: Iterable<[string, number]>): Usual {
+  let [all, expected, variance, borrowed] = [0, 0, 0, 0];
+  for (const [key, count] of requests) {
+    const reference = own.get(key);
+    const past = reference?.usual.requests ?? 0;
+    const weight = past / (past + WEIGHT_OF_SERVICE);
+    all += count;
+    expected += count * (reference?.rate ?? service.rate);
+    variance += past > 0 ? (count * weight) ** 2 / past : 0;
+    borrowed += count * (1 - weight);
+  }
+  if (all === 0) return service;
+  const sure = Math.min(service.requests, all ** 2 / (variance + borrowed ** 2 / service.requests));
+  return usualOf({ requests: sure, bad: (sure * expected) / all }, service.burst);
+}
+
+/** The baseline's rate of 5xx answers, had it served the same mix of endpoints as these rows. */
+export function usualFailures(before: Traffic, rows: Row[]): Usual {
+  const { endpoints } = trafficOf([{ from: 0, until: 0, rows }], before.showsMethods);
+  const requests = [...endpoints].map(([key, { good, failed }]): [string, number] => [key, good + failed]);
+  return mixOf(standardOf(before, SERVER_ERRORS, 'service'), requests);
+}
+
+/** `compare.changed` takes a route or a pattern, with or without a method. */
+const isChanged = (changed: string[], { method, route }: Endpoint): boolean =>
+  route !== null &&
+  changed.some((pattern) => {
+    const [, verb, path = ''] = /^(?:(\S+) +)?(.*)$/.exec(pattern) ?? [];
+    return (!verb || !method || verb.toUpperCase() === method) && fitsPath(normalPath(path), route);
+  });
+
+const isOpenTab = ({ status, build }: Row, served: Set<string | undefined>): boolean =>
+  status === 404 && build !== undefined && served.size > 0;
+
+/** Without the 4xx answers that count neither way: scanners', open tabs', those of streams, and accepted ones. */
+export function usersOf(before: Traffic | null, after: Traffic, accepted: number[]): Traffic {
+  if (after.refused === 0) return after;
+  const scanned = scannedIn(before, after, 'refused');
+  const leftOut = new Set<Entry>();
+  for (const endpoint of after.endpoints.values()) {
+    if (endpoint.refused === 0) continue;
+    const earlier = before?.endpoints.get(endpoint.key)?.rows ?? [];
+    const buildsIn = (rows: Row[]): (string | undefined)[] => rows.filter(isGood).map(({ build }) => build);
+    for (const row of endpoint.rows.filter(isClientError)) {
+      // A tab that was opened before the deploy asks for the files of its own build.
+      const builds = row.build === undefined ? [] : [...buildsIn(earlier).filter((build) => build === row.build), ...buildsIn(endpoint.rows).filter((build) => build !== row.build)];
+      const isLeftOut =
+        accepted.includes(row.status ?? 0) ||
+        scanned.has(endpoint) ||
+        (row.status === 404 && row.route === null) ||
+        isOpenTab(row, new Set(builds)) ||
+        (row.status === CLIENT_GAVE_UP && isStream(durationsOf(earlier)));
+      if (isLeftOut) leftOut.add(row);
+    }
+  }
+  if (leftOut.size === 0) return after;
+  const kept = after.stretches.map((stretch) => ({ ...stretch, rows: stretch.rows.filter((row) => !leftOut.has(row)) }));
+  return trafficOf(kept, after.showsMethods);
+}
+
+/** On an endpoint that never worked, a 404 says nothing and any other 4xx is no reason to roll back. */
+function reachOf(measure: Measure, endpoint: Endpoint, before: Traffic): 'none' | 'suspect' | 'whole' {
+  const earlier = before.endpoints.get(endpoint.key);
+  if (measure.name === '4xx' && !earlier?.good) return measure.status === 404 ? 'none' : 'suspect';
+  return 'whole';
+}
+
+/** An endpoint with no past whose answers are this long may be a stream. */
+const withoutStreams =
+  (score: Scorer): Scorer =>
+  (row, bin) =>
+    score({ ...row, durations: row.durations?.filter(([over]) => over < STREAM_MS) }, bin);
+
+interface Pair {
+  before: Traffic;
+  after: Traffic;
+  settings: Settings;
+  clock: Clock;
+}
+
+function holdMeasure({ before, after, settings, clock }: Pair, measure: Measure, scope: Scope): Deviation[] {
+  const standard = standardOf(before, measure, scope);
+  const mayChange = measure.name === '4xx' || measure.whenOver === 'unproven';
+  const scanned = measure.name === '5xx' ? scannedIn(before, after, 'failed') : undefined;
+  const scored = [...after.endpoints.values()].flatMap((endpoint) => {
+    const isNew = !standard.own.has(endpoint.key);
+    const reference = isNew ? standard.other : standard.own.get(endpoint.key);
+    const reach = reachOf(measure, endpoint, before);
+    if (!reference || reach === 'none' || scanned?.has(endpoint)) return [];
+    if (mayChange && isChanged(settings.changed, endpoint)) return [];
+    if (isNew && (measure.name === 'slowest' || (measure.whenOver === 'unproven' && scope === 'endpoint'))) return [];
+    if (scope === 'endpoint' ? !isRoute(endpoint.route) : reach !== 'whole') return [];
+    const score = isNew && measure.afterWarmUp !== undefined ? withoutStreams(reference.score) : reference.score;
+    const bins = binsOf(after, endpoint, score);
+    if (reach === 'suspect') for (const bin of bins.values()) bin.sureBad = 0;
+    return bins.size > 0 ? { endpoint, reference, bins, isNew } : [];
+  });
+  const confidence = 1 - ((1 - settings.confidence) * SHARE_OF_DOUBT) / (scope === 'service' ? 1 : scored.length);
+  const { name, status, whenOver, afterWarmUp } = measure;
+  const deviationOf = (bins: Bin[], usual: Usual, endpoint: Endpoint | null, isNew?: boolean): Deviation => {
+    const rule: Rule = { afterWarmUp, limitFor: (sample) => measure.limitFor(usual, sample, confidence) };
+    return { ...hold(bins, rule, clock), measure: name, status, whenOver, endpoint, usual, isNew };
+  };
+  if (scope === 'endpoint')
+    return scored
+      .filter(({ bins }) => [...bins.values()].some(({ bad }) => bad > 0))
+      .map(({ endpoint, reference, bins, isNew }) => deviationOf([...bins.values()], reference.usual, endpoint, isNew));
+  if (scored.length === 0) return [];
+  const all = new Map<number, Bin>();
+  for (const { bins, reference } of scored) addBins(all, bins, reference.rate);
+  const mix = scored.map(({ endpoint, bins }): [string, number] => [endpoint.key, sumOf(bins.values(), (bin) => bin.requests)]);
+  return [deviationOf(inOrder(all), mixOf(standard, mix), null)];
+}
+
+/** An endpoint is busy with this share of the good requests, and some of them in most parts of the baseline. */
+const BUSY = { share: 0.02, parts: 12, inParts: 0.5 };
+/** It is missed once it should have had this many requests, and has had under this share of them. */
+const MISSED = { due: 6, share: 0.1 };
+
+const busyKept = new WeakMap<Traffic, Endpoint[]>();
+
+function busyEndpoints(before: Traffic): Endpoint[] {
+  const known = busyKept.get(before);
+  if (known) return known;
+  const sizes = before.stretches.map(({ rows }, place) => ({ place, requests: sumOf(rows, ({ count }) => count), bad: 0 }));
+  const parts = groupsOf(sizes, requestsIn(before) / BUSY.parts);
+  const isSteady = ({ places }: Endpoint): boolean => {
+    const reached = new Set(places);
+    return parts.filter((part) => part.some(({ place }) => reached.has(place))).length >= BUSY.inParts * parts.length;
+  };
+  const busy = [...before.endpoints.values()].filter(
+    (endpoint) => isRoute(endpoint.route) && endpoint.good >= BUSY.share * before.good && isSteady(endpoint),
+  );
+  busyKept.set(before, busy);
+  return busy;
+}
+
+const msOf = ({ stretches }: Traffic): number => Math.max(1, (stretches.at(-1)?.until ?? 0) - (stretches[0]?.from ?? 0));
+
+/** Busy endpoints that hardly a request reaches any more. Their `bad` requests are those that did reach them. */
+function missedEndpoints({ before, after, settings }: Pair): Deviation[] {
+  return busyEndpoints(before).flatMap((endpoint): Deviation | [] => {
+    const now = after.endpoints.get(endpoint.key);
+    const [usual, reached] = [usualOf({ requests: before.good, bad: endpoint.good }, 1), now ? requestsIn(now) : 0];
+    const due = usual.rate * after.good;
+    // A rush on another endpoint lowers this one's share, but not its requests a minute.
+    const least = MISSED.share * Math.min(due, (endpoint.good * msOf(after)) / msOf(before));
+    if (due < MISSED.due || reached > least || isChanged(settings.changed, endpoint)) return [];
+    const bins = after.stretches.map((stretch, place) => ({
+      ...emptyBin(stretch),
+      requests: sumOf(stretch.rows, ({ count }) => count),
+      bad: sumOf(now?.rows.filter((_, index) => now.places[index] === place) ?? [], ({ count }) => count),
+    }));
+    const sample = sumBins(bins);
+    return {
+      ...{ measure: 'reach', whenOver: 'unproven', state: 'suspect', endpoint, usual, sample, bins },
+      ...{ limit: { share: MISSED.share * usual.rate, fewest: 0 }, fault: { from: sample.from, until: Infinity } },
+    };
+  });
+}
+
+const byRoute = new WeakMap<Traffic, Traffic>();
+
+/** The two sides by the same endpoints: by their routes alone, if one of them shows no methods. */
+export function alike(before: Traffic, stretches: Stretch[]): { before: Traffic; after: Traffic } {
+  const after = trafficOf(stretches, before.showsMethods);
+  if (after.showsMethods || !before.showsMethods || after.endpoints.size === 0) return { before, after };
+  const plain = byRoute.get(before) ?? trafficOf(before.stretches, false);
+  byRoute.set(before, plain);
+  return { before: plain, after };
+}
+
+/** Every measure but the whole service's error rate. Of the endpoints, only those that are not simply under their limits. */
+export function compareTraffic(baseline: Traffic, stretches: Stretch[], settings: Settings, clock: Clock): Deviation[] {
+  const { before, after: all } = alike(baseline, stretches);
+  const pair: Pair = { before, after: usersOf(before, all, settings.accept4xx), settings, clock };
+  const rows = pair.after.stretches.flatMap((stretch) => stretch.rows);
+  const statuses = new Set(rows.flatMap((row) => (isClientError(row) ? (row.status ?? []) : [])));
+  const times = rows.some(({ durations }) => durations) ? settings.latency : null;
+  const measuresFor = (scope: Scope): Measure[] => [
+    ...(scope === 'endpoint' && all.failed > 0 ? [SERVER_ERRORS] : []),
+    ...[...statuses].map((status) => clientErrors(status, scope)),
+    ...(rows.some(isRedirect) ? [redirects(scope)] : []),
+    ...(rows.some((row) => row.sizes) ? [sizes(scope)] : []),
+    ...(times ? [responseTimes(times, scope)] : []),
+    ...(times && scope === 'service' ? [slowestAnswers(times)] : []),
+  ];
+  const ofEndpoints = measuresFor('endpoint').flatMap((measure) => holdMeasure(pair, measure, 'endpoint'));
+  return [
+    ...ofEndpoints.filter(({ state }) => state !== 'under'),
+    ...measuresFor('service').flatMap((measure) => holdMeasure(pair, measure, 'service')),
+    ...missedEndpoints(pair),
+  ];
+}

@@ -1,0 +1,120 @@
+// The requests of a release, or of the baseline, by endpoint: a method and a route.
+import { addHistogram } from '../histogram.js';
+import { addTo, getOrCreate, sumOf } from '../numbers.js';
+import type { Histogram, Row } from '../observations.js';
+import { OTHER_PATHS } from '../paths.js';
+import type { Range } from '../ranges.js';
+import { CLIENT_GAVE_UP, isClientError, isGood, isServerError } from '../rows.js';
+
+/** A row of real requests. A source that cannot leave the verifier's requests out has had them subtracted. */
+export interface Entry extends Row {
+  /** How many were taken off `count`. */
+  own?: number;
+  /** How many of the `durations` are those of requests that were no user's. */
+  ownTimed?: number;
+}
+
+export interface Stretch extends Range {
+  rows: Entry[];
+}
+
+export interface Counts {
+  good: number;
+  failed: number;
+  refused: number;
+}
+
+export interface Endpoint extends Counts {
+  key: string;
+  method?: string;
+  route: string | null;
+  /** Oldest first, and for each the index of its stretch. */
+  rows: Entry[];
+  places: number[];
+}
+
+export interface Traffic extends Counts {
+  stretches: Stretch[];
+  endpoints: Map<string, Endpoint>;
+  showsMethods: boolean;
+}
+
+export const requestsIn = ({ good, failed, refused }: Counts): number => good + failed + refused;
+
+const NO_ROUTE = /^(…|\/?\*+|\W*(un(matched|known|named)|not.?found|no.?route|none|other)\b.*|)$/i;
+
+/** Whether a name is one route's, and not that of all the rest, or of the requests that matched none. */
+export const isRoute = (route: string | null): route is string =>
+  route !== null && route !== OTHER_PATHS && !NO_ROUTE.test(route);
+
+export const nameOf = ({ method, route }: Pick<Row, 'method' | 'route'>): string =>
+  [method, route].filter(Boolean).join(' ');
+
+const SWITCHING_PROTOCOLS = 101;
+
+/** Good answers have a response time, and so has the wait of a client that gave up. A websocket has none. */
+export const isTimed = (row: Row): boolean =>
+  row.status === null || row.status === CLIENT_GAVE_UP || (isGood(row) && row.status !== SWITCHING_PROTOCOLS);
+
+export const durationsOf = (rows: Row[]): Histogram =>
+  rows.reduce<Histogram>((sum, row) => (row.durations && isTimed(row) ? addHistogram(sum, row.durations) : sum), []);
+
+/** Without `byMethod`, all methods of a route are one endpoint. */
+export function trafficOf(stretches: Stretch[], byMethod = true): Traffic {
+  const traffic: Traffic = { good: 0, failed: 0, refused: 0, stretches, endpoints: new Map(), showsMethods: false };
+  for (const [place, { rows }] of stretches.entries()) {
+    for (const row of rows) {
+      const [method, { route }] = [byMethod ? row.method : undefined, row];
+      const key = `${method} ${route}`;
+      const endpoint = getOrCreate(
+        traffic.endpoints,
+        key,
+        (): Endpoint => ({ key, method, route, good: 0, failed: 0, refused: 0, rows: [], places: [] }),
+      );
+      endpoint.rows.push(row);
+      endpoint.places.push(place);
+      traffic.showsMethods ||= method !== undefined;
+      const result = isGood(row) ? 'good' : isServerError(row) ? 'failed' : isClientError(row) ? 'refused' : null;
+      if (!result) continue;
+      endpoint[result] += row.count;
+      traffic[result] += row.count;
+    }
+  }
+  return traffic;
+}
+
+/** Requests are scattered over this many unknown paths, but for a path with over this share of them. */
+const SCATTERED = { paths: 10, share: 0.2 };
+/** So few requests to an unknown path are a stray visit, however few such paths there are. */
+const STRAY_REQUESTS = 1;
+/** A folder with this many pages that work holds more of the same, such as articles. */
+const PAGES_OF_A_KIND = 5;
+
+const folderOf = (route: string): string => route.slice(0, route.lastIndexOf('/'));
+
+const foldersKept = new WeakMap<Traffic, Map<string, number>>();
+
+/** For each folder, how many of its routes have answered well. */
+function pagesByFolder(traffic: Traffic): Map<string, number> {
+  const pages = foldersKept.get(traffic) ?? new Map<string, number>();
+  if (!foldersKept.has(traffic))
+    for (const { route, good } of traffic.endpoints.values()) if (route && good > 0) addTo(pages, folderOf(route), 1);
+  foldersKept.set(traffic, pages);
+  return pages;
+}
+
+/** The endpoints of `after` that are scanners': paths that the service never had, with their `result` scattered over them. */
+export function scannedIn(before: Traffic | null, after: Traffic, result: 'failed' | 'refused'): Set<Endpoint> {
+  // If nothing has ever worked, then nothing says which paths the service has.
+  if (!before?.good && !after.good) return new Set();
+  const isUnknown = (endpoint: Endpoint): boolean => {
+    const { key, route, good } = endpoint;
+    if (endpoint[result] === 0 || route === null || good > 0 || before?.endpoints.get(key)?.good) return false;
+    const folder = folderOf(route);
+    return result === 'refused' || !folder || (pagesByFolder(before ?? after).get(folder) ?? 0) < PAGES_OF_A_KIND;
+  };
+  const unknown = [...after.endpoints.values()].filter(isUnknown);
+  const total = sumOf(unknown, (endpoint) => endpoint[result]);
+  const most = Math.max(STRAY_REQUESTS, unknown.length >= SCATTERED.paths ? SCATTERED.share * total : 0);
+  return new Set(unknown.filter((endpoint) => endpoint[result] <= most || !isRoute(endpoint.route)));
+}
