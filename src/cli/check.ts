@@ -1,7 +1,6 @@
 import { UsageError } from '../kit/usage-error.js';
-import { renderChecklist } from '../report/checklist.js';
 import { plain, safeJson } from '../report/plain.js';
-import { paintFor } from '../report/style.js';
+import { paintFor, renderChecklist } from '../report/style.js';
 import { runChecks } from '../run/checks-only.js';
 import type { ChecksRecord } from '../store/checks-record.js';
 import { defaultConfig } from '../store/project.js';

@@ -1,8 +1,7 @@
 import { plural } from '../core/words.js';
 import type { Diagnosis } from '../kit/diagnosis.js';
-import { renderChecklist } from '../report/checklist.js';
 import { safeJson } from '../report/plain.js';
-import { paintFor } from '../report/style.js';
+import { paintFor, renderChecklist } from '../report/style.js';
 import { examine } from '../setup/doctor/doctor.js';
 import { type ConfigFlags, durationFlag, loadOne, NO_RELEASE } from './configs.js';
 import { EXIT } from './exit.js';

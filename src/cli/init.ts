@@ -7,11 +7,9 @@ import { list } from '../core/words.js';
 import { GUESSED_FAIL_WHEN } from '../kit/traffic/jobs.js';
 import { messageOf, UsageError } from '../kit/usage-error.js';
 import { plain } from '../report/plain.js';
-import { lookForCounter } from '../setup/init/counter.js';
 import { discover, theApp } from '../setup/init/discover.js';
-import { lookAtUrl } from '../setup/init/look.js';
-import { type Answers, renderConfig, URL_VARIABLE } from '../setup/init/template.js';
-import { chooseTracker } from '../setup/init/tracker.js';
+import { lookAtUrl, lookForCounter } from '../setup/init/look.js';
+import { type Answers, chooseTracker, renderConfig, URL_VARIABLE } from '../setup/init/template.js';
 import { DEFAULT_CONFIGS } from '../store/project.js';
 import { NO_RELEASE } from './configs.js';
 

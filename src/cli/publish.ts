@@ -5,13 +5,12 @@ import { dirname } from 'node:path';
 import { isDiskFull, messageOf, UsageError } from '../kit/usage-error.js';
 import { httpUrl } from '../kit/values.js';
 import { writeWhole } from '../kit/write-whole.js';
-import { deliver } from '../report/deliver.js';
+import { deliver } from '../report/after-actions.js';
 import { FORMATS } from '../report/formats.js';
 import { type Annotation, isUnderActions, reportToActions } from '../report/github.js';
-import { headline } from '../report/headline.js';
 import { renderMarkdownFleet } from '../report/markdown.js';
 import { plain } from '../report/plain.js';
-import { causesOf, gistOf, tallyOf, worstFirst, worstOf } from '../report/verdict.js';
+import { causesOf, gistOf, headline, tallyOf, worstFirst, worstOf } from '../report/verdict.js';
 import type { Result } from '../run/verify.js';
 
 const FILE_FLAGS = ['html', 'junit', 'metrics'] as const;

@@ -1,7 +1,41 @@
 // Turns an SDK's envelope into rows of the embedded tracker. The SDKs of different languages spell the same item differently.
+import { brotliDecompressSync, gunzipSync, inflateSync } from 'node:zlib';
 import { SECOND_MS } from '../core/numbers.js';
-import { itemsOf } from './envelope.js';
 import type { Inbox } from './tracker-data.js';
+
+export interface EnvelopeItem {
+  type: string;
+  /** Not parsed, since an attachment is no JSON. */
+  payload: Buffer;
+}
+
+const DECODERS = new Map<string | undefined, (body: Buffer) => Buffer>([
+  ['gzip', gunzipSync],
+  ['deflate', inflateSync],
+  ['br', brotliDecompressSync],
+]);
+
+/** After the envelope's own header, each item is a header line and a payload: `length` bytes, or else one line. */
+function itemsOf(body: Buffer, encoding: string | undefined): EnvelopeItem[] {
+  const bytes = DECODERS.get(encoding)?.(body) ?? body;
+  let position = 0;
+  const take = (length?: number): Buffer => {
+    const newline = bytes.indexOf('\n', position);
+    const end = length === undefined ? (newline < 0 ? bytes.length : newline) : position + length;
+    const taken = bytes.subarray(position, end);
+    position = end + 1;
+    return taken;
+  };
+  take();
+  const items: EnvelopeItem[] = [];
+  while (position < bytes.length) {
+    const header = String(take()).trim();
+    if (!header) continue;
+    const { type, length } = JSON.parse(header);
+    items.push({ type, payload: take(length > 0 ? length : undefined) });
+  }
+  return items;
+}
 
 /** Seconds since the epoch, or ISO 8601. */
 type Timestamp = number | string;

@@ -1,5 +1,9 @@
-// The shop's usual day, for the scenarios that compare: where users go, and how the shop answers them.
-export const OLD_RELEASE = 'shop@1.9.0';
+// The shop's usual day, for the scenarios that compare: where users go, how it answers, and the log that the old release left.
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+
+const OLD_RELEASE = 'shop@1.9.0';
 export const BROWSER = 'Mozilla/5.0 (demo)';
 /** One request in so many finds a backend busy, in every release. It is a prime, so that no route gets them all. */
 export const NOISE_EVERY = 307;
@@ -41,3 +45,33 @@ export function usualAnswer(path: string, visit: number, isBackendBusy: boolean)
 
 export const logLine = ({ at, path, status, ms, agent, release }: Logged): string =>
   `${JSON.stringify({ time: new Date(at), path, status, duration_ms: Math.round(ms), user_agent: agent, release })}\n`;
+
+export const PAST_SECONDS = 120;
+
+export interface PastLog {
+  path: string;
+  remove(): void;
+}
+
+/** Numbers from 0 to 1 that look random, and are the same in every demo. */
+function seededRandom(): () => number {
+  const modulus = 2 ** 31 - 1;
+  let state = 123_456_789;
+  return () => {
+    state = (state * 48_271) % modulus;
+    return state / modulus;
+  };
+}
+
+export function writePastLog(usersPerSecond: number): PastLog {
+  const [random, from] = [seededRandom(), Date.now() - PAST_SECONDS * 1000];
+  const lines = Array.from({ length: PAST_SECONDS * usersPerSecond }, (_, visit) => {
+    const [at, path] = [from + (visit * 1000) / usersPerSecond, pathOfVisit(visit)];
+    const answer = usualAnswer(path, visit, random() < 1 / NOISE_EVERY);
+    return answer ? logLine({ ...answer, at, path, agent: BROWSER, release: OLD_RELEASE }) : '';
+  });
+  const folder = mkdtempSync(join(tmpdir(), 'prodproof-'));
+  const path = join(folder, 'access.log');
+  writeFileSync(path, lines.join(''));
+  return { path, remove: () => rmSync(folder, { recursive: true, force: true }) };
+}

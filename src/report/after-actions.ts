@@ -1,11 +1,97 @@
-// Runs the config's `after` for each verdict, in whichever process the run ends, and keeps what it says.
+// Runs the config's `after` command and webhook for each verdict. Nothing here can change the record or the exit code.
+
+import { existsSync } from 'node:fs';
 import { appendFile } from 'node:fs/promises';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
+import type { Loaded } from '../config/load.js';
+import { agentFor } from '../kit/net/agents.js';
+import { refusal } from '../kit/net/answers.js';
+import { exchange } from '../kit/net/request.js';
+import { Shared } from '../kit/shared.js';
+import { runShell } from '../kit/shell.js';
+import { Gap } from '../kit/source.js';
+import { MB } from '../kit/text-input.js';
 import { messageOf } from '../kit/usage-error.js';
+import { setupOf } from '../run/sources.js';
 import type { Result } from '../run/verify.js';
 import { AFTER_LOG } from '../store/layout.js';
-import { callWebhook, runAfterCommand } from './after.js';
 import { plain } from './plain.js';
+import { slackMessage } from './slack.js';
+import { gistOf } from './verdict.js';
+
+const TIMEOUT_MS = 5000;
+
+/** Resolves to what went wrong, or to null. */
+export async function deliver(
+  loaded: Loaded,
+  request: { url: URL; method: string; headers: Record<string, string>; body: string },
+): Promise<string | null> {
+  const shared = new Shared();
+  try {
+    const dispatcher = agentFor(setupOf(loaded, shared), undefined);
+    const answer = await exchange({
+      ...request,
+      dispatcher,
+      signal: shared.signal,
+      timeoutMs: TIMEOUT_MS,
+      limitBytes: MB,
+      truncate: true,
+    });
+    return answer.status >= 200 && answer.status < 300 ? null : loaded.secrets.hide(refusal(answer, '').message);
+  } catch (error) {
+    if (error instanceof Gap) return loaded.secrets.hide(error.message);
+    throw error;
+  } finally {
+    await shared.close();
+  }
+}
+
+/** Resolves to the lines to print. `signal` kills the command. */
+async function runAfterCommand(
+  { loaded, document, file }: Result,
+  reportOnly: boolean,
+  signal: AbortSignal,
+): Promise<string[]> {
+  const { outcome, service, release, env } = document;
+  const { after } = loaded.config;
+  const command = after[outcome];
+  const name = `after.${outcome} of ${service}`;
+  if (command === undefined) return [];
+  if (reportOnly || document.interrupted || signal.aborted)
+    return [`${name} was not run, since ${reportOnly ? '--report-only is set' : 'the run was stopped'}`];
+  const facts = {
+    OUTCOME: outcome,
+    SERVICE: service,
+    RELEASE: release,
+    ENV: env,
+    RECORD: existsSync(file) ? resolve(file) : '',
+    SUMMARY: gistOf(document),
+  };
+  const variables = Object.fromEntries(Object.entries(facts).map(([key, value]) => [`PRODPROOF_${key}`, value]));
+  const { exitCode, stopped, output } = await runShell(command, loaded, {
+    timeoutMs: after.timeout,
+    variables,
+    signal,
+  });
+  const lines = output
+    .split('\n')
+    .filter(Boolean)
+    .map((line) => `  | ${line}`);
+  return [exitCode === 0 ? `${name} ran` : `warning: ${name} failed: ${stopped ?? `exit code ${exitCode}`}`, ...lines];
+}
+
+async function callWebhook({ loaded, document }: Result): Promise<string[]> {
+  const { webhook } = loaded.config.after;
+  if (!webhook?.on.includes(document.outcome)) return [];
+  const headers = { 'content-type': 'application/json', ...webhook.headers };
+  const problem = await deliver(loaded, {
+    url: new URL(webhook.url),
+    method: 'POST',
+    headers,
+    body: JSON.stringify(slackMessage(document)),
+  });
+  return problem ? [`warning: the webhook of ${document.service} failed: ${problem}`] : [];
+}
 
 export class AfterActions {
   #actions: Promise<unknown>[] = [];

@@ -1,9 +1,8 @@
 // A document for a pull request or a step summary. It ends with the block that `gate --pr-body` reads.
 import type { ProofDocument } from '../core/document.js';
 import { type Cell, comparisonViewOf, HEADINGS, TITLE } from './comparison/view.js';
-import { headline, restOf } from './headline.js';
 import { plain, safeJson } from './plain.js';
-import { causesOf, gistOf, linksOf, windowOf, worstFirst } from './verdict.js';
+import { causesOf, gistOf, headline, linksOf, restOf, windowOf, worstFirst } from './verdict.js';
 
 const MARKS: Record<string, string> = {
   pass: '✅',

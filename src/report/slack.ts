@@ -2,9 +2,8 @@ import { beforeAndAfterIn } from '../core/comparison/table.js';
 import type { ProofDocument } from '../core/document.js';
 import { clip } from '../core/words.js';
 import { comparisonViewOf, HEADINGS, type Line, TITLE } from './comparison/view.js';
-import { headline } from './headline.js';
 import { plain } from './plain.js';
-import { causesOf, gistOf, windowOf } from './verdict.js';
+import { causesOf, gistOf, headline, windowOf } from './verdict.js';
 
 /** The whole service and the worst routes. Slack folds a longer message away. */
 const MOST_LINES = 6;

@@ -3,10 +3,21 @@ import type { Criterion, ProofDocument } from '../core/document.js';
 import { clip, duration } from '../core/words.js';
 import { comparisonText } from './comparison/text.js';
 import { repeatsCaption } from './comparison/view.js';
-import { adviceOf, outcomeLabel, restOf } from './headline.js';
 import { plain } from './plain.js';
 import { colourOf, columns, type Paint } from './style.js';
-import { causesOf, gistOf, linksOf, secondsOf, tallyOf, windowOf, worstFirst, worstOf } from './verdict.js';
+import {
+  adviceOf,
+  causesOf,
+  gistOf,
+  linksOf,
+  outcomeLabel,
+  restOf,
+  secondsOf,
+  tallyOf,
+  windowOf,
+  worstFirst,
+  worstOf,
+} from './verdict.js';
 
 const MOST_NOTES = 5;
 

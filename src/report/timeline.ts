@@ -1,6 +1,6 @@
 // A stored run as a story: what changed, and when.
-
 import { decideOn } from '../core/decide.js';
+import type { ProofDocument } from '../core/document.js';
 import { absorb, noFacts } from '../core/facts/absorb.js';
 import { obstacle } from '../core/facts/containers.js';
 import { errorsInWindow } from '../core/facts/errors.js';
@@ -190,4 +190,24 @@ export function timelineOf({ policy, observations, endedAt }: StoredObservations
     addTotals(timeline, policy, facts, seen);
   }
   return { ...timeline, live: liveOf(facts), moments: withErrorsJudged(policy, facts, timeline) };
+}
+
+/** The record leaves out the requests that came while it settled. In a verified run, what was wrong before `live` was only a wait. */
+export function asRecorded(timeline: Timeline, { outcome, criteria }: ProofDocument): Timeline {
+  const traffic = criteria.find(({ id }) => id === 'traffic');
+  if (traffic?.status !== 'pass') return timeline;
+  const counted = Number(traffic.evidence.requests);
+  const trimmed: Timeline = {
+    ...timeline,
+    traffic: [...timeline.traffic, [timeline.end, counted] as const].map(([at, count]) => [
+      at,
+      Math.min(count, counted),
+    ]),
+  };
+  if (outcome !== 'verified') return trimmed;
+  return {
+    ...trimmed,
+    totals: timeline.totals.filter(({ requests, failed }) => requests - failed <= counted),
+    moments: timeline.moments.map((moment) => (moment.tone === 'bad' ? { ...moment, tone: 'gap' } : moment)),
+  };
 }

@@ -2,10 +2,8 @@
 import { join } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
 import { duration } from '../core/words.js';
-import { outcomeLabel } from '../report/headline.js';
-import { html, Markup } from '../report/html/markup.js';
-import { STYLE } from '../report/html/style.js';
-import { gistOf } from '../report/verdict.js';
+import { html, Markup, STYLE } from '../report/html/markup.js';
+import { gistOf, outcomeLabel } from '../report/verdict.js';
 import { progressOf } from '../run/follow.js';
 import { type LedgerEntry, lastEntries } from '../store/ledger.js';
 import { readDocument } from '../store/stored-run.js';

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { checkScope } from '../../src/checks/scope.js';
-import { falsifyScope } from '../../src/setup/falsify/scope.js';
+import { falsifyScope } from '../../src/setup/falsify/checks.js';
 import { checkoutWith } from '../support/checkouts.js';
 import { expectOutcome, Production } from '../support/production.js';
 import { scratch } from '../support/servers.js';

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { imageNamesRelease } from '../../src/core/criteria/named-release.js';
 import { documentOf } from '../../src/core/document.js';
-import { headline } from '../../src/report/headline.js';
+import { headline } from '../../src/report/verdict.js';
 import { expectRun, fleet, gap, probe, row, served, simulate, unit } from '../support/simulation.js';
 
 const TRACKER_ROLES = ['errors', 'sessions', 'drops', 'traces', 'canary'];

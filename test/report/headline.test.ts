@@ -1,10 +1,10 @@
 import { expect, test } from 'vitest';
 import { documentOf } from '../../src/core/document.js';
-import { headline } from '../../src/report/headline.js';
 import { renderHtml } from '../../src/report/html/page.js';
 import { unpainted } from '../../src/report/style.js';
 import { renderText } from '../../src/report/text.js';
 import { timelineOf } from '../../src/report/timeline.js';
+import { headline } from '../../src/report/verdict.js';
 import { compared, ordinary, serving } from '../support/baselines.js';
 import { drops, events, fleet, gap, probe, served, simulate, unit } from '../support/simulation.js';
 

@@ -1,19 +1,44 @@
 // One self-contained page: the verdict and the next step, before and after, the timeline, then each criterion with its evidence.
+
 import { beforeAndAfterIn } from '../../core/comparison/table.js';
 import type { Criterion, ProofDocument } from '../../core/document.js';
 import { duration } from '../../core/words.js';
 import { isTree } from '../../kit/json.js';
-import { asRecorded } from '../as-recorded.js';
 import { seriesOf } from '../comparison/series.js';
-import { comparisonViewOf, repeatsCaption } from '../comparison/view.js';
-import { adviceOf, outcomeLabel, restOf } from '../headline.js';
-import type { Timeline } from '../timeline.js';
-import { byOutcome, causesOf, gistOf, linksOf, secondsOf, tallyOf, windowOf } from '../verdict.js';
+import {
+  type Cell,
+  type ComparisonView,
+  comparisonViewOf,
+  HEADINGS,
+  repeatsCaption,
+  TITLE,
+} from '../comparison/view.js';
+import { asRecorded, type Timeline } from '../timeline.js';
+import {
+  adviceOf,
+  byOutcome,
+  causesOf,
+  gistOf,
+  linksOf,
+  outcomeLabel,
+  restOf,
+  secondsOf,
+  tallyOf,
+  windowOf,
+} from '../verdict.js';
 import { renderChart } from './chart.js';
-import { comparisonCard } from './comparison.js';
-import { html, type Markup } from './markup.js';
+import { html, type Markup, STYLE } from './markup.js';
 import { renderRates } from './rates.js';
-import { STYLE } from './style.js';
+
+const cellsOf = ({ before, after, isWorse }: Cell): Markup =>
+  html`<td class="before">${before} →</td><td>${isWorse ? html`<strong title="Clearly worse than before">${after} ▲</strong>` : after}</td>`;
+
+function comparisonCard({ lines, captions }: ComparisonView): Markup {
+  const rows = lines.map(({ name, cells }) => html`<tr><th scope="row">${name}</th>${cells.map(cellsOf)}</tr>\n`);
+  return html`<h2>${TITLE}</h2><section><div class="wide"><table class="comparison">
+<thead><tr><th>Route</th>${HEADINGS.map((heading) => html`<th colspan="2">${heading}</th>`)}</tr></thead>
+<tbody>${rows}</tbody></table></div>${captions.map((caption) => html`<p class="faint">${caption}</p>`)}</section>`;
+}
 
 const MOST_EVENTS = 200;
 

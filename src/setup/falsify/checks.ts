@@ -1,16 +1,46 @@
-// cmd and file checks run in an empty folder. One that passes there does not look at the work.
+// Tries the config's checks where the work is not: `cmd` and `file` in an empty folder, `scope` among stray files.
+
 import { statSync } from 'node:fs';
-import { mkdtemp, rm } from 'node:fs/promises';
+import { mkdir, mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import type { CheckConfig } from '../../checks/config.js';
+import { git } from '../../checks/git.js';
 import { CANNOT_RUN, type Performed, performerOf } from '../../checks/perform.js';
+import { checkScope } from '../../checks/scope.js';
 import { runShell } from '../../kit/shell.js';
 import type { Setup } from '../../kit/source.js';
 import type { RunSetup } from '../../run/sources.js';
 import { againstNoPath } from './requests.js';
-import { falsifyScope } from './scope.js';
-import type { Trial } from './trial.js';
+import { nonsense, type Trial } from './trial.js';
+
+const SCRATCH_SETTINGS = ['user.name=prodproof', 'user.email=prodproof@localhost', 'commit.gpgSign=false'];
+
+/** `subfolder` is the config's place in its checkout, which the globs start from. */
+async function passesWithStrayFiles(subfolder: string, globs: string[]): Promise<boolean> {
+  const top = await mkdtemp(join(tmpdir(), 'prodproof-'));
+  try {
+    await git(top, ['init', '--template=']);
+    const settings = [...SCRATCH_SETTINGS, `core.hooksPath=${top}`].flatMap((one) => ['-c', one]);
+    await git(top, [...settings, 'commit', '--allow-empty', '--message=empty']);
+    for (const folder of [top, join(top, subfolder, nonsense())]) {
+      await mkdir(folder, { recursive: true });
+      await writeFile(join(folder, nonsense()), '');
+    }
+    return (await checkScope(join(top, subfolder), globs, 'HEAD')).result !== 'fail';
+  } finally {
+    await rm(top, { recursive: true, force: true });
+  }
+}
+
+export async function falsifyScope(topic: string, dir: string, globs: string[], base?: string): Promise<Trial> {
+  const { result, detail } = await checkScope(dir, globs, base);
+  if (result === 'broken') return { mark: 'BROKEN', topic, text: `could never pass: ${detail}` };
+  const subfolder = (await git(dir, ['rev-parse', '--show-prefix'])).trim();
+  return (await passesWithStrayFiles(subfolder, globs))
+    ? { mark: 'FAKE', topic, text: 'passes with stray files anywhere', next: 'Name the folders that may change.' }
+    : { mark: 'OK', topic, text: 'goes red with a stray file' };
+}
 
 /** Why the check could not pass in the project's folder either. It is not run there, since it may change things. */
 async function flaw({ cmd, file }: CheckConfig, seen: Performed, setup: Setup): Promise<string | null> {

@@ -9,8 +9,8 @@ import { shownOver } from '../../core/statistics.js';
 import { number, plural } from '../../core/words.js';
 import { Gap } from '../../kit/source.js';
 import { inspect } from '../../run/inspect.js';
-import { broken, type Look, look } from './look.js';
 import type { Trial } from './trial.js';
+import { broken, type Look, look } from './trial.js';
 
 const topic = 'errors';
 const fake = (text: string, next?: string): Trial => ({ mark: 'FAKE', topic, text, next });

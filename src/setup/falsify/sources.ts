@@ -2,8 +2,7 @@
 import type { Loaded } from '../../config/load.js';
 import { hasTracker, namedIn } from '../../config/vendors.js';
 import { falsifyErrors } from './errors.js';
-import { broken, look, verdictOn } from './look.js';
-import { nonsense, type Trial } from './trial.js';
+import { broken, look, nonsense, type Trial, verdictOn } from './trial.js';
 
 /** With no tracker, something else must tell the releases apart. */
 async function falsifyNaming(loaded: Loaded): Promise<Trial[]> {
