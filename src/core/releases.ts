@@ -1,3 +1,4 @@
+// Which release a label or tag names: this one, one before it, or another app's.
 import { fitsGlob } from './glob.js';
 import type { Tag } from './observations.js';
 import type { Policy } from './policy.js';
@@ -48,16 +49,52 @@ function setOf(names: string[]): Set<string> {
   return set;
 }
 
+/** Whether `errors.ignoreReleases` names it, or another service of this run has it. Null is a tag with no release. */
+const isOfAnotherApp = ({ errors: { ignoreReleases, siblings } }: Policy, release: string | null): boolean =>
+  ignoreReleases.some((pattern) => fitsGlob(pattern, release ?? '')) ||
+  (release !== null && siblings !== undefined && setOf(siblings).has(release));
+
 /** Errors under this tag may be this release's, filed wrongly. */
 export function isSuspect(policy: Policy, tag: Labels): boolean {
   const here = tag.environment === null || tag.environment.toLowerCase() === policy.tracker.environment.toLowerCase();
   if (!here || isOurs(policy, tag)) return false;
-  if (tag.release !== policy.release && isAlongside(policy, tag.release)) return false;
-  const { ignoreReleases, siblings } = policy.errors;
-  const release = tag.release ?? '';
-  return (
-    release === policy.release ||
-    !(ignoreReleases.some((pattern) => fitsGlob(pattern, release)) || (siblings && setOf(siblings).has(release)))
+  return tag.release === policy.release || !(isAlongside(policy, tag.release) || isOfAnotherApp(policy, tag.release));
+}
+
+/** Whether a label or tag names this release in any spelling, as `2.0.0` names `shop@2.0.0`. */
+export const isThisRelease = (policy: Policy, release: string | null | undefined): boolean =>
+  typeof release === 'string' && answersAs(policy.release, release);
+
+/**
+ * Whether what carries this label or tag may be in the baseline. This release never may, or its own errors would excuse it.
+ * Null is an event that names no release. Undefined comes from a source that shows no releases.
+ */
+export function isReleaseBefore(policy: Policy, release: string | null | undefined): boolean {
+  if (release === undefined) return true;
+  if (isThisRelease(policy, release)) return false;
+  return (policy.alongside !== true && isAlongside(policy, release)) || !isOfAnotherApp(policy, release);
+}
+
+/** `shop@` of `shop@2.0.0`. It is empty for a release without a name. */
+export const appOf = ({ release }: Policy): string => release.slice(0, release.lastIndexOf('@') + 1);
+
+/** Of the releases that a tracker has seen, those that make the baseline. `withSessions` are those that it has requests of. */
+export function releasesBefore(
+  policy: Policy,
+  seen: (string | null)[],
+  withSessions: (string | null)[] = [],
+): (string | null)[] {
+  const preferences: ((release: string | null) => boolean)[] = [
+    // Events with no release do not count against this one, so they must not raise its allowance.
+    (release) => release !== null,
+    // A project may hold several apps.
+    (release) => release?.startsWith(appOf(policy)) ?? false,
+    // The errors of a release without sessions would be set against the requests of another.
+    (release) => withSessions.includes(release),
+  ];
+  return preferences.reduce(
+    (releases, prefers) => (releases.some(prefers) ? releases.filter(prefers) : releases),
+    [...new Set([...withSessions, ...seen])].filter((release) => isReleaseBefore(policy, release)),
   );
 }
 

@@ -5,10 +5,9 @@ import { type Range, since } from '../../core/ranges.js';
 import { Gap, type Poll } from '../../kit/source.js';
 import type { SearchApi } from './api.js';
 import { namesOf } from './fields.js';
-import { countGroups, type Group, isError } from './groups.js';
+import { countGroups, type Group, isError, ofReleasesBefore } from './groups.js';
 import { type Kind, KindSet, plainWordsOf } from './kinds.js';
 import { layoutsIn } from './layouts.js';
-import { ofReleasesBefore } from './past.js';
 import { hasWords, type Query } from './query.js';
 import { type RecordSearch, type Records, readRecords } from './records.js';
 

@@ -2,13 +2,13 @@
 import { addTo, ceilTo, floorTo, MINUTE_MS } from '../../core/numbers.js';
 import type { Step } from '../../core/observations.js';
 import { addRange, type Range } from '../../core/ranges.js';
+import { isThisRelease } from '../../core/releases.js';
 import { number } from '../../core/words.js';
 import { baselineSource, type PastReport } from '../../kit/baseline.js';
 import { Gap, type Poll, type Source } from '../../kit/source.js';
 import type { SearchApi } from './api.js';
-import { countGroups, type Group, isError, isHere, isThisRelease } from './groups.js';
+import { countGroups, type Group, isError, isHere, ofReleasesBefore } from './groups.js';
 import { layoutsIn, mentionsService } from './layouts.js';
-import { ofReleasesBefore } from './past.js';
 import { userSearch } from './query.js';
 import { type Records, readRecords } from './records.js';
 
@@ -63,7 +63,7 @@ async function readPast(api: SearchApi, range: Range, poll: Poll): Promise<PastR
     slices: [],
     releases: [...new Set(groups.flatMap(({ version }) => version ?? []))].slice(0, MOST_RELEASES),
     attempts: all
-      .filter((group) => isHere(policy, group) && isThisRelease(policy, group))
+      .filter((group) => isHere(policy, group) && isThisRelease(policy, group.version))
       .map(({ firstAt, lastAt }) => ({ from: firstAt, until: lastAt + 1 }))
       .reduce(addRange, []),
   };

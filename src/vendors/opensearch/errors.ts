@@ -5,14 +5,14 @@ import { getOrCreate, MINUTE_MS } from '../../core/numbers.js';
 import type { ReadingOf } from '../../core/observations.js';
 import type { Policy } from '../../core/policy.js';
 import { since } from '../../core/ranges.js';
-import { isOurs, isSuspect } from '../../core/releases.js';
+import { isOurs, isSuspect, isThisRelease } from '../../core/releases.js';
 import { list } from '../../core/words.js';
 import { SILENCE, SILENCE_ACCEPTED } from '../../kit/silence.js';
 import type { Poll, Report, Source } from '../../kit/source.js';
 import { Ages } from './ages.js';
 import type { SearchApi } from './api.js';
 import { SECTION } from './config.js';
-import { countGroups, type Group, isError, isHere, isThisRelease, totalOf } from './groups.js';
+import { countGroups, type Group, isError, isHere, totalOf } from './groups.js';
 import { checkFields, layoutsIn, mentionsService, noRecords, stampedIn } from './layouts.js';
 import { NO_LEVEL } from './levels.js';
 import { OwnErrors } from './own-errors.js';
@@ -30,7 +30,7 @@ function tagsOf(policy: Policy, groups: Group[]): Tag[] {
   const tags = new Map<string, Tag>();
   for (const group of groups) {
     const { environment, lastAt } = group;
-    const release = isThisRelease(policy, group) ? policy.release : group.version;
+    const release = isThisRelease(policy, group.version) ? policy.release : group.version;
     const empty = (): Tag => ({ release, environment, lastAt, errors: 0, lastErrorAt: null });
     const tag = getOrCreate(tags, JSON.stringify([release, environment]), empty);
     tag.lastAt = Math.max(tag.lastAt, lastAt);
@@ -75,7 +75,7 @@ export function errorsSource(api: SearchApi): Source {
     if (groups.length === 0) throw noRecords(config, range);
     checkFields(config, layouts);
 
-    const own = groups.filter((group) => isHere(policy, group) && isThisRelease(policy, group));
+    const own = groups.filter((group) => isHere(policy, group) && isThisRelease(policy, group.version));
     const inWindow = groups.filter(({ lastAt }) => lastAt >= from);
     const ownInWindow = inWindow.filter((group) => own.includes(group));
     await errors.update(own.filter(isError), range.from, from, poll);

@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { getOrCreate, sumOf } from '../../core/numbers.js';
 import type { Policy } from '../../core/policy.js';
 import type { Range } from '../../core/ranges.js';
-import { answersAs } from '../../core/releases.js';
+import { releasesBefore } from '../../core/releases.js';
 import { number } from '../../core/words.js';
 import { Gap } from '../../kit/source.js';
 import type { SearchApi } from './api.js';
@@ -106,11 +106,19 @@ export const totalOf = (groups: Group[]): number => sumOf(groups, ({ count }) =>
 
 export const isError = ({ meaning }: Group): boolean => meaning === 'error';
 
-/** `service.version=2.0.0` names `shop@2.0.0`. */
-export const isThisRelease = ({ release }: Policy, { version }: Group): boolean =>
-  version !== null && answersAs(release, version);
-
 export const isHere = ({ tracker }: Policy, { environment }: Group): boolean => environment === tracker.environment;
+
+/** The groups that make the baseline. */
+export function ofReleasesBefore(policy: Policy, groups: Group[]): Group[] {
+  const here = groups.filter((group) => isHere(policy, group));
+  const versions = new Set(
+    releasesBefore(
+      policy,
+      here.map(({ version }) => version),
+    ),
+  );
+  return here.filter(({ version }) => versions.has(version));
+}
 
 /** For each layout, a query for the records of these groups. Versions share a clause, since a query may have only so many. */
 export function queriesFor(groups: Group[]): Map<Layout, Query> {

@@ -2,12 +2,12 @@
 import { ceilTo, floorTo, MINUTE_MS, SECOND_MS } from '../../core/numbers.js';
 import type { Policy } from '../../core/policy.js';
 import { addRange, type Range } from '../../core/ranges.js';
+import { isThisRelease } from '../../core/releases.js';
 import { baselineSource, type PastReport } from '../../kit/baseline.js';
 import type { Source } from '../../kit/source.js';
 import type { Params, SentryApi } from './api.js';
 import type { Counters } from './counters.js';
 import { listPast } from './past-issues.js';
-import { isThisRelease } from './past-releases.js';
 import { searchPast } from './past-search.js';
 import { binsOf, hiddenErrors, mayHideErrors, stepsOf } from './past-steps.js';
 import { pastDrops, pastSessions } from './past-tables.js';

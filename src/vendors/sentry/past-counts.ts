@@ -5,11 +5,13 @@ import type { Range } from '../../core/ranges.js';
 import type { SentryApi } from './api.js';
 import type { Count } from './counter.js';
 import { withFilter } from './own-errors.js';
-import type { ReleaseTag } from './past-releases.js';
 import { slugsInUse } from './project.js';
 
 /** A fleet shares its slices out among its projects. */
 const SLICES = { most: 20, fewest: 4, inAFleet: 200 };
+
+/** Null stands for the events that have no release. */
+type ReleaseTag = string | null;
 
 export interface PastCount extends Count {
   release: ReleaseTag;

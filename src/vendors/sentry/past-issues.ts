@@ -1,6 +1,7 @@
 // Counts past errors with the issue list, on a plan without event search. It cannot name releases, so they are searched for.
 import type { Policy } from '../../core/policy.js';
 import type { Range } from '../../core/ranges.js';
+import { appOf, isReleaseBefore, releasesBefore, versionOf } from '../../core/releases.js';
 import type { SentryApi } from './api.js';
 import { andAlso } from './counter.js';
 import { ownTags, quoted, term } from './events.js';
@@ -15,15 +16,17 @@ import {
   type PastQuestion,
   slicesOf,
 } from './past-counts.js';
-import { appOf, isLeftOut, releasesBefore } from './past-releases.js';
 
 /** Searches for the other releases, in the order of `releasesBefore`. */
 export function searchesForOthers(policy: Policy): string[] {
-  const others = [`!${term('release', policy.release)}`, ...withoutExcused(policy)].join(' ');
+  // The list names no releases, so the usual spellings of this one are left out by name.
+  const version = versionOf(policy.release);
+  const spellings = [...new Set([policy.release, version, `v${version}`])];
+  const others = [...spellings.map((one) => `!${term('release', one)}`), ...withoutExcused(policy)].join(' ');
   return [
     ...(appOf(policy) ? [`release:${quoted(appOf(policy)).replace(/"$/, '*"')} ${others}`] : []),
     `has:release ${others}`,
-    ...(isLeftOut(policy, null) ? [] : ['!has:release']),
+    ...(isReleaseBefore(policy, null) ? ['!has:release'] : []),
   ];
 }
 
@@ -53,7 +56,7 @@ async function firstToFind(
 
 export async function listPast(api: SentryApi, question: PastQuestion): Promise<PastEvents> {
   const { policy, range, ofSessions } = question;
-  const named = releasesBefore(policy, ofSessions, []).filter((release) => release !== null);
+  const named = releasesBefore(policy, [], ofSessions).filter((release) => release !== null);
   const others = searchesForOthers(policy);
   // The sessions may all be those of another app in the project.
   const ownApp = named.some((release) => release.startsWith(appOf(policy))) ? [] : others.slice(0, 1);

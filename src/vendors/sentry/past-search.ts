@@ -2,6 +2,7 @@
 import { SECOND_MS } from '../../core/numbers.js';
 import type { Policy } from '../../core/policy.js';
 import type { Range } from '../../core/ranges.js';
+import { isThisRelease, releasesBefore } from '../../core/releases.js';
 import { Gap } from '../../kit/source.js';
 import type { SentryApi } from './api.js';
 import { andAlso, isError } from './counter.js';
@@ -19,7 +20,6 @@ import {
   type PastQuestion,
   slicesOf,
 } from './past-counts.js';
-import { isThisRelease, releasesBefore } from './past-releases.js';
 import { sharedRange } from './past-tables.js';
 
 const dataset = 'errors';
@@ -113,8 +113,8 @@ export async function searchPast(api: SentryApi, question: PastQuestion): Promis
   const inside = counts.filter(({ from }) => from < range.until);
   const releases = releasesBefore(
     policy,
-    ofSessions,
     inside.map(({ release }) => release),
+    ofSessions,
   );
   return {
     releases,
