@@ -1,4 +1,5 @@
 import { existsSync, writeFileSync } from 'node:fs';
+import { dirname } from 'node:path';
 import { parseConfigText } from '../config/file.js';
 import { loadConfig } from '../config/load.js';
 import type { ConfigInput } from '../config/schema.js';
@@ -8,7 +9,7 @@ import { GUESSED_FAIL_WHEN } from '../kit/traffic/jobs.js';
 import { messageOf, UsageError } from '../kit/usage-error.js';
 import { plain } from '../report/plain.js';
 import { discover, theApp } from '../setup/init/discover.js';
-import { lookAtUrl, lookForCounter } from '../setup/init/look.js';
+import { lookAtUrl, lookForCounter, requireReadableLog } from '../setup/init/look.js';
 import { type Answers, chooseTracker, renderConfig, URL_VARIABLE } from '../setup/init/template.js';
 import { DEFAULT_CONFIGS } from '../store/project.js';
 import { NO_RELEASE } from './configs.js';
@@ -68,6 +69,7 @@ export async function initCommand(
     throw new UsageError(
       'a URL has a secret in it. Write ${NAME} in its place, in single quotes, and set NAME when you run prodproof',
     );
+  await requireReadableLog(loaded, dirname(file));
   const hasUrl = !worker && Boolean(url ?? found?.url);
   const look = hasUrl ? await lookAtUrl(loaded, env[RELEASE_VARIABLE]) : undefined;
   const counter = await lookForCounter(loaded);

@@ -166,6 +166,52 @@ describe.concurrent('doctor', () => {
     expect(stdout).toMatch(/^READY/m);
   });
 
+  const unnamed = (world) => {
+    delete world.config.probes[0].release;
+    world.config.tracker = false;
+  };
+  test.each([
+    ['no tracker', unnamed],
+    [
+      'an image whose tag moves',
+      (world) => {
+        unnamed(world);
+        world.containers[0].image = world.config.containers[0].image = 'shop:latest';
+      },
+    ],
+    [
+      'a tracker that receives no release',
+      (world, tracker) => {
+        delete world.config.probes[0].release;
+        for (const tagged of [world.tags, ...tracker.rows.sessions]) delete tagged.release;
+      },
+    ],
+  ])('is not READY while nothing names the release: %s', async (_, bend) => {
+    const { stdout } = await doctor(bend);
+    expect(stdout).toMatch(/^RISK +release +nothing names the release.*\n +next: [\s\S]*^UNLIKELY TO VERIFY/m);
+  });
+
+  test.each([
+    ["the probe's answer", (world) => Object.assign(world.config, { tracker: false })],
+    ['the tracker', (world) => delete world.config.probes[0].release],
+    [
+      'an image',
+      (world) => {
+        unnamed(world);
+        world.config.containers[0].image = 'shop:2.0.0';
+      },
+    ],
+    [
+      'a label',
+      (world) => {
+        unnamed(world);
+        world.seriesOf = (path, status) => `path="${path}",status="${status}",release="${OLD}"`;
+      },
+    ],
+  ])('is READY where only %s names the release', async (_, bend) => {
+    expect((await doctor(bend)).stdout).toMatch(/^READY/m);
+  });
+
   test('says what sessions cannot show', async () => {
     const { code, stdout } = await doctor((world) => delete world.config.traffic.metrics);
     expect([code, stdout]).toEqual([0, expect.stringContaining('a 5xx answer with no exception')]);

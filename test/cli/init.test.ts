@@ -123,6 +123,23 @@ describe.concurrent('init', () => {
   );
 });
 
+describe.concurrent('the access log', () => {
+  test.each([
+    ['https://logs.example.com/access.log', 'is a URL, not a file'],
+    ['logs', 'logs: it is a folder'],
+    ['logs/acess.log', 'acess.log: there is no such file'],
+  ])('%s is refused, with what to give instead', async (path, cause) => {
+    const { code, stderr, file } = await init(['--access-log', path], { 'logs/access.log': '' });
+    expect([code, existsSync(file), stderr]).toEqual([2, false, expect.stringContaining(cause)]);
+    expect(stderr).toMatch(/such as \/var\/log\/nginx\/access\.log.*--metrics <url>/);
+  });
+
+  test('is taken while it is still empty', async () => {
+    const { config } = await init(['--url', proxy.url, '--access-log', 'logs/access.log'], { 'logs/access.log': '' });
+    expect((await config()).traffic.accessLog.path).toEqual(['logs/access.log']);
+  });
+});
+
 describe('the counter of requests', () => {
   const pageWith = async (text) => (await listen((_, response) => response.end(text))).url;
 

@@ -2,13 +2,16 @@
 
 import { type Loaded, warningsOf } from '../../config/load.js';
 import { trackerOf } from '../../config/vendors.js';
+import { imageNamesRelease } from '../../core/criteria/named-release.js';
 import { isUp, membersOf } from '../../core/facts/containers.js';
 import type { Container, Observation, Observed } from '../../core/observations.js';
+import type { Policy } from '../../core/policy.js';
 import { answersAs } from '../../core/releases.js';
 import { list, plural } from '../../core/words.js';
 import { type Diagnosis, failure, risk } from '../../kit/diagnosis.js';
 import { byNearness } from '../../kit/nearest.js';
 import { Gap, type Source } from '../../kit/source.js';
+import type { TrackerState } from '../../kit/vendor.js';
 import { faultOf } from '../../probes/answer.js';
 import { type Inspection, inspect } from '../../run/inspect.js';
 import { examineBaseline, forecastTraffic, suggestBudget } from './forecast.js';
@@ -74,6 +77,26 @@ async function examineContainers(source: Source, read: Inspection['read']): Prom
   return risk('containers', `${text}; ${trouble}`, 'Unless the deploy changes that, the release will not go live.');
 }
 
+/** A run cannot tell the new release from the old one unless something names it. */
+function examineNaming(
+  { images = [], tracker: { off }, advice }: Policy,
+  answers: (Observation | null)[],
+  hasLabel: boolean,
+  tracker: TrackerState,
+): Diagnosis[] {
+  const signs = [
+    answers.some((seen) => seen?.kind === 'probe' && seen.release !== undefined),
+    // The coming release has no name yet, so any version will do.
+    images.some((image) => /^v?\d/.test(image) || imageNamesRelease({ release: '' }, image)),
+    hasLabel,
+    // A tracker that lists no releases has a risk of its own for an app that sends none.
+    !off && tracker.releases?.length !== 0,
+  ];
+  if (signs.includes(true)) return [];
+  const text = `nothing names the release: no probe's answer, no image, no label on requests${off ? '' : ', and nothing that reaches the tracker'}`;
+  return [risk('release', text, advice.announceRelease)];
+}
+
 async function examineAll(inspection: Inspection, sampleMs: number): Promise<Diagnosis[]> {
   const { setup, policy, sources, read } = inspection;
   const of = (role: Source['role']): Source[] => sources.filter((source) => source.role === role);
@@ -99,6 +122,7 @@ async function examineAll(inspection: Inspection, sampleMs: number): Promise<Dia
     ...traffic.lines,
     ...(canForecast ? [forecastTraffic(config, policy.advice, traffic.load, tracker.load)] : []),
     ...tracker.lines,
+    ...examineNaming(policy, answers, traffic.hasReleaseLabel ?? false, tracker),
     ...baseline.lines,
     ...suggestBudget(config, traffic.load, tracker.load, baseline.exists),
   ];

@@ -135,7 +135,7 @@ export async function examineTraffic(
   sources: Source[],
   read: Reader,
   sampleMs: number,
-): Promise<{ lines: Diagnosis[]; load?: Load }> {
+): Promise<{ lines: Diagnosis[]; load?: Load; hasReleaseLabel?: boolean }> {
   if (sources.length === 0) return { lines: [{ ...ONLY_SESSIONS, next: policy.advice.addTraffic }] };
   const found = await Promise.all(sources.map((source) => examineOne(setup, policy, source, read, sampleMs)));
   const lines = found.flatMap((one) => one.lines);
@@ -154,6 +154,7 @@ export async function examineTraffic(
   const errors = count(rows, isServerError);
   return {
     lines,
+    hasReleaseLabel: rows.some(({ release }) => release !== undefined),
     load: { perMinute: sumOf(found, ({ perMinute }) => perMinute), requests: count(rows, isGood) + errors, errors },
   };
 }

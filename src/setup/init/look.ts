@@ -1,7 +1,9 @@
 // What `init` asks the running service: where its answer names the release, and what its counter of requests is called.
 
+import { access, constants } from 'node:fs/promises';
+import { resolve } from 'node:path';
 import type { Loaded } from '../../config/load.js';
-import { namedIn } from '../../config/vendors.js';
+import { namedIn, vendorsOf } from '../../config/vendors.js';
 import { answersAs, isSha, versionOf } from '../../core/releases.js';
 import { list } from '../../core/words.js';
 import { isTree, jsonOf } from '../../kit/json.js';
@@ -9,7 +11,9 @@ import { shown } from '../../kit/net/agents.js';
 import type { Answer } from '../../kit/net/request.js';
 import { Shared } from '../../kit/shared.js';
 import { Gap } from '../../kit/source.js';
+import { requireRegularFile, unreadable } from '../../kit/text-input.js';
 import type { FailWhen } from '../../kit/traffic/config.js';
+import { messageOf, UsageError } from '../../kit/usage-error.js';
 import { mismatch, releaseIn, saysDown } from '../../probes/answer.js';
 import { visitorFor } from '../../probes/visit.js';
 import { setupOf } from '../../run/sources.js';
@@ -108,6 +112,24 @@ export interface Counter {
   /** The keys to set in the source's section. */
   keys?: Record<string, unknown>;
   failWhen?: FailWhen;
+}
+
+/** Refuses a source of traffic whose `path` a run could not read. A relative one starts at the config's folder, `dir`. */
+export async function requireReadableLog({ config }: Loaded, dir: string): Promise<void> {
+  const [named] = namedIn('traffic', config.traffic);
+  if (!named || !isTree(named.section) || !Array.isArray(named.section.path)) return;
+  const others = vendorsOf('traffic').flatMap((vendor) => (vendor === named.vendor ? [] : vendor.init.flag));
+  const advice = `Give the log's own file on this machine, such as ${named.vendor.init.example}. If the log is elsewhere, count requests with ${others.join(' or ')}`;
+  for (const path of named.section.path.map(String)) {
+    if (/^[a-z][\w+.-]*:\/\//i.test(path)) throw new UsageError(`the log's path is a URL, not a file. ${advice}`);
+    const file = resolve(dir, path);
+    try {
+      await requireRegularFile(file);
+      await access(file, constants.R_OK).catch((error) => Promise.reject(unreadable(file, error)));
+    } catch (error) {
+      throw new UsageError(`${messageOf(error)}. ${advice}`);
+    }
+  }
 }
 
 export async function lookForCounter(loaded: Loaded): Promise<Counter | undefined> {
