@@ -3,8 +3,8 @@
 import { loadConfig } from './config/load.js';
 import type { ConfigInput } from './config/schema.js';
 import type { ProofDocument } from './core/document.js';
-import { verifyCommandLine } from './run/command-line.js';
 import type { RunOptions } from './run/options.js';
+import { verifyCommandLine } from './run/options.js';
 import { type Result, verifyAll } from './run/verify.js';
 
 export type { ConfigInput as Config } from './config/schema.js';

@@ -3,8 +3,7 @@ import { VERSION } from '../kit/version.js';
 import { addAgentsCommands } from './commands/agents.js';
 import { addRecordsCommands } from './commands/records.js';
 import { examples } from './commands/registry.js';
-import { addServerCommand } from './commands/server.js';
-import { addVerifyingCommands } from './commands/verifying.js';
+import { addServerCommand, addVerifyingCommands } from './commands/verifying.js';
 import { EXIT } from './exit.js';
 
 export async function runProgram(argv: string[]): Promise<number> {

@@ -1,7 +1,7 @@
 // Where a finished run goes besides its folder: report files, a Pushgateway, and GitHub Actions.
 import { accessSync, constants, mkdirSync, statSync } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
-import { dirname } from 'node:path';
+import { dirname, resolve } from 'node:path';
 import { isDiskFull, messageOf, UsageError } from '../kit/usage-error.js';
 import { httpUrl } from '../kit/values.js';
 import { writeWhole } from '../kit/write-whole.js';
@@ -93,4 +93,28 @@ export async function publish(results: Result[], flags: PublishFlags & { reportO
     ...(pushgateway === undefined ? [] : results.map((result) => attempt('--pushgateway', push(pushgateway, result)))),
     ...(isUnderActions() ? [attempt('the step summary', tellActions(results, flags.reportOnly ?? false))] : []),
   ]);
+}
+
+/** What a command wants done once a run has its verdict. It is kept for a process that takes the run up. */
+export interface AfterFlags extends PublishFlags {
+  reportOnly?: boolean;
+}
+
+/** The flags as they are kept with a run. A Pushgateway's URL is kept only if it has no credentials or query. */
+export function keptFlags({
+  html,
+  junit,
+  metrics,
+  pushgateway,
+  reportOnly = false,
+}: AfterFlags): Record<string, string | boolean> {
+  const files = Object.entries({ html, junit, metrics }).flatMap(([name, file]) =>
+    file === undefined ? [] : [[name, resolve(file)]],
+  );
+  return {
+    runAfter: true,
+    reportOnly,
+    ...Object.fromEntries(files),
+    ...(pushgateway && !/[@?]/.test(pushgateway) && { pushgateway }),
+  };
 }

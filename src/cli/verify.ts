@@ -1,3 +1,4 @@
+// `verify`, and the hidden `take-up`, which goes on with a run whose process has ended.
 import { existsSync } from 'node:fs';
 import { type Loaded, warningsOf } from '../config/load.js';
 import type { Outcome } from '../core/document.js';
@@ -9,17 +10,17 @@ import { paintFor } from '../report/style.js';
 import { renderFleet, renderText } from '../report/text.js';
 import { worstOf } from '../report/verdict.js';
 import { isInBackground, startInBackground, tellStarter } from '../run/background.js';
-import { verifyCommandLine } from '../run/command-line.js';
 import type { RunOptions } from '../run/options.js';
-import { closeExpired } from '../run/take-up.js';
+import { verifyCommandLine } from '../run/options.js';
+import { closeExpired, takeUp } from '../run/take-up.js';
 import { type Result, type Run, verifyAll } from '../run/verify.js';
 import { DEFAULT_OUT } from '../store/layout.js';
 import { defaultOut } from '../store/project.js';
-import { keptFlags } from './afterwards.js';
+import { runsUnderWay } from '../store/under-way.js';
 import { type ConfigFlags, loadMany } from './configs.js';
 import { EXIT, interruptible } from './exit.js';
-import { checkDestinations, type PublishFlags, publish } from './publish.js';
-import { sizeHeapFor } from './small-heap.js';
+import { type AfterFlags, checkDestinations, keptFlags, type PublishFlags, publish } from './publish.js';
+import { keepHeapSmall, sizeHeapFor } from './small-heap.js';
 
 export interface RunFlags extends Pick<RunOptions, 'out' | 'task' | 'claim' | 'commit' | 'light' | 'sign' | 'by'> {
   since?: string;
@@ -166,5 +167,27 @@ export async function verifyCommand(flags: VerifyFlags, argv: string[]): Promise
       `Exiting 0, not ${exitCodeOf(results)}, because of ${flags.reportOnly ? '--report-only' : '--fail-on'}. The release is not verified.\n`,
     );
   }
+  return 0;
+}
+
+/** The process that `wait` starts in the background. */
+export async function takeUpCommand(run: string, { out }: { out: string }): Promise<number> {
+  keepHeapSmall();
+  const underWay = runsUnderWay(out, run).find(({ isAbandoned }) => isAbandoned);
+  if (underWay) {
+    const flags: AfterFlags & { runAfter?: boolean } = underWay.ticket.afterwards ?? {};
+    await interruptible(async (signal, secondSignal) => {
+      const after = new AfterActions(flags.reportOnly ?? false, secondSignal, true);
+      const result = await takeUp(underWay, {
+        ...{ out, signal, env: process.env },
+        onBegun: () => void tellStarter({ runs: [run] }),
+        onResult: (done) => void (flags.runAfter && after.start(done)),
+      });
+      if (result) await publish([result], flags);
+      await tellStarter({ runs: [run] });
+      await after.finished();
+    });
+  }
+  await tellStarter({ runs: [run] });
   return 0;
 }

@@ -7,7 +7,7 @@ import { ProgressLine } from '../report/progress.js';
 import { paintFor } from '../report/style.js';
 import { renderText } from '../report/text.js';
 import { worstOf } from '../report/verdict.js';
-import { follow, type RunState } from '../run/follow.js';
+import { follow, type RunState } from '../run/background.js';
 import { AFTER_LOG } from '../store/layout.js';
 import { newestEntry } from '../store/ledger.js';
 import { defaultOut } from '../store/project.js';

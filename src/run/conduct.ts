@@ -1,14 +1,110 @@
 // Takes one run, new or taken up, from its first read in this process to its stored document.
+
 import type { KeyObject } from 'node:crypto';
+import { setMaxListeners } from 'node:events';
 import type { Loaded } from '../config/load.js';
 import type { Verdict } from '../core/decide.js';
 import { documentOf, type ProofDocument } from '../core/document.js';
 import type { Facts } from '../core/facts/state.js';
+import type { Observation, Sent } from '../core/observations.js';
 import type { Policy } from '../core/policy.js';
-import type { Source } from '../kit/source.js';
+import { clip } from '../core/words.js';
+import type { Secrets } from '../kit/secrets.js';
+import { type Report, readOnce, type Source } from '../kit/source.js';
 import type { RunFolder, Storage } from '../store/run-folder.js';
+import { Loop } from './loop.js';
 import type { Progress, RunOptions } from './options.js';
-import { watch } from './watch.js';
+import { type Clock, systemClock } from './poller.js';
+
+const MOST_CHARS: Record<string, number> = { output: 8000, next: 1000, link: 1000, question: 1000 };
+const USUAL_MOST_CHARS = 300;
+
+/** A source's report as it is judged and stored: stamped, with secrets hidden, and only then cut to size. */
+export function intake(
+  source: string,
+  { began, retryAt, ...reading }: Report,
+  polledAt: number,
+  secrets: Secrets,
+): Observation {
+  const safe = secrets.hideIn(reading, (text, key) => clip(text, MOST_CHARS[key] ?? USUAL_MOST_CHARS).toWellFormed());
+  return { source, began: began ?? polledAt, at: Date.now(), ...safe };
+}
+
+interface Watch {
+  policy: Policy;
+  sources: Source[];
+  intervalMs: number;
+  secrets: Secrets;
+  folder: string;
+  facts?: Facts;
+  signal?: AbortSignal;
+  /** Ends the watch with no verdict, so that another process can take the run up. */
+  handBack?: AbortSignal;
+  onObservation(seen: Observation): void;
+  onVerdict(verdict: Verdict): void;
+}
+
+/** Runs the loop on real sources, in real time. */
+function watch({ secrets, folder, signal, handBack, onVerdict, ...run }: Watch): Promise<Verdict | null> {
+  return new Promise((resolve, reject) => {
+    const ended = new AbortController();
+    setMaxListeners(0, ended.signal);
+
+    function end(): void {
+      ended.abort();
+      loop.stop();
+      signal?.removeEventListener('abort', interrupt);
+      handBack?.removeEventListener('abort', leave);
+    }
+
+    function leave(): void {
+      end();
+      resolve(null);
+    }
+
+    function crash(error: unknown): void {
+      end();
+      reject(error);
+    }
+
+    /** An error in a timer would otherwise end the process, and with it the other services' runs. */
+    const guarded = (action: () => void) => (): void => {
+      try {
+        action();
+      } catch (error) {
+        crash(error);
+      }
+    };
+
+    const clock: Clock = { ...systemClock, after: (ms, action) => systemClock.after(ms, guarded(action)) };
+    const interrupt = guarded(() => {
+      const detail = typeof signal?.reason === 'string' ? signal.reason : 'aborted';
+      loop.take(intake('run', { kind: 'interrupt', detail }, clock.now(), secrets));
+    });
+    const loop = new Loop({
+      ...run,
+      clock,
+      read(source, view, notBefore, done) {
+        const began = clock.now();
+        const onSent = (sent: Sent[]): void => loop.take(intake(source.id, { kind: 'sent', sent }, began, secrets));
+        readOnce(source, { policy: run.policy, view, signal: ended.signal, notBefore, folder, onSent })
+          .then((report) => done(report && intake(source.id, report, began, secrets), report?.retryAt))
+          .catch(crash);
+      },
+      onVerdict(verdict) {
+        onVerdict(verdict);
+        if (!verdict.final) return;
+        end();
+        resolve(verdict);
+      },
+    });
+    signal?.addEventListener('abort', interrupt);
+    handBack?.addEventListener('abort', leave);
+    if (handBack?.aborted) leave();
+    else if (signal?.aborted) interrupt();
+    else guarded(() => loop.start())();
+  });
+}
 
 export interface Result extends Storage {
   loaded: Loaded;

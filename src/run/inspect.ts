@@ -5,7 +5,7 @@ import type { Observation } from '../core/observations.js';
 import type { Policy } from '../core/policy.js';
 import { Shared } from '../kit/shared.js';
 import { readOnce, type Source } from '../kit/source.js';
-import { intake } from './intake.js';
+import { intake } from './conduct.js';
 import { policyOf } from './policy.js';
 import { openSources, type RunSetup, setupOf } from './sources.js';
 

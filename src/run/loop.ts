@@ -8,7 +8,7 @@ import { intervalFor } from '../core/pace.js';
 import { deadlineOf, type Policy } from '../core/policy.js';
 import { type View, viewOf, wantedReads } from '../core/view.js';
 import type { Source } from '../kit/source.js';
-import type { Clock } from './clock.js';
+import type { Clock } from './poller.js';
 import { Poller } from './poller.js';
 
 /** Observations that arrive together are judged once, which is most of what a large fleet saves. */

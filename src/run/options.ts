@@ -1,12 +1,31 @@
-// What a caller can ask of a run, besides its config.
+// What a caller can ask of a run besides its config, and the command line that asks for it again.
+import { execFile } from 'node:child_process';
 import { userInfo } from 'node:os';
+import { promisify } from 'node:util';
 import type { Loaded } from '../config/load.js';
 import type { Phase } from '../core/decide.js';
-import { list } from '../core/words.js';
+import { list, quote } from '../core/words.js';
 import type { Environment } from '../kit/environment.js';
 import { messageOf, UsageError } from '../kit/usage-error.js';
 import { parseTime } from '../kit/values.js';
-import { currentCommit, resolveCommit } from './commit.js';
+
+const CI_VARIABLES = ['GITHUB_SHA', 'CI_COMMIT_SHA', 'BUILDKITE_COMMIT', 'CIRCLE_SHA1', 'GIT_COMMIT'];
+
+export const isSha = (text: string): boolean => /^[0-9a-f]{7,64}$/i.test(text);
+
+/** The commit that `ref` names in the working folder, or `ref` itself if it is a SHA that git does not know. */
+export async function resolveCommit(ref: string): Promise<string | null> {
+  const args = ['rev-parse', '--verify', '--quiet', '--end-of-options', `${ref}^{commit}`];
+  const found = await promisify(execFile)('git', args, { timeout: 2000 }).then(
+    ({ stdout }) => stdout.trim(),
+    () => '',
+  );
+  return found || (isSha(ref) ? ref.toLowerCase() : null);
+}
+
+async function currentCommit(env: Environment): Promise<string | null> {
+  return (await resolveCommit('HEAD')) ?? CI_VARIABLES.map((name) => env[name] ?? '').find(isSha) ?? null;
+}
 
 /** What a run is waiting for. */
 export interface Progress {
@@ -93,3 +112,11 @@ export const withoutOptionalChecks = (loaded: Loaded): Loaded => ({
   ...loaded,
   config: { ...loaded.config, checks: loaded.config.checks.filter(({ required }) => required) },
 });
+
+/** The `verify` command with these flags, in their order. A flag with no value is left out, and a list repeats it. */
+export function verifyCommandLine(flags: Record<string, string | string[] | boolean | null | undefined>): string {
+  const words = Object.entries(flags).flatMap(([name, value]) =>
+    typeof value === 'boolean' ? (value ? `--${name}` : []) : [value ?? []].flat().flatMap((one) => [`--${name}`, one]),
+  );
+  return ['prodproof', 'verify', ...words].map(quote).join(' ');
+}

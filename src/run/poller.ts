@@ -1,6 +1,21 @@
 // When one source is read: at each interval, at once when the verdict waits for it, and never while it asks for a pause.
 import type { Source } from '../kit/source.js';
-import type { Clock } from './clock.js';
+
+export interface Clock {
+  now(): number;
+  /** Calls `action` after `ms`, unless the function that it returns is called first. */
+  after(ms: number, action: () => void): () => void;
+}
+
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+export const systemClock: Clock = {
+  now: () => Date.now(),
+  after(ms, action) {
+    const timer = setTimeout(action, Math.min(ms, LONGEST_TIMER_MS));
+    return () => clearTimeout(timer);
+  },
+};
 
 /** An answer that another service got within this share of an interval is as good as a new one. */
 const SHARED_FRESHNESS = 0.9;

@@ -1,14 +1,43 @@
 // Each route, and who may use it. A caller names a service, a release and a key, as data: never a URL, path or setting.
 import type { IncomingMessage } from 'node:http';
 import { z } from 'zod';
+import type { Outcome } from '../core/document.js';
+import { isTree } from '../kit/json.js';
 import { FORMATS } from '../report/formats.js';
-import { answerFlagger } from './flagger.js';
-import { checked, jsonReply, Refusal, type Reply, readJsonBody } from './http.js';
-import type { ServerMetrics } from './metrics.js';
-import { renderRuns } from './page.js';
-import type { Settings } from './settings.js';
-import { requireToken } from './token.js';
+import { checked, jsonReply, Refusal, type Reply, readJsonBody, requireToken } from './http.js';
+import type { ServerMetrics } from './overview.js';
+import { renderRuns } from './overview.js';
+import type { Settings } from './runner-thread.js';
 import type { Verification, Verifications } from './verifications.js';
+
+const NO = 409;
+
+const flaggerSchema = z.object({
+  phase: z.string().optional(),
+  checksum: z.string().optional(),
+  metadata: z.object({ service: z.string(), release: z.string(), key: z.string().optional() }),
+});
+
+/** Flagger reads only the status: 200 is a yes, and 409 holds the canary where it is. This hook says yes on `yesWhen`. */
+async function answerFlagger(
+  request: IncomingMessage,
+  yesWhen: Outcome,
+  { token, verifications }: { token: string; verifications: Verifications },
+): Promise<Reply> {
+  const body = await readJsonBody(request);
+  requireToken(token, request, isTree(body) && isTree(body.metadata) && body.metadata.token);
+  const { phase, checksum, metadata } = checked(flaggerSchema, body);
+  const wanted = { ...metadata, key: [checksum, metadata.key].filter(Boolean).join(' ') };
+  try {
+    // While it waits for confirm-rollout, Flagger has not deployed the release, and a run would only time out.
+    const found = await (phase === 'Waiting' ? verifications.find(wanted) : verifications.findOrStart(wanted));
+    if (!found) throw new Refusal(NO, 'the rollout has not begun');
+    return jsonReply({ id: found.id, outcome: found.outcome }, found.outcome === yesWhen ? 200 : NO);
+  } catch (error) {
+    // Flagger's client would repeat a 429, and then report its own message in place of ours.
+    throw error instanceof Refusal && error.status === 429 ? new Refusal(NO, error.message) : error;
+  }
+}
 
 export interface Context extends Settings {
   verifications: Verifications;

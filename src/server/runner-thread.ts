@@ -1,9 +1,44 @@
-// The runs have a thread of their own, so that no answer waits while hundreds of them poll at the same moment.
+// The server's settings, and its handle on the runs. They have a thread of their own, so that no answer waits while
+// hundreds of them poll at the same moment.
+
 import { Worker } from 'node:worker_threads';
 import type { ProofDocument } from '../core/document.js';
 import { UsageError } from '../kit/usage-error.js';
-import type { NewRun, News, Order, RunnerSettings } from './messages.js';
-import type { Settings } from './settings.js';
+
+export interface Settings {
+  host: string;
+  port: number;
+  token: string;
+  /** Each service's config file. */
+  configs: Map<string, string>;
+  /** The folder for records. */
+  out: string;
+  mostRuns: number;
+  /** Whether a verdict sets off the config's `after`. */
+  runAfter: boolean;
+  log(line: string): void;
+}
+
+export type RunnerSettings = Pick<Settings, 'configs' | 'out' | 'runAfter'>;
+
+export interface NewRun {
+  run: string;
+  service: string;
+  release: string;
+}
+
+/** From the thread that answers requests to the one that has the runs. */
+export type Order = ({ kind: 'start' } & NewRun) | { kind: 'hand-back' } | { kind: 'kill-after' };
+
+/** From the thread that has the runs. */
+export type News =
+  | { kind: 'begun'; run: string }
+  | { kind: 'refused'; run: string; message: string; isUsage: boolean }
+  | { kind: 'verdict'; run: string; document: ProofDocument }
+  /** With or without a verdict, this process has the run no more. */
+  | { kind: 'left'; run: string }
+  | { kind: 'log'; line: string }
+  | { kind: 'stopped' };
 
 export class RunnerThread {
   /** The runs that this process has. */
@@ -18,7 +53,7 @@ export class RunnerThread {
   constructor({ configs, out, runAfter, log }: Settings) {
     const workerData: RunnerSettings = { configs, out, runAfter };
     this.#log = log;
-    this.#worker = new Worker(new URL('./runner-main.js', import.meta.url), { workerData });
+    this.#worker = new Worker(new URL('./runner.js', import.meta.url), { workerData });
     this.stopped = new Promise((resolve, reject) => {
       this.#worker.on('message', (news: News) => (news.kind === 'stopped' ? resolve() : this.#hear(news)));
       this.#worker.on('error', reject);

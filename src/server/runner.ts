@@ -1,25 +1,27 @@
-// Conducts the server's runs: it starts them, takes up those that a server left, and hands them back when it stops.
+// The thread that conducts the server's runs. It starts them, takes up those that a server left, and hands them back when
+// it stops.
 import { setMaxListeners } from 'node:events';
+import { parentPort, workerData } from 'node:worker_threads';
 import { loadConfig } from '../config/load.js';
 import type { Shared } from '../kit/shared.js';
 import { messageOf, UsageError } from '../kit/usage-error.js';
 import { AfterActions } from '../report/after-actions.js';
 import { gistOf, headline } from '../report/verdict.js';
-import { verifyCommandLine } from '../run/command-line.js';
 import type { Listeners, Result } from '../run/conduct.js';
+import { verifyCommandLine } from '../run/options.js';
 import { SharedPool } from '../run/shared-pool.js';
 import { takeUp } from '../run/take-up.js';
 import { verifyAll } from '../run/verify.js';
 import { runsUnderWay, type UnderWay } from '../store/under-way.js';
 import { Latest } from './latest.js';
-import type { NewRun, News, RunnerSettings } from './messages.js';
+import type { NewRun, News, Order, RunnerSettings } from './runner-thread.js';
 
 const LOOK_EVERY_MS = 5000;
 const MOST_PROBLEMS_KEPT = 1000;
 
 type Work = (context: Listeners & { shared: Shared }) => Promise<unknown>;
 
-export class Runner {
+class Runner {
   #settings: RunnerSettings;
   #tell: (news: News) => void;
   #pool = new SharedPool();
@@ -136,3 +138,13 @@ export class Runner {
     this.#tell({ kind: 'log', line: `${subject}: ${text}` });
   }
 }
+
+const tell = (news: News): void => parentPort?.postMessage(news);
+const runner = new Runner(workerData, tell);
+
+parentPort?.on('message', async (order: Order) => {
+  if (order.kind === 'start') await runner.start(order);
+  else if (order.kind === 'kill-after') runner.killAfter();
+  else await runner.handBack().then(() => tell({ kind: 'stopped' }));
+});
+await runner.takeUpAbandoned();

@@ -6,10 +6,10 @@ import type { AddressInfo } from 'node:net';
 import { list } from '../core/words.js';
 import { isDiskFull, messageOf, UsageError } from '../kit/usage-error.js';
 import { BODY_LIMIT_BYTES, jsonReply, Refusal, type Reply } from './http.js';
-import { ServerMetrics } from './metrics.js';
+import { ServerMetrics } from './overview.js';
 import { type Context, route } from './routes.js';
+import type { Settings } from './runner-thread.js';
 import { RunnerThread } from './runner-thread.js';
-import type { Settings } from './settings.js';
 import { Verifications } from './verifications.js';
 
 /** A caller has this long to send its request. */

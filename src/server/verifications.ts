@@ -1,18 +1,70 @@
 // Finds the run that a request means, or starts it. What has ended is read from its folder, and not kept in memory.
-import { existsSync } from 'node:fs';
+import { createHash } from 'node:crypto';
+import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Outcome, ProofDocument } from '../core/document.js';
 import { list } from '../core/words.js';
-import { UsageError } from '../kit/usage-error.js';
-import { EVIDENCE, GAP_REPORT } from '../store/layout.js';
+import { codeOf, isDiskFull, UsageError } from '../kit/usage-error.js';
+import { EVIDENCE, GAP_REPORT, REQUESTS } from '../store/layout.js';
 import { isRunName, newRunName } from '../store/run-name.js';
 import { readDocument } from '../store/stored-run.js';
 import { runsUnderWay } from '../store/under-way.js';
 import { Refusal } from './http.js';
 import { Latest } from './latest.js';
-import { digestOfRequest, RequestIndex, type RunRequest } from './request-index.js';
-import type { RunnerThread } from './runner-thread.js';
-import type { Settings } from './settings.js';
+import type { RunnerThread, Settings } from './runner-thread.js';
+
+const MOST_UNWRITTEN = 10_000;
+
+export interface RunRequest {
+  service: string;
+  release: string;
+  key?: string;
+}
+
+const digestOfRequest = ({ service, release, key = '' }: RunRequest): string =>
+  createHash('sha256')
+    .update(JSON.stringify([service, release, key]))
+    .digest('hex');
+
+/**
+ * Which run answers a request: one small file for each, named by the request's digest. It is written before the run
+ * begins, so no kill leaves a run that a repeated request would start again.
+ */
+class RequestIndex {
+  #folder: string;
+  /** A full disk must not keep a bad release from being rolled back. */
+  #unwritten = new Latest<string>(MOST_UNWRITTEN);
+
+  constructor(out: string) {
+    this.#folder = join(out, REQUESTS);
+  }
+
+  runOf(digest: string): string | undefined {
+    try {
+      const run = this.#unwritten.get(digest) ?? readFileSync(join(this.#folder, digest), 'utf8');
+      return isRunName(run) ? run : undefined;
+    } catch (error) {
+      if (codeOf(error) === 'ENOENT') return undefined;
+      throw error;
+    }
+  }
+
+  remember(digest: string, run: string): void {
+    this.#unwritten.delete(digest);
+    try {
+      mkdirSync(this.#folder, { recursive: true });
+      writeFileSync(join(this.#folder, digest), run);
+    } catch (error) {
+      if (!isDiskFull(error)) throw error;
+      this.#unwritten.set(digest, run);
+    }
+  }
+
+  forget(digest: string): void {
+    this.#unwritten.delete(digest);
+    rmSync(join(this.#folder, digest), { force: true });
+  }
+}
 
 const MOST_UNSTORED = 1000;
 const RETRY_AFTER_SECONDS = 10;

@@ -1,7 +1,7 @@
 // Preloaded into prodproof, it skips the waits of a run: whenever no request or file operation is in flight, the clock jumps
 // to the next timer. Work still takes its real time, so a busy machine changes no verdict. See fast-time.mjs.
 import { subscribe } from 'node:diagnostics_channel';
-import { systemClock } from '../../dist/run/clock.js';
+import { systemClock } from '../../dist/run/poller.js';
 import { openSkippedTime } from './fast-time.mjs';
 
 const [realNow, timers, requests] = [Date.now, new Set(), new Set()];

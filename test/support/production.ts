@@ -7,7 +7,7 @@ import { Tracker } from '../../src/demo/tracker.js';
 import { verify } from '../../src/index.js';
 import { Shared } from '../../src/kit/shared.js';
 import { readOnce } from '../../src/kit/source.js';
-import { intake } from '../../src/run/intake.js';
+import { intake } from '../../src/run/conduct.js';
 import { policyOf } from '../../src/run/policy.js';
 import { openSources, setupOf } from '../../src/run/sources.js';
 import { cleanUp, cli, json, listen, scratch } from './servers.js';

@@ -5,7 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Loaded } from '../../config/load.js';
 import type { ProofDocument } from '../../core/document.js';
 import { UsageError } from '../../kit/usage-error.js';
-import { follow, takeUpInBackground } from '../../run/follow.js';
+import { follow, takeUpInBackground } from '../../run/background.js';
 import type { Progress } from '../../run/options.js';
 import { closeExpired } from '../../run/take-up.js';
 import { type Run, verifyAll } from '../../run/verify.js';

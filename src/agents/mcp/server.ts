@@ -6,7 +6,7 @@ import type { Loaded } from '../../config/load.js';
 import { VERSION } from '../../kit/version.js';
 import { comparisonText } from '../../report/comparison/text.js';
 import { unpainted } from '../../report/style.js';
-import { verifyCommandLine } from '../../run/command-line.js';
+import { verifyCommandLine } from '../../run/options.js';
 import { findRecord } from '../gate/find.js';
 import { gate } from '../gate/gate.js';
 import { strictDemands } from '../gate/strict-demands.js';

@@ -2,6 +2,7 @@
 import { Argument, Option } from 'commander';
 import { DEFAULT_TRACKER, RELEASE_VARIABLE, vendorsOf } from '../../config/vendors.js';
 import { SCENARIO_NAMES } from '../../demo/scenarios.js';
+import { DEFAULT_OUT } from '../../store/layout.js';
 import { defaultOut } from '../../store/project.js';
 import { collect, examples, NOT_VERIFIED, type Registry } from './registry.js';
 
@@ -109,7 +110,7 @@ export function addVerifyingCommands({ program, finish, own }: Registry): void {
     .command('take-up', { hidden: true })
     .argument('<run>')
     .requiredOption('--out <folder>')
-    .action(async (run, flags) => finish((await import('../take-up.js')).takeUpCommand(run, flags)));
+    .action(async (run, flags) => finish((await import('../verify.js')).takeUpCommand(run, flags)));
 
   program
     .command('demo')
@@ -157,4 +158,23 @@ export function addVerifyingCommands({ program, finish, own }: Registry): void {
     .option('--out <folder>', 'where the findings are kept, for later records', defaultOut())
     .addHelpText('after', examples('prodproof falsify --config prodproof.yaml'))
     .action(async (flags) => finish((await import('../falsify.js')).falsifyCommand(flags)));
+}
+
+export function addServerCommand({ program, finish }: Registry): void {
+  program
+    .command('serve')
+    .description('Verify releases for Argo Rollouts, Flagger and other callers, over HTTP')
+    .requiredOption('--config <path>', 'a folder with a config for each service, or one config; repeatable', collect)
+    .option('--listen <host:port>', 'where to listen; a port alone is on loopback', '127.0.0.1:8080')
+    .option('--out <folder>', 'where records go, and runs wait for the next start', DEFAULT_OUT)
+    .option('--max-runs <count>', 'refuse to start more runs at once than this', '250')
+    .option('--after', "also run each config's after commands and webhook")
+    .addHelpText(
+      'after',
+      `\nIt needs PRODPROOF_SERVER_TOKEN, which callers send as a bearer token.\n${examples(
+        'prodproof serve --config services/',
+        'prodproof serve --config /config --listen 0.0.0.0:8080 --out /records',
+      )}`,
+    )
+    .action(async (flags) => finish((await import('../serve.js')).serveCommand(flags)));
 }

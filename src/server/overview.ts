@@ -1,14 +1,18 @@
-// The page of runs: those under way with their progress, and the last that ended, each with a link to its report.
+// What the server shows of itself: the page of runs, and its metrics.
 import { join } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
+import { Counter, Gauge, Registry } from 'prom-client';
+import { OUTCOMES, type ProofDocument } from '../core/document.js';
 import { duration } from '../core/words.js';
 import { html, Markup, STYLE } from '../report/html/markup.js';
+import { renderMetrics } from '../report/metrics.js';
 import { gistOf, outcomeLabel } from '../report/verdict.js';
-import { progressOf } from '../run/follow.js';
+import { progressOf } from '../run/background.js';
 import { type LedgerEntry, lastEntries } from '../store/ledger.js';
 import { readDocument } from '../store/stored-run.js';
 import { eachRunUnderWay, type UnderWay } from '../store/under-way.js';
-import type { Settings } from './settings.js';
+import type { Reply } from './http.js';
+import type { Settings } from './runner-thread.js';
 
 const MOST_ENDED = 50;
 const REFRESH_SECONDS = 5;
@@ -43,6 +47,7 @@ async function endedCard(out: string, entry: LedgerEntry): Promise<Markup> {
 <p>${document ? gistOf(document) : 'Its document is missing.'}</p><p class="faint">${service}, ${entry.ran_at.replace(/\.\d+/, '')}. ${run}</p></section>\n`;
 }
 
+/** The runs under way with their progress, and the last that ended, each with a link to its report. */
 export async function renderRuns({ out, mostRuns }: Settings): Promise<string> {
   const running: Markup[] = [];
   for (const one of eachRunUnderWay(out)) {
@@ -61,4 +66,47 @@ export async function renderRuns({ out, mostRuns }: Settings): Promise<string> {
 <h2>Under way <span class="faint">${running.length} of at most ${mostRuns}</span></h2>${running.length > 0 ? running : none}
 <h2>Ended ${ended.length === MOST_ENDED && html`<span class="faint">the last ${MOST_ENDED}</span>`}</h2>${ended.length > 0 ? ended : none}</body></html>
 `.source;
+}
+
+/** The server's own metrics, and the gauges of `verify --metrics` for the last verdict of each service. */
+export class ServerMetrics {
+  #registry = new Registry();
+  #lastOfService = new Map<string, ProofDocument>();
+  #verdicts: Counter;
+  #refusals: Counter;
+
+  constructor({ configs, mostRuns }: Settings, runsUnderWay: () => number) {
+    const registers = [this.#registry];
+    const gauge = (name: string, help: string, value: () => number): Gauge =>
+      new Gauge({
+        ...{ name, help, registers },
+        collect() {
+          this.set(value());
+        },
+      });
+    const counter = (name: string, help: string, ...labelNames: string[]): Counter =>
+      new Counter({ name, help, labelNames, registers });
+    gauge('prodproof_runs_under_way', 'Runs that this server has now.', runsUnderWay);
+    gauge('prodproof_runs_limit', 'The most runs that it starts at once.', () => mostRuns);
+    gauge('process_resident_memory_bytes', 'Resident memory size in bytes.', () => process.memoryUsage.rss());
+    this.#verdicts = counter('prodproof_verdicts_total', 'Verdicts since the server started.', 'service', 'outcome');
+    this.#refusals = counter('prodproof_refusals_total', 'Requests that were turned down, by HTTP status.', 'code');
+    // A series that first appears at 1 shows no increase.
+    for (const service of configs.keys()) for (const outcome of OUTCOMES) this.#verdicts.inc({ service, outcome }, 0);
+  }
+
+  noteVerdict(document: ProofDocument): void {
+    const { service, outcome } = document;
+    this.#verdicts.inc({ service, outcome });
+    this.#lastOfService.set(service, document);
+  }
+
+  noteRefusal(code: number): void {
+    this.#refusals.inc({ code });
+  }
+
+  async reply(): Promise<Reply> {
+    const parts = [await this.#registry.metrics(), await renderMetrics([...this.#lastOfService.values()])];
+    return { status: 200, headers: { 'content-type': this.#registry.contentType }, body: parts.join('\n') };
+  }
 }
