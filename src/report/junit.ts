@@ -1,43 +1,60 @@
 // One test case for each criterion. A gap is an <error>, so that it is never green.
-import junit, { type Builder } from 'junit-report-builder';
+import xml from 'xmlbuilder';
 import type { ProofDocument } from '../core/document.js';
 import { comparisonText } from './comparison/text.js';
 import { plain } from './plain.js';
 import { unpainted } from './style.js';
 import { secondsOf, windowOf } from './verdict.js';
 
+type Criterion = ProofDocument['criteria'][number];
+type Result = 'pass' | 'skipped' | 'failure' | 'error';
+
+function resultOf({ status, required, next }: Criterion): Result {
+  if (status === 'pass') return 'pass';
+  if (!required || !next) return 'skipped';
+  return status === 'fail' ? 'failure' : 'error';
+}
+
+function totalsOf(criteria: Criterion[]): Record<string, number> {
+  const count = (result: Result): number => criteria.filter((one) => resultOf(one) === result).length;
+  return { tests: criteria.length, failures: count('failure'), errors: count('error'), skipped: count('skipped') };
+}
+
+function addCase(suite: xml.XMLElement, document: ProofDocument, criterion: Criterion): void {
+  const { id, reason, summary, next, reproduce, notes = [] } = criterion;
+  const table = id === 'errors' ? comparisonText(document, unpainted) : [];
+  // The builder escapes only the first end of a CDATA section.
+  const text = [
+    summary,
+    ...notes,
+    ...(next ? [`Next: ${next}`, `Reproduce: ${reproduce}`] : []),
+    ...(table.length > 0 ? ['', ...table] : []),
+  ]
+    .map(plain)
+    .join('\n')
+    .replaceAll(']]>', ']] >');
+  const testCase = suite.ele('testcase', { classname: plain(`prodproof.${document.service}`), name: plain(id) });
+  const result = resultOf(criterion);
+  if (result === 'skipped') testCase.ele('skipped');
+  if (result === 'pass' || result === 'skipped') testCase.ele('system-out').cdata(text);
+  else testCase.ele(result, { message: plain(summary), type: reason }).cdata(text);
+}
+
 export function renderJunit(documents: ProofDocument[]): string {
-  // Its types describe an ES module, but it is CommonJS, and its export is the builder itself.
-  const builder = (junit as unknown as Builder).newBuilder();
+  const root = xml.create('testsuites', { encoding: 'UTF-8', invalidCharReplacement: '' });
+  root.att(totalsOf(documents.flatMap(({ criteria }) => criteria)));
   for (const document of documents) {
-    const suite = builder
-      .testSuite()
-      .name(plain(`prodproof: ${document.release} in ${document.env}`))
-      .timestamp(new Date(document.ran_at))
-      .time(secondsOf(document))
-      .property('window', windowOf(document));
-    if (document.interrupted) suite.property('interrupted', plain(document.interrupted));
-    for (const { id, status, required, reason, summary, next, reproduce, notes = [] } of document.criteria) {
-      const testCase = suite
-        .testCase()
-        .className(plain(`prodproof.${document.service}`))
-        .name(plain(id));
-      const table = id === 'errors' ? comparisonText(document, unpainted) : [];
-      // The builder escapes only the first end of a CDATA section.
-      const text = [
-        summary,
-        ...notes,
-        ...(next ? [`Next: ${next}`, `Reproduce: ${reproduce}`] : []),
-        ...(table.length > 0 ? ['', ...table] : []),
-      ]
-        .map(plain)
-        .join('\n')
-        .replaceAll(']]>', ']] >');
-      if (status === 'pass') testCase.standardOutput(text);
-      else if (!required || !next) testCase.skipped().standardOutput(text);
-      else if (status === 'fail') testCase.failure(plain(summary), reason).stacktrace(text);
-      else testCase.error(plain(summary), reason, text);
-    }
+    const suite = root.ele('testsuite', {
+      name: plain(`prodproof: ${document.release} in ${document.env}`),
+      // JUnit's schema has no time zone.
+      timestamp: new Date(document.ran_at).toISOString().slice(0, 19),
+      time: secondsOf(document),
+      ...totalsOf(document.criteria),
+    });
+    const properties = suite.ele('properties');
+    properties.ele('property', { name: 'window', value: windowOf(document) });
+    if (document.interrupted) properties.ele('property', { name: 'interrupted', value: plain(document.interrupted) });
+    for (const criterion of document.criteria) addCase(suite, document, criterion);
   }
-  return `${builder.build()}\n`;
+  return `${root.end({ pretty: true })}\n`;
 }
