@@ -7,7 +7,7 @@ import { runShell } from '../kit/shell.js';
 import { Gap, type Poll, type Setup } from '../kit/source.js';
 import { MB, readText, requireRegularFile } from '../kit/text-input.js';
 import { codeOf, messageOf } from '../kit/usage-error.js';
-import { mismatch, saysDown } from '../probes/answer.js';
+import { mayHide, mismatch, saysDown } from '../probes/answer.js';
 import { isHealthPage } from '../probes/health.js';
 import { visitorFor } from '../probes/visit.js';
 import type { CheckConfig } from './config.js';
@@ -117,6 +117,8 @@ function sequence(steps: NonNullable<CheckConfig['http']>, check: CheckConfig, s
     const missing = missingFrom(last.text, check.contains);
     if (missing.length > 0 && last.truncated)
       return ended('broken', lacks('the first 1 MB of the last answer', missing));
+    if (missing.length > 0 && missing.every((part) => mayHide(last.text, part)))
+      return ended('broken', lacks('the last answer, which is not UTF-8,', missing));
     return missing.length > 0
       ? ended('fail', lacks('the last answer', missing))
       : ended('pass', `${plural(requests.length, 'request')} answered as expected`);

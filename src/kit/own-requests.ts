@@ -1,4 +1,5 @@
 // How prodproof's own requests to the app are recognised and reported.
+import { randomUUID } from 'node:crypto';
 import { isServerError } from '../core/facts/requests.js';
 import type { Sent } from '../core/observations.js';
 import { normalPath } from '../core/paths.js';
@@ -6,10 +7,18 @@ import { normalPath } from '../core/paths.js';
 /** The query parameter that takes a probe past caches. */
 export const CACHE_BUSTER = '_prodproof';
 
-export const pathOf = (url: string | URL): string => normalPath(new URL(url).pathname);
+export function pastCaches(address: string): URL {
+  const url = new URL(address);
+  url.search += `${url.search && '&'}${CACHE_BUSTER}=${randomUUID().slice(0, 13)}`;
+  return url;
+}
+
+/** Java servers write the session into the path of a visitor who has no cookie. */
+export const pathOf = (url: string | URL): string =>
+  normalPath(new URL(url).pathname.replace(/;jsessionid=[^/]*/i, ''));
 
 /** A request that is yet to go out, as if it had been answered well. */
-export const announcement = (url: string): Sent => ({ path: pathOf(url), status: 200, count: 1 });
+export const announcement = (url: string | URL): Sent => ({ path: pathOf(url), status: 200, count: 1 });
 
 /** What its announcement left out of a visit: redirects, and a 5xx answer, which is subtracted by its status. */
 export const beyondAnnouncement = (sent: Sent[]): Sent[] => sent.filter((one, hop) => hop > 0 || isServerError(one));

@@ -31,6 +31,10 @@ export const hasExpectedStatus = ({ status: wanted }: RequestConfig, status: num
 /** Nobody can see whether a page, or text copied from one, has a non-breaking space. */
 const plainSpaces = (text: string): string => text.replace(/[\u00a0\u202f]/g, ' ');
 
+/** Whether `wanted` may be in a body that is not UTF-8 although it was not found. ASCII reads the same in all but UTF-16. */
+export const mayHide = (text: string, wanted: string): boolean =>
+  text.includes('\0') || (text.includes('\ufffd') && /\P{ASCII}/u.test(wanted));
+
 /** What is wrong with the status or the body, or null. */
 export function mismatch(request: RequestConfig, answer: Answer): string | null {
   const body = excerpt(answer.text);
@@ -39,6 +43,10 @@ export function mismatch(request: RequestConfig, answer: Answer): string | null 
   }
   if (request.contains === undefined || plainSpaces(answer.text).includes(plainSpaces(request.contains))) return null;
   if (answer.truncated) throw tooLarge();
+  if (mayHide(answer.text, request.contains))
+    throw new Gap('unreadable', `the body is not UTF-8, so "${request.contains}" cannot be looked for in it`, {
+      next: 'Serve the page as UTF-8, or keep `contains` to ASCII.',
+    });
   return `answered without "${request.contains}": ${body || 'the body is empty'}`;
 }
 
@@ -96,12 +104,15 @@ export function releaseIn(
   return String(firstAt(quoted, json) ?? found);
 }
 
+export const isOtherRelease = (probe: ProbeConfig, release: string, reported: string): boolean =>
+  probe.release?.equals === undefined ? !answersAs(release, reported) : reported !== probe.release.equals;
+
 export function readAnswer(probe: ProbeConfig, release: string, answer: Answer): Seen {
   const reported = probe.release && releaseIn(answer, probe.release);
   const base = { kind: 'probe', status: answer.status, release: reported, cache: cacheOf(answer) } as const;
   const wanted = probe.release?.equals;
   const problem = mismatch(probe, answer) ?? saysDown(probe, answer);
-  if (reported !== undefined && !(wanted === undefined ? answersAs(release, reported) : reported === wanted)) {
+  if (reported !== undefined && isOtherRelease(probe, release, reported)) {
     return {
       ...base,
       answer: 'other_release',

@@ -55,6 +55,7 @@ export const probeSchema = z
       .optional()
       .describe('Where the answer names its release.'),
     cacheBust: flag.prefault(true).describe('Add a unique query parameter, so that caches pass the probe on.'),
+    assets: flag.optional().describe("False leaves an HTML page's own scripts and stylesheets unchecked."),
   })
   .refine(({ method, contains, release }) => method !== 'HEAD' || (contains === undefined && !release?.json), {
     path: ['method'],

@@ -1,4 +1,4 @@
-// The cookies of one request and its redirects. The next request starts without any, so none ties it to one instance.
+// The cookies of one page, its redirects and its files. The next visit starts without any, so none ties it to one instance.
 import { type Cookie, parseCookie } from 'undici';
 
 const folderOf = ({ pathname }: URL): string => pathname.replace(/\/[^/]*$/, '') || '/';

@@ -1,11 +1,10 @@
 // Tops a quiet service up with GETs. Each round is reported as sent before it goes out, so that no counter can show these
 // requests sooner than they are subtracted, and none is ever taken for a real one.
-import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { MINUTE_MS } from '../core/numbers.js';
 import type { Row, Sent } from '../core/observations.js';
 import { shown } from '../kit/net/agents.js';
-import { announcement, beyondAnnouncement, CACHE_BUSTER, pathOf } from '../kit/own-requests.js';
+import { announcement, beyondAnnouncement, pastCaches, pathOf } from '../kit/own-requests.js';
 import { Gap, type Poll, type Setup, type Source } from '../kit/source.js';
 import { readAnswer } from './answer.js';
 import { type ProbeConfig, probeSchema } from './config.js';
@@ -48,10 +47,9 @@ interface Round {
 }
 
 async function get({ request, visit }: Page, { policy, signal }: Poll, round: Round): Promise<void> {
-  const [url, sent] = [new URL(request.url), [] as Sent[]];
+  const [url, sent] = [request.cacheBust ? pastCaches(request.url) : new URL(request.url), [] as Sent[]];
   const passOver = (why: string): unknown =>
     round.notes.add(`Synthetic requests to ${shown(request.url)} did not count: ${why}`);
-  if (request.cacheBust) url.search += `${url.search && '&'}${CACHE_BUSTER}=${randomUUID().slice(0, 13)}`;
   try {
     const result = await visit(url, signal, sent);
     if (!('answer' in result)) passOver(`it ${'miss' in result ? result.miss : result.redirect}`);

@@ -17,11 +17,26 @@ const MOST_REDIRECTS = 20;
 const LONGEST_WAIT_MS = 10_000;
 const REDIRECTS = [301, 302, 303, 307, 308];
 
-/** `otherPage` is where redirects led, if that is not the page that was asked for. */
-export type Visit = { answer: Answer; otherPage?: string } | { miss: string } | { redirect: string };
+/** The last answer of a visit, and where it came from. */
+export interface Page {
+  answer: Answer;
+  url: URL;
+  cookies: CookieJar;
+  /** Where redirects led, if that is not the page that was asked for. */
+  otherPage?: string;
+}
+
+export type Visit = Page | { miss: string } | { redirect: string };
 
 /** Adds each request that it makes to `sent`. Throws a gap when what stands in the way is not the origin. */
-export type Visitor = (url: URL, signal: AbortSignal, sent: Sent[]) => Promise<Visit>;
+export type Visitor = (url: URL, signal: AbortSignal, sent: Sent[], cookies?: CookieJar) => Promise<Visit>;
+
+interface VisitorOptions {
+  /** A wall's answer with a status that the request lists is an answer, so that a check can test the wall. */
+  mayExpectWall?: boolean;
+  /** It asks for a script or a stylesheet, whose name and text may look like a login page's. */
+  isFile?: boolean;
+}
 
 export const curlFor = (request: RequestConfig): string =>
   curl(
@@ -74,8 +89,11 @@ function turnedAway(answer: Answer, by: string): Gap {
   });
 }
 
-/** With `mayExpectWall`, a wall's answer with a status that the request lists is an answer: a check can test the wall. */
-export function visitorFor(request: RequestConfig, setup: Setup, { mayExpectWall = false } = {}): Visitor {
+export function visitorFor(
+  request: RequestConfig,
+  setup: Setup,
+  { mayExpectWall, isFile }: VisitorOptions = {},
+): Visitor {
   const dispatcher = agentFor(setup, request.ca, 'app');
   const { httpProxy, httpsProxy } = proxiesOf(setup.env);
   const timeoutMs = request.timeout ?? Math.min(LONGEST_WAIT_MS, setup.config.timeout / 2);
@@ -103,9 +121,9 @@ export function visitorFor(request: RequestConfig, setup: Setup, { mayExpectWall
     return { miss: `gave no answer: ${error.message}` };
   }
 
-  return async (first, signal, sent) => {
+  return async (first, signal, sent, jar = new CookieJar()) => {
     let [url, method, body] = [first, request.method, request.body];
-    const jar = new CookieJar();
+    const avoidsLogin = !isFile && !isLoginUrl(first);
     for (let hop = 0; hop <= MOST_REDIRECTS; hop += 1) {
       const cookie = jar.headerFor(url, givenCookies);
       let answer: Answer;
@@ -126,17 +144,17 @@ export function visitorFor(request: RequestConfig, setup: Setup, { mayExpectWall
       sent.push({ path: pathOf(url), status, count: 1 });
       requireOrigin(answer);
       const otherPage = isSamePage(first, url, jar) ? undefined : url.pathname;
-      if (hop > 0 && isLoginPage(answer) && !isLoginUrl(first))
+      jar.keep(answer.cookies, url);
+      if (hop > 0 && avoidsLogin && isLoginPage(answer))
         return { redirect: `redirected to a login page at ${url.pathname}` };
       const location = REDIRECTS.includes(status) ? answer.header('location') : undefined;
       if (hasExpectedStatus(request, status) || location === undefined || !URL.canParse(location, url.href))
-        return { answer, otherPage };
+        return { answer, url, cookies: jar, otherPage };
       const target = new URL(location, url);
-      if (isLoginUrl(target) && !isLoginUrl(first))
+      if (avoidsLogin && isLoginUrl(target))
         return { redirect: `redirected to a login page at ${target.origin}${target.pathname}` };
       if (!staysHome(url, target))
         return { redirect: `redirected to another site, ${target.origin}${target.pathname}` };
-      jar.keep(answer.cookies, url);
       if (status < 307 && method !== 'HEAD') [method, body] = ['GET', undefined];
       url = Object.assign(target, { username: first.username, password: first.password });
     }

@@ -135,7 +135,6 @@ describe('what a browser reads', () => {
   test.each([
     ['gzip', gzipSync],
     ['deflate', deflateSync],
-    ['deflate', deflateRawSync],
     ['br', brotliCompressSync],
     ['UTF-8', Buffer.from],
   ])('Content-Encoding: %s', async (encoding, pack) => {
@@ -144,9 +143,17 @@ describe('what a browser reads', () => {
     expect(await probe(packed('{"status":"DOWN"}'))).toBe('wrong');
   });
 
-  test('a charset, and large headers', async () => {
-    const headers = { 'content-type': 'text/plain; charset=iso-8859-1', link: 'a'.repeat(100_000) };
-    expect(await probe(reply(200, Buffer.from('prêt', 'latin1'), headers), { contains: 'prêt' })).toBe('expected');
+  test('large headers', async () => {
+    expect(await probe(reply(200, 'prêt', { link: 'a'.repeat(100_000) }), { contains: 'prêt' })).toBe('expected');
+  });
+
+  test.each([
+    ['service', 'expected'],
+    ['closed', 'wrong'],
+    ['prêt', 'unreadable'],
+  ])('looking for "%s" in a page that is not UTF-8 is %s', async (contains, expected) => {
+    const headers = { 'content-type': 'text/plain; charset=iso-8859-1' };
+    expect(await probe(reply(200, Buffer.from('service prêt', 'latin1'), headers), { contains })).toBe(expected);
   });
 
   test.each([
@@ -154,6 +161,8 @@ describe('what a browser reads', () => {
     ['too_large', reply(200, 'ok', { link: 'a'.repeat(300_000) })],
     ['unreadable', reply(200, 'ok', { 'content-encoding': 'zstd' })],
     ['unreadable', (request) => request.socket.end('HTTP/1.1 200 OK\r\nBad Name: 1\r\n\r\nok')],
+    ['unreadable', reply(200, deflateRawSync('ok'), { 'content-encoding': 'deflate' })],
+    ['unreadable', reply(200, Buffer.from('\ufeffok', 'utf16le'))],
     ['wrong', reply(500, 'ok', { 'content-encoding': 'zstd' })],
   ])('what this client cannot read is %s (%#)', async (expected, answer) => {
     expect(await probe(answer, { contains: 'ok' })).toBe(expected);

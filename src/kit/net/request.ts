@@ -1,5 +1,6 @@
 // One HTTP exchange, with a deadline and a size limit.
 import { clearTimeout, setTimeout } from 'node:timers';
+import { constants, createBrotliDecompress, createUnzip } from 'node:zlib';
 import type { Dispatcher } from 'undici';
 import { duration } from '../../core/words.js';
 import { basicAuthOf } from '../secrets.js';
@@ -7,7 +8,6 @@ import { Gap } from '../source.js';
 import { MB } from '../text-input.js';
 import { codeOf, messageOf } from '../usage-error.js';
 import { VERSION } from '../version.js';
-import { type Body, textOf, unpack } from './body.js';
 
 const USER_AGENT = `prodproof/${VERSION}`;
 
@@ -28,6 +28,7 @@ export interface Exchange {
 
 export interface Answer {
   status: number;
+  /** As UTF-8. */
   text: string;
   truncated: boolean;
   header(name: string): string | undefined;
@@ -35,6 +36,12 @@ export interface Answer {
   headerNames: string[];
   /** Each `Set-Cookie` header by itself. */
   cookies: string[];
+}
+
+interface Body {
+  bytes: Buffer;
+  /** These are only the first bytes of it. */
+  truncated: boolean;
 }
 
 type Head = Pick<Answer, 'status' | 'header' | 'headerNames' | 'cookies'>;
@@ -135,13 +142,36 @@ function receive(request: Exchange): Promise<Received> {
   });
 }
 
+/** Undoes `Content-Encoding`, and stops at the limit. Like a browser, it ignores a value that is no compression. */
+async function unpack({ status, header, bytes, truncated }: Received, limitBytes: number): Promise<Body> {
+  const encoding = /\b(gzip|deflate|br|zstd|compress)\b/.exec(header('content-encoding')?.toLowerCase() ?? '')?.[0];
+  if (!encoding || bytes.length === 0) return { bytes, truncated };
+  const isPart = truncated || status === 206;
+  const unpacker =
+    encoding === 'br'
+      ? createBrotliDecompress(isPart ? { finishFlush: constants.BROTLI_OPERATION_FLUSH } : {})
+      : createUnzip(isPart ? { finishFlush: constants.Z_SYNC_FLUSH } : {});
+  const chunks: Buffer[] = [];
+  let size = 0;
+  try {
+    for await (const chunk of unpacker.end(bytes)) {
+      chunks.push(chunk);
+      size += chunk.length;
+      if (size > limitBytes) return { bytes: Buffer.concat(chunks, limitBytes), truncated: true };
+    }
+  } catch (error) {
+    // The status of a redirect or an error speaks without its body.
+    if (status >= 300) return { bytes: Buffer.alloc(0), truncated: false };
+    const why = ['zstd', 'compress'].includes(encoding) ? 'only gzip, deflate and br are supported' : messageOf(error);
+    throw new Gap('unreadable', `the answer is compressed with ${encoding}, and cannot be unpacked: ${why}`);
+  }
+  return { bytes: Buffer.concat(chunks), truncated };
+}
+
 export async function exchange(request: Exchange): Promise<Answer> {
-  const { status, header, headerNames, cookies, ...packed } = await receive(request);
-  const { bytes, truncated } = await unpack(packed, header('content-encoding') ?? '', request.limitBytes).catch(
-    (error) =>
-      // The status of a redirect or an error speaks without its body.
-      status >= 300 ? { bytes: Buffer.alloc(0), truncated: false } : Promise.reject(error),
-  );
+  const received = await receive(request);
+  const { bytes, truncated } = await unpack(received, request.limitBytes);
   if (truncated && !request.truncate) throw tooLarge(request.limitBytes);
-  return { status, header, headerNames, cookies, truncated, text: textOf(bytes, header('content-type') ?? '') };
+  const { status, header, headerNames, cookies } = received;
+  return { status, header, headerNames, cookies, truncated, text: new TextDecoder().decode(bytes) };
 }
