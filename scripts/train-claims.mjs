@@ -1,7 +1,7 @@
 // Fits the model of src/agents/hook/claim-model.ts to the labelled messages, and writes model/claims.json.
 // The same messages always give the same file.
 import { writeFileSync } from 'node:fs';
-import { featuresOf } from '../dist/agents/hook/claim-features.js';
+import { featuresOf } from '../dist/agents/hook/claim-model.js';
 import { sentencesOf } from '../dist/agents/hook/sentences.js';
 import { labelledMessages } from '../test/support/labelled-messages.mjs';
 

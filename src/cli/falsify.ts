@@ -14,7 +14,7 @@ import { falsifyChecks } from '../setup/falsify/checks.js';
 import { falsifyProbes } from '../setup/falsify/requests.js';
 import { falsifyContainers, falsifyTracker, falsifyTraffic } from '../setup/falsify/sources.js';
 import type { Trial } from '../setup/falsify/trial.js';
-import { keepFalsified } from '../store/falsified.js';
+import { keepFalsified } from '../store/checks-record.js';
 import { defaultConfig } from '../store/project.js';
 import { type ConfigFlags, loadOne, NO_RELEASE } from './configs.js';
 import { EXIT } from './exit.js';

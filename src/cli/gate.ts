@@ -1,10 +1,11 @@
 import { spawn } from 'node:child_process';
 import { constants } from 'node:os';
 import type { Demands } from '../agents/gate/demands.js';
+import { standardOf } from '../agents/gate/demands.js';
 import { findRecord } from '../agents/gate/find.js';
-import { gate, type Ruling } from '../agents/gate/gate.js';
+import { gate } from '../agents/gate/gate.js';
 import { loadStandard, policyOfConfig } from '../agents/gate/policy-line.js';
-import { standardOf } from '../agents/gate/strict-demands.js';
+import type { Ruling } from '../agents/gate/ruling.js';
 import { quote } from '../core/words.js';
 import { UsageError } from '../kit/usage-error.js';
 import { isUnderActions, reportToActions } from '../report/github.js';
@@ -70,7 +71,7 @@ async function rule(record: string | undefined, flags: GateFlags): Promise<Rulin
   if (!flags.rerun)
     return gate(find(), { ...demands, policy: file && loaded ? policyOfConfig(file, loaded) : undefined });
 
-  const [{ rerun }, { verifyAloud }] = await Promise.all([import('../agents/gate/rerun.js'), import('./verify.js')]);
+  const [{ rerun }, { verifyAloud }] = await Promise.all([import('../agents/gate/gate.js'), import('./verify.js')]);
   const handedIn = record !== undefined || prBody !== undefined || release === undefined || flags.key !== undefined;
   return rerun(handedIn ? find() : undefined, demands, async (name, scratch) => {
     const command = verifyCommandLine({ config: file, release: name });

@@ -1,9 +1,8 @@
 import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
-import { AGENTS } from '../agents/hook/agents.js';
+import { AGENTS, launcher } from '../agents/hook/agents.js';
 import { installHook, uninstallHook } from '../agents/hook/install.js';
-import { launcher } from '../agents/hook/launcher.js';
 import { type HookFlags, workplaceOf } from '../agents/hook/workplace.js';
 import { writtenChecks } from '../config/checks-only.js';
 import { readConfigFile } from '../config/file.js';

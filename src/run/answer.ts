@@ -10,9 +10,9 @@ import { list } from '../core/words.js';
 import { Secrets } from '../kit/secrets.js';
 import { UsageError } from '../kit/usage-error.js';
 import { readKey } from '../store/attestation.js';
+import { copyFiles, readWholeRun } from '../store/import.js';
 import { hintOf, type LedgerEntry, newestEntry, standingEntry } from '../store/ledger.js';
 import { RunFolder, type Storage } from '../store/run-folder.js';
-import { copyFiles, readWholeRun } from '../store/whole-run.js';
 import { whoAnswers } from './options.js';
 
 export interface Answering {

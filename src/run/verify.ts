@@ -6,7 +6,7 @@ import { identityOf } from '../config/vendors.js';
 import { deadlineOf } from '../core/policy.js';
 import { Shared } from '../kit/shared.js';
 import { readKey } from '../store/attestation.js';
-import { readFalsified } from '../store/falsified.js';
+import { readFalsified } from '../store/checks-record.js';
 import { DEFAULT_OUT } from '../store/layout.js';
 import { failuresOf } from '../store/ledger.js';
 import { RunFolder } from '../store/run-folder.js';

@@ -6,7 +6,7 @@ import type { Outcome, ProofDocument } from '../core/document.js';
 import { list } from '../core/words.js';
 import { codeOf, isDiskFull, UsageError } from '../kit/usage-error.js';
 import { EVIDENCE, GAP_REPORT, REQUESTS } from '../store/layout.js';
-import { isRunName, newRunName } from '../store/run-name.js';
+import { isRunName, newRunName } from '../store/run-folder.js';
 import { readDocument } from '../store/stored-run.js';
 import { runsUnderWay } from '../store/under-way.js';
 import { Refusal } from './http.js';

@@ -1,12 +1,16 @@
-// An in-toto statement about a run, in a DSSE envelope, in a Sigstore bundle: the form that cosign verifies with a plain key.
+// A run's signature: an in-toto statement, in a DSSE envelope, in a Sigstore bundle. cosign verifies that with a plain key.
 import { createHash, createPrivateKey, createPublicKey, type KeyObject, sign, verify } from 'node:crypto';
-import { createReadStream } from 'node:fs';
-import { basename } from 'node:path';
+import { createReadStream, existsSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
+import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
+import type { Criterion } from '../core/document.js';
 import { jsonOf } from '../kit/json.js';
 import { MB, readText } from '../kit/text-input.js';
 import { UsageError } from '../kit/usage-error.js';
+import { ATTESTATION, OBSERVATIONS } from './layout.js';
+import { readJson } from './stored-run.js';
 
 export const PREDICATE_TYPE = 'urn:prodproof:verification:v1';
 const PAYLOAD_TYPE = 'application/vnd.in-toto+json';
@@ -46,7 +50,7 @@ export async function readKey(file: string, kind: 'private' | 'public'): Promise
   );
 }
 
-export async function sha256Of(file: string): Promise<string> {
+async function sha256Of(file: string): Promise<string> {
   const hash = createHash('sha256');
   await pipeline(createReadStream(file), hash);
   return hash.digest('hex');
@@ -78,11 +82,52 @@ export async function attest(document: object, files: string[], key: KeyObject):
 }
 
 /** The statement, if `key` signed this very bundle. */
-export function openBundle(bundle: unknown, key: KeyObject): Statement | undefined {
+function openBundle(bundle: unknown, key: KeyObject): Statement | undefined {
   const envelope = bundleShape.safeParse(bundle).data?.dsseEnvelope;
   const payload = Buffer.from(envelope?.payload ?? '', 'base64');
   const signed = envelope?.signatures.some(({ sig }) =>
     verify(digestFor(key), signedBytes(payload), key, Buffer.from(sig, 'base64')),
   );
   return signed ? statementShape.safeParse(jsonOf(String(payload))).data : undefined;
+}
+
+// Whether a record, and the files of its run, are as they were signed.
+
+export interface Signed {
+  /** The document as it was read, and its file if it has one. */
+  data: unknown;
+  file?: string;
+  criteria: Pick<Criterion, 'evidence'>[];
+  /** Signatures that came with it. The default is the one beside its file. */
+  bundles?: unknown[];
+}
+
+/** The attachments that a record names, each with its hash. */
+export const attachmentsOf = (criteria: Signed['criteria']): [name: string, sha256: string][] =>
+  criteria
+    .flatMap(({ evidence }) => (Array.isArray(evidence.attachments) ? evidence.attachments : []))
+    .map((one) => [String(one?.file), String(one?.sha256)]);
+
+/** Undefined if the signature holds. */
+export async function signatureProblem(
+  { data, file, criteria, bundles }: Signed,
+  key: KeyObject,
+): Promise<string | undefined> {
+  const beside = file && join(dirname(file), ATTESTATION);
+  const offered = bundles ?? (beside && existsSync(beside) ? [await readJson(beside)] : []);
+  if (offered.length === 0) return `the record is not signed: no ${ATTESTATION} came with it`;
+  const statements = offered.flatMap((bundle) => openBundle(bundle, key) ?? []);
+  if (statements.length === 0) return 'the signature is not by this key';
+  const statement = statements.find(({ predicate }) => isDeepStrictEqual(predicate, data));
+  if (!statement) return 'the record is not the one that was signed';
+  if (!file) return undefined;
+  const signed = statement.subject.map(({ name, digest }): [string, string] => [
+    name === OBSERVATIONS ? name : basename(file),
+    digest.sha256,
+  ]);
+  for (const [name, sha256] of [...signed, ...attachmentsOf(criteria)]) {
+    const found = await sha256Of(join(dirname(file), name)).catch(() => null);
+    if (found !== sha256) return `${name} ${found === null ? 'is missing' : 'has changed since it was signed'}`;
+  }
+  return undefined;
 }

@@ -1,15 +1,55 @@
-// Brings runs from CI, or from another checkout, into a ledger.
+// Brings runs from CI, or from another checkout, into a ledger. A run is checked before it is copied.
 import type { KeyObject } from 'node:crypto';
 import { existsSync, lstatSync, readdirSync, statSync } from 'node:fs';
+import { copyFile, mkdir } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import type { ProofDocument } from '../core/document.js';
 import { MINUTE_MS } from '../core/numbers.js';
 import { messageOf, UsageError } from '../kit/usage-error.js';
+import { attachmentsOf, signatureProblem } from './attestation.js';
 import { ATTESTATION, DEFAULT_OUT, documentName, EVIDENCE, GAP_REPORT, OBSERVATIONS } from './layout.js';
 import { appendEntry, entryOfRun } from './ledger.js';
+import { readObservations, type StoredObservations } from './observation-log.js';
+import { rejudge } from './rejudge.js';
 import { documentFileOf, observationsBeside, readDocument } from './stored-run.js';
-import { copyFiles, readWholeRun, type WholeRun } from './whole-run.js';
+
+const ATTACHMENT = /^attachments\/\w[\w.-]*\/[^/\\]+$/;
+
+export interface WholeRun {
+  file: string;
+  document: ProofDocument;
+  stored: StoredObservations;
+}
+
+/** Throws unless the observations give the document's verdict, and `key` signed both. */
+export async function readWholeRun(file: string, key?: KeyObject): Promise<WholeRun> {
+  const document = await readDocument(file);
+  const problem = key && (await signatureProblem({ data: document, file, criteria: document.criteria }, key));
+  if (problem) throw new UsageError(`${file}: ${problem}`);
+  const stored = await readObservations(observationsBeside(file));
+  const isSame =
+    (['service', 'env', 'release'] as const).every((name) => stored.policy[name] === document[name]) &&
+    Math.floor(stored.endedAt) === Date.parse(document.ran_at) &&
+    rejudge(stored).verdict.outcome === document.outcome;
+  if (!isSame) throw new UsageError(`${file} does not match the observations beside it`);
+  return { file, document, stored };
+}
+
+/** Copies the run's attachments, and those of `names` that it has. Links are left behind. */
+export async function copyFiles(
+  { file, document }: Omit<WholeRun, 'stored'>,
+  folder: string,
+  names: string[] = [],
+): Promise<void> {
+  const attachments = attachmentsOf(document.criteria).flatMap(([name]) => (ATTACHMENT.test(name) ? name : []));
+  for (const name of [...attachments, ...names]) {
+    const [from, to] = [join(dirname(file), name), join(folder, name)];
+    if (resolve(from) === resolve(to) || !lstatSync(from, { throwIfNoEntry: false })?.isFile()) continue;
+    await mkdir(dirname(to), { recursive: true });
+    await copyFile(from, to);
+  }
+}
 
 const RUN_NAME = /^\w[\w-]{0,199}$/;
 

@@ -1,6 +1,5 @@
 // Writes one run: its observations as they come, then its document, and last its line in the ledger.
-
-import type { KeyObject } from 'node:crypto';
+import { type KeyObject, randomBytes } from 'node:crypto';
 import {
   appendFileSync,
   closeSync,
@@ -20,13 +19,10 @@ import type { Policy } from '../core/policy.js';
 import { codeOf, isDiskFull, messageOf, UsageError } from '../kit/usage-error.js';
 import { writeWhole } from '../kit/write-whole.js';
 import { attest } from './attestation.js';
-import { changeEncoder } from './changes.js';
 import { ATTESTATION, documentName, LEDGER, OBSERVATIONS, PROGRESS } from './layout.js';
-import { appendEntry, entryOfRun } from './ledger.js';
-import { LOG_FORMAT } from './observation-log.js';
-import { newRunName } from './run-name.js';
+import { appendEntry, entryOfRun, markUnrecorded } from './ledger.js';
+import { changeEncoder, LOG_FORMAT } from './observation-log.js';
 import { Claim, type Ticket } from './under-way.js';
-import { markUnrecorded } from './unrecorded.js';
 
 /** Observations are written in batches of about this size, or after this long. */
 const BATCH = { chars: 16_384, ms: 1000 };
@@ -213,3 +209,13 @@ export class RunFolder {
     this.#pending = '';
   }
 }
+
+// A run's name is that of its folder, and its id. Names sort by the second in which the runs began.
+
+export function newRunName(service: string): string {
+  const time = new Date().toISOString().replace(/[-:]|\.\d+/g, '');
+  return `${time}-${service.replace(/[^\w-]+/g, '_').slice(0, 40)}-${randomBytes(4).toString('hex')}`;
+}
+
+/** Such a name cannot lead out of the folder for records. */
+export const isRunName = (text: string): boolean => /^\d{8}T\d{6}Z-[\w-]{0,40}-[0-9a-f]{8}$/.test(text);

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import fc from 'fast-check';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { claimedEnv } from '../../src/agents/gate/content-lines.js';
-import { recordInBody } from '../../src/agents/gate/pr-body.js';
+import { recordInBody } from '../../src/agents/gate/find.js';
 import { entriesNewestFirst } from '../../src/store/ledger.js';
 import { Production, RELEASE } from '../support/production.js';
 import { signedProject } from '../support/records.js';

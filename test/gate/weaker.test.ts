@@ -12,7 +12,7 @@ async function settings(more, env = ENV) {
   return settingsOf(config, secrets);
 }
 const weaker = async (used, wanted) => weakerKeys(await settings(used), await settings(wanted));
-const keys = async (used, wanted) => (await weaker(used, wanted)).map((text) => text.split(' ')[0]);
+const keys = async (used, wanted) => (await weaker(used, wanted)).map(({ key }) => key);
 
 test.each([
   ['stableFor', { stableFor: '1s' }, {}],
@@ -80,7 +80,9 @@ test.each([
 });
 
 test('a difference shows both values', async () => {
-  expect(await weaker({ stableFor: '1s' }, {})).toEqual(['stableFor was 1s, and is 30s in the config']);
+  expect(await weaker({ stableFor: '1s' }, {})).toEqual([
+    { key: 'stableFor', text: 'stableFor was 1s, and is 30s in the config' },
+  ]);
 });
 
 test('the settings hold no secret', async () => {

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { changeDecoder, changeEncoder } from '../../src/store/changes.js';
+import { changeDecoder, changeEncoder } from '../../src/store/observation-log.js';
 import { fleet, unit } from '../support/simulation.js';
 
 test('any sequence of lists, from any sources, is read back as it was written', () => {

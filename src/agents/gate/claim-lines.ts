@@ -8,11 +8,10 @@ import { syntheticEntries } from '../../core/facts/synthetic.js';
 import { normalPath } from '../../core/paths.js';
 import { list, plural } from '../../core/words.js';
 import { pathOf } from '../../kit/own-requests.js';
-import { subjectsIn } from './claim-subjects.js';
-import { type Demands, type GateLine, line } from './demands.js';
-import { knownNames } from './known-names.js';
-import type { Observed } from './observed.js';
-import type { OwnRecord } from './record.js';
+import { knownNames, subjectsIn } from './claim-subjects.js';
+import type { Demands } from './demands.js';
+import type { Observed, OwnRecord } from './record.js';
+import { type GateLine, line } from './ruling.js';
 
 type Evidence = Record<string, unknown>;
 
@@ -59,7 +58,7 @@ function checkOn(route: string, own: OwnRecord, isStrict: boolean): string | und
 function routeLine(route: string, own: OwnRecord, run: Observed | undefined, { strict }: Demands): GateLine {
   const shown = trafficOn(route, own, run) ?? checkOn(route, own, strict !== undefined);
   const gap = 'is in the claim, but no request or check shows that it works. `verify --claim` waits for its traffic';
-  return line('route', shown !== undefined, `${route} ${shown ?? gap}`);
+  return line('route', shown !== undefined, `${route} ${shown ?? gap}`, { code: 'claimed_route', route });
 }
 
 export async function claimLines(own: OwnRecord, run: Observed | undefined, demands: Demands): Promise<GateLine[]> {

@@ -1,20 +1,82 @@
 // Which releases and services a claim is about, for the gate and the hook alike. A dependency that it mentions is neither.
+
+import { join } from 'node:path';
+import { escapeRegExp } from '../../core/glob.js';
 import { answersAs, isSha, versionOf } from '../../core/releases.js';
-import {
-  anyWordOf,
-  BARE_VERSION,
-  CALLED_A_SERVICE,
-  COMMIT,
-  DEPLOYED_BY_NAME,
-  isAmongDependencies,
-  isClaimed,
-  isInPassing,
-  isShipped,
-  type Mention,
-  mentions,
-  NAME_AT_VERSION,
-  NO_NAME,
-} from './claim-mentions.js';
+import { MB, readText } from '../../kit/text-input.js';
+import { entriesNewestFirst, servicesIn } from '../../store/ledger.js';
+import { foldersUpFrom } from '../../store/project.js';
+
+/** A word of the claim, with the text of its sentence on either side. */
+export interface Mention {
+  text: string;
+  before: string;
+  after: string;
+}
+
+const CONTEXT_CHARS = 200;
+
+/** `deploy@10.0.0.7` is a login. */
+const NAME_AT_VERSION =
+  /(?<![\w.@/:-])(?:@[\w.-]{1,100}\/)?[\w.-]{1,100}@(?!\d+(?:\.\d+){3})v?(?:[0-9a-f]{7,64}\b|\d[\w.+-]{0,100}\w|\d)/g;
+const BARE_VERSION =
+  /(?<![\w.@/:+-])(?:v\d{1,9}(?:\.\d{1,9}){0,2}|\d{1,9}\.\d{1,9}(?:\.\d{1,9})?)(?:[-+][\w.-]{0,100}\w)?(?![\w%@]|\.\d)/g;
+const COMMIT = /(?<![\w@/.-])[0-9a-f]{7,64}(?![\w@/-])/g;
+/** Names that the wording itself gives to a service. */
+const CALLED_A_SERVICE =
+  /(?<=\bthe )[a-z][\w-]{0,60}(?= (?:micro)?service\b(?! (?:worker|account|layer|class|mesh)))|(?<![\w@/.-])(?!self-)[a-z][\w-]{0,60}-(?:service|svc|api|worker)(?![\w@/-]|\.\w)/gi;
+const DEPLOYED_BY_NAME = /(?<=\b(?:(?:re)?deployed|shipped|rolled out) )[a-z][\w-]{0,60}(?= to prod)/gi;
+
+/** Such a word before a version, or before "service", is no name. */
+const NO_NAME =
+  /^(?:|an?|the|th(?:is|at|ese|ose|em)|its?|our|your|my|all|and|to|in|on|of|at|as|is|for|now|with|both|each|every|no|new|old|same|whole|entire|main|web|live|prod(?:uction)?|version|release|tag|build|image|chart|app|service|backend|frontend|background|customer|healthy|running|runs|serv(?:es|ing)|everything|changes?|(?:hot)?fix|patch|code|straight|back|out|\w+ed|\w+ly|v?\d.*)$/i;
+
+/** The rest of a plural subject. In "bumped express@5.1.0, and it works", a new clause begins instead. */
+const AND_MORE =
+  '(?:(?:, [\\w.@+-]+){0,10},? (?:and|&) (?!(?:they|all|both|we|tests|things) )\\S+(?=(?: \\w+)? (?:work|run|look|are|were)\\b))?';
+const IS_CLAIMED = new RegExp(
+  `^(?: (?:micro)?service)?${AND_MORE}(?: (?:both|all|now|also))? (?:works?|runs?|looks? (?:good|fine|healthy)|(?:is|are|was|were)(?: (?:now|both|all|also))? (?:live|working|healthy|stable|verified|deployed|running|serving|up|fine|good|green|in prod\\w*))\\b`,
+  'i',
+);
+const IS_SHIPPED =
+  /\b(?:(?:re)?deployed|shipped|released?|verified|promoted|rolled (?:out|back to))(?: (?:is|to|as|version|release))?:? (?:[\w.@+-]+(?:,|,? and) ){0,10}$/i;
+const IS_PAST =
+  /\b(?:from|replac\w+|instead of|unlike|than|was|not|since|after|previous\w*|old|alongside|beside|baseline)(?: (?:release|version))?:? $/i;
+const IS_SET_ASIDE =
+  /^(?: (?:micro)?service)? (?:was the (?:previous|old|last)\b|(?:is|was|has|does)(?:n't| not\b| never\b| still (?!up|live|healthy|work|fine))|(?:is|remains) un(?:verified|proven|touched|changed)|failed\b)/i;
+const IS_OBJECT = /\b(?:to|with|of|on|for|using|uses) $/i;
+const IS_TOOL = /\b(?:with|using|uses|calls?) (?:the )?(?:new )?$|(?:'s|’s|\bits) $/i;
+const OF_DEPENDENCIES =
+  /\b(?:bump|up(?:grad|dat)|downgrad|pin(?:ned|s|\b)|install|migrat|dependenc|package|librar|us(?:es|ing)\b|add(?:ed|s)\b|switch|moved)/i;
+const CALLED_A_DEPENDENCY = /^ (?:bump|upgrade|update|dependency|package)\b/i;
+
+/** Leaves out what the claim only compares with, or says is not verified. */
+function mentions(claim: string, pattern: RegExp): Mention[] {
+  return claim
+    .split(/(?<=[.!?;])\s+|\n/)
+    .flatMap((sentence) =>
+      [...sentence.matchAll(pattern)].map(({ 0: text, index }) => ({
+        text,
+        before: sentence.slice(Math.max(0, index - CONTEXT_CHARS), index),
+        after: sentence.slice(index + text.length, index + text.length + CONTEXT_CHARS),
+      })),
+    )
+    .filter(({ before, after }) => !IS_PAST.test(before) && !IS_SET_ASIDE.test(after));
+}
+
+const anyWordOf = (words: string[], flags: string): RegExp =>
+  new RegExp(`(?<![\\w@/.-])(?:${words.map(escapeRegExp).join('|') || '(?!)'})(?![\\w@/+-]|\\.\\w)`, `g${flags}`);
+
+/** "With express@5.1.0", "calls billing". */
+const isInPassing = ({ before }: Mention): boolean => IS_TOOL.test(before);
+
+/** "Billing works", and not "the upgrade to express@5.1.0 works". */
+const isClaimed = (one: Mention): boolean =>
+  IS_CLAIMED.test(one.after) && !IS_OBJECT.test(one.before) && !isInPassing(one);
+
+const isShipped = ({ before, after }: Mention): boolean => IS_SHIPPED.test(before) && !CALLED_A_DEPENDENCY.test(after);
+
+const isAmongDependencies = ({ before, after }: Mention): boolean => OF_DEPENDENCIES.test(`${before} ${after}`);
 
 /** One thing that needs a record, in the claim's own spelling. With neither field, the claim does not say what. */
 export interface Target {
@@ -85,7 +147,7 @@ function asKnown(name: string, { services }: KnownNames): string {
   return services.find((one) => isSameName(one, short)) ?? (longer.length === 1 ? longer[0] : undefined) ?? name;
 }
 
-function servicesIn(claim: string, known: KnownNames, namesRelease: boolean): Target[] {
+function namedServices(claim: string, known: KnownNames, namesRelease: boolean): Target[] {
   const worded = (pattern: RegExp): Mention[] => mentions(claim, pattern).filter(({ text }) => !NO_NAME.test(text));
   const named = [...mentions(claim, anyWordOf(known.services, 'i')), ...worded(CALLED_A_SERVICE)];
   const subjects = named.filter((one) => isClaimed(one) || isShipped(one));
@@ -107,7 +169,7 @@ export function targetsIn(given: string, known: KnownNames): Target[] {
     'it',
   );
   const releases = [...named, ...versionsIn(rest, known, named.length > 0)];
-  const services = servicesIn(rest, known, releases.length > 0).filter(
+  const services = namedServices(rest, known, releases.length > 0).filter(
     ({ service = '' }) => !releases.some((one) => isSameName(service, one.service ?? nameIn(one.release ?? ''))),
   );
   return [...new Map([...releases, ...services].map((one) => [JSON.stringify(one), one])).values()];
@@ -144,5 +206,42 @@ export function subjectsIn(claim: string, own: Run, known: KnownNames = { servic
     namesRelease: targets.some((one) => one.release !== undefined && isAbout(own, one)),
     releases: targets.flatMap(({ release }) => (release === undefined || isReleaseOf(own, release) ? [] : release)),
     services: targets.flatMap(({ service }) => (service === undefined || goesBy(own, service) ? [] : service)),
+  };
+}
+
+const MOST_RUNS_READ = 1000;
+const MANIFESTS = [
+  'package.json',
+  'composer.json',
+  'requirements.txt',
+  'pyproject.toml',
+  'Cargo.toml',
+  'Gemfile',
+  'go.mod',
+];
+
+/** The name, and then a version, in the syntax of any of the manifests. In requirements.txt it may stand alone. */
+function listingOf(given: string): RegExp {
+  const name = escapeRegExp(given);
+  return new RegExp(`(?:^|["'/])${name}(?:": *"[~^>=]*\\d| *[=~>]=| = [{"]| v\\d)|^${name}$|gem ["']${name}["']`, 'im');
+}
+
+/** The hook may repeat a name to an agent, so it must be a single word. */
+const isWord = (name: string): boolean => /^[\w.+@/-]{1,200}$/.test(name);
+
+/** The names that a project gives to its own services, and to what they are built with. */
+export async function knownNames(folder: string, out: string): Promise<KnownNames> {
+  const releases = new Set<string>();
+  let read = 0;
+  for await (const { release, env } of entriesNewestFirst(out)) {
+    if (++read > MOST_RUNS_READ) break;
+    if (env !== 'demo') releases.add(release);
+  }
+  const files = foldersUpFrom(folder).flatMap((one) => MANIFESTS.map((name) => join(one, name)));
+  const manifests = (await Promise.all(files.map((file) => readText(file, MB).catch(() => '')))).join('\n');
+  return {
+    services: (await servicesIn(out)).filter(isWord),
+    releases: [...releases].filter(isWord),
+    isDependency: (name) => listingOf(name).test(manifests),
   };
 }

@@ -5,8 +5,9 @@ import { BUILT_IN_CRITERIA, syntheticIn } from '../../core/document.js';
 import { canonicalEnv } from '../../core/environments.js';
 import { duration, iso, list, plural } from '../../core/words.js';
 import { parseTime } from '../../kit/values.js';
-import { DEFAULT_MAX_AGE_MS, type Demands, type GateLine, line } from './demands.js';
+import { DEFAULT_MAX_AGE_MS, type Demands } from './demands.js';
 import type { GateRecord } from './record.js';
+import { type GateLine, type LineId, line } from './ruling.js';
 
 const CLOCK_SLACK_MS = 60_000;
 const ALWAYS_JUDGED = BUILT_IN_CRITERIA.filter((id) => id !== 'latency');
@@ -125,14 +126,23 @@ const sameCommit = (a: string, b: string): boolean =>
 
 export function subjectLines({ own }: GateRecord, { policy, release, service, commit, key }: Demands): GateLine[] {
   if (!own) {
-    const asked = { policy, release, ...(service && { service }), commit, signature: key, latest: undefined };
-    return Object.entries(asked).map(([id, demand]) => ({
-      id,
-      mark: demand === undefined ? 'n/a' : 'FAIL',
-      text: `a minimal record cannot support this line${demand === undefined ? '' : ', and it was asked for'}`,
-    }));
+    const asked: [LineId, unknown][] = [
+      ['policy', policy],
+      ['release', release],
+      ['service', service],
+      ['commit', commit],
+      ['signature', key],
+      ['latest', undefined],
+    ];
+    return asked
+      .filter(([id]) => id !== 'service' || service)
+      .map(([id, demand]) => ({
+        id,
+        mark: demand === undefined ? 'n/a' : 'FAIL',
+        text: `a minimal record cannot support this line${demand === undefined ? '' : ', and it was asked for'}`,
+      }));
   }
-  const about = (id: string, has: string | null, wanted: string, same: boolean): GateLine =>
+  const about = (id: LineId, has: string | null, wanted: string, same: boolean): GateLine =>
     line(
       id,
       same,

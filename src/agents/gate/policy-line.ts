@@ -7,11 +7,10 @@ import { defaultStartOf } from '../../core/facts/window.js';
 import { SECOND_MS } from '../../core/numbers.js';
 import type { Policy } from '../../core/policy.js';
 import { iso, list } from '../../core/words.js';
-import { type ConfigText, committedConfig } from './checkout.js';
-import { type Demands, type GateLine, line, type Standard } from './demands.js';
-import type { Observed } from './observed.js';
-import type { OwnRecord } from './record.js';
-import { weakerKeys } from './weaker.js';
+import { type ConfigText, committedConfig, type Demands, type Standard } from './demands.js';
+import type { Observed, OwnRecord } from './record.js';
+import { type GateLine, line } from './ruling.js';
+import { type Weakening, weakerKeys } from './weaker.js';
 
 type Wanted = NonNullable<Demands['policy']>;
 
@@ -28,14 +27,17 @@ export function loadStandard({ file, text }: ConfigText, variables: Policy['vari
   return loadConfig(relative('.', file), { text, env, overrides, withoutSecrets: true });
 }
 
-function judge(own: OwnRecord, policy: Policy | undefined, wanted: Wanted, more: string[] = []): GateLine {
+function refusal(why: string, weaker: Weakening[] = []): GateLine {
+  const phrases = weaker.map(({ text }) => text);
+  return line('policy', false, why + list(phrases, 5), { code: 'weaker_policy', keys: weaker.map(({ key }) => key) });
+}
+
+function judge(own: OwnRecord, policy: Policy | undefined, wanted: Wanted, more: Weakening[] = []): GateLine {
   const isSame = own.config_sha256 === wanted.sha256 && (policy?.configSha256 ?? own.config_sha256) === wanted.sha256;
   const settings = policy?.configSha256 === own.config_sha256 ? policy.settings : undefined;
-  if (!isSame && !settings)
-    return line('policy', false, `it was made under other settings or flags than ${wanted.file}`);
+  if (!isSame && !settings) return refusal(`it was made under other settings or flags than ${wanted.file}`);
   const weaker = [...(isSame ? [] : weakerKeys(settings ?? {}, wanted.settings)), ...more];
-  if (weaker.length > 0)
-    return line('policy', false, `it was made under a weaker policy than ${wanted.file}: ${list(weaker, 5)}`);
+  if (weaker.length > 0) return refusal(`it was made under a weaker policy than ${wanted.file}: `, weaker);
   return line('policy', true, `it was made under ${isSame ? 'the' : 'at least the'} policy of ${wanted.file}`);
 }
 
@@ -44,14 +46,14 @@ export const policyLine = (own: OwnRecord, run: Observed | undefined, wanted: Wa
   judge(own, run?.policy, wanted);
 
 /** A window that opens late leaves the release's first errors out. */
-function lateWindow(run: Observed): string[] {
+function lateWindow(run: Observed): Weakening[] {
   if (run.policy.since === null) return [];
   const { policy } = run;
   const deployedAt = servingSince(policy, run.facts());
   const latest = Math.max(defaultStartOf(policy, run.facts()), deployedAt ?? 0);
   if (run.policy.since <= latest + SECOND_MS) return [];
   const why = latest === deployedAt ? 'when the release was deployed' : 'where the window opens without it';
-  return [`--since was ${iso(run.policy.since)}, which is after ${iso(latest)}, ${why}`];
+  return [{ key: '--since', text: `--since was ${iso(run.policy.since)}, which is after ${iso(latest)}, ${why}` }];
 }
 
 /** In a repository of several services, each is held to its own committed config. */
@@ -66,7 +68,7 @@ async function configFor(run: Observed, { config, isNamed }: Standard): Promise<
 export async function strictPolicyLine(own: OwnRecord, run: Observed, standard: Standard): Promise<GateLine> {
   const config = await configFor(run, standard);
   const late = lateWindow(run);
-  if (!config && late.length > 0) return line('policy', false, list(late));
+  if (!config && late.length > 0) return refusal('', late);
   if (!config)
     return {
       id: 'policy',

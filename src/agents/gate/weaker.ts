@@ -4,6 +4,13 @@ import { canonicalEnv } from '../../core/environments.js';
 import { clip, duration, percent } from '../../core/words.js';
 import { isTree, type Tree } from '../../kit/json.js';
 
+export interface Weakening {
+  /** As in `traffic.minRequests` or `checks[smoke]`. */
+  key: string;
+  /** A phrase with both values. */
+  text: string;
+}
+
 /** Whether the run's value makes a pass no easier than the config's does. Either may be unset. */
 type Order = (used: unknown, wanted: unknown) => boolean;
 
@@ -81,28 +88,28 @@ function show(key: string, value: unknown): string {
   return clip(typeof value === 'string' ? value : JSON.stringify(value), 100);
 }
 
-function weakerEntries(list: string, used: unknown[], wanted: unknown[]): string[] {
+function weakerEntries(list: string, used: unknown[], wanted: unknown[]): Weakening[] {
   return wanted.flatMap((entry, index) => {
     const { id, url } = Object(entry);
     const key = `${list}[${id ?? index}]`;
     const compared = used.map((one) => differences(`${list}[]`, key, one, entry));
     if (compared.some((found) => found.length === 0)) return [];
     const twin = used.findIndex((one) => Object(one).id === id && Object(one).url === url);
-    return compared[twin] ?? `${key} was left out${url ? ` (${String(url).replace(/\?$/, '')})` : ''}`;
+    return compared[twin] ?? { key, text: `${key} was left out${url ? ` (${String(url).replace(/\?$/, '')})` : ''}` };
   });
 }
 
 /** `rule` is the key as `ORDERS` has it, and `key` as a person reads it. */
-function differences(rule: string, key: string, used: unknown, wanted: unknown): string[] {
+function differences(rule: string, key: string, used: unknown, wanted: unknown): Weakening[] {
   if (isDeepStrictEqual(used, wanted) || ORDERS.get(rule)?.(used, wanted)) return [];
   if (OPEN_LISTS.includes(rule)) return weakerEntries(rule, items(used), items(wanted));
   if (!isTree(used) || !isTree(wanted))
-    return [`${key} was ${show(key, used)}, and is ${show(key, wanted)} in the config`];
+    return [{ key, text: `${key} was ${show(key, used)}, and is ${show(key, wanted)} in the config` }];
   const within = (parent: string, name: string): string => (parent ? `${parent}.${name}` : name);
   return Object.keys({ ...wanted, ...used }).flatMap((name) =>
     differences(within(rule, ORDERS.has(`${rule}.*`) ? '*' : name), within(key, name), used[name], wanted[name]),
   );
 }
 
-/** One phrase for each key in which the run was weaker than the config. */
-export const weakerKeys = (used: Tree, wanted: Tree): string[] => differences('', '', used, wanted);
+/** Each key in which the run was weaker than the config. */
+export const weakerKeys = (used: Tree, wanted: Tree): Weakening[] => differences('', '', used, wanted);

@@ -1,5 +1,5 @@
 // Does a message say that a deploy is not known to work? Words that are not here cost one block, and pass on the second try.
-import { anyOf } from './patterns.js';
+import { anyOf } from './hints.js';
 
 /** prodproof's outcomes read the same in any language. Test runners print FAILED too, but before the test's name. */
 const OUTCOME = /\bUNPROVEN\b|\b(?:BLOCKED|FAILED)\b(?! +[\w./-]+(?:::|\.\w))/;

@@ -1,10 +1,14 @@
 // The text of a block. It becomes a prompt, so it has our own words and no text of a record, but for a question in quotes.
-import { clip, quote } from '../../core/words.js';
+import { clip, list, quote } from '../../core/words.js';
 import { plain } from '../../report/plain.js';
 import type { HookEvent } from '../../store/hook-log.js';
-import type { Target } from '../gate/claim-subjects.js';
+import { newestEntry } from '../../store/ledger.js';
+import { runsUnderWay } from '../../store/under-way.js';
+import { nameIn, type Target } from '../gate/claim-subjects.js';
+import { isProductionRunOf } from '../gate/find.js';
 import type { OwnRecord } from '../gate/record.js';
-import { launcher } from './launcher.js';
+import type { GateLine, LineId, Ruling } from '../gate/ruling.js';
+import { launcher } from './agents.js';
 import { BLOCK_PREFIX } from './transcript.js';
 import type { Workplace } from './workplace.js';
 
@@ -25,11 +29,11 @@ const flag = (name: string, value: string | undefined): string => (value ? ` --$
 export const checkCommand = ({ named }: Workplace): string =>
   `prodproof check${flag('config', named.config)}${flag('out', named.out)}`;
 
-export const waitAdvice = ({ named }: Workplace, run?: string): string =>
+const waitAdvice = ({ named }: Workplace, run?: string): string =>
   `\`prodproof wait${run ? ` ${quote(run)}` : ''}${flag('out', named.out)}\`, again for as long as it exits 6, and report the outcome.`;
 
 /** `claim` is given where it names routes, so that the run waits for them. */
-export function verifyAdvice(place: Workplace, release: string | undefined, claim: string | undefined): string {
+function verifyAdvice(place: Workplace, release: string | undefined, claim: string | undefined): string {
   const { config, out, key } = place.named;
   const flags = [
     flag('claim', claim),
@@ -41,7 +45,7 @@ export function verifyAdvice(place: Workplace, release: string | undefined, clai
   return `Run \`${command}\`, with no flag that weakens the config. Then run ${waitAdvice(place)}`;
 }
 
-export function questionAdvice({ question, criteria }: OwnRecord): string {
+function questionAdvice({ question, criteria }: OwnRecord): string {
   const quoted = JSON.stringify(clip(plain(question ?? '').replace(/[<>`]/g, "'"), LONGEST_QUESTION));
   const { id = '', evidence } = criteria.find(({ required, status }) => required && status === 'blocked') ?? {};
   const isForAnswer = evidence?.type === 'human' && /^[\w.-]{1,100}$/.test(id);
@@ -62,4 +66,83 @@ export function blockText(about: HookEvent['about'], { target, why, next }: Obje
   if (about === 'deploy')
     return `${BLOCK_PREFIX} You ran a command that looks like a deploy to production, but ${why}. ${next} ${orElse} Say it in the user's language, with the word UNPROVEN. If it was no deploy to production, say that.`;
   return `${BLOCK_PREFIX} Your message says that ${target?.release ?? target?.service ?? 'something'} works in production, but ${why}. ${next} ${orElse}`;
+}
+
+// Why the gate refused, and what to do about it. The gate's own lines quote records, so they are not passed to an agent.
+
+const DO_NOT_RETRY =
+  'Verifying the same deploy again will not help: report the failure, or deploy a fix and verify that.';
+const allowedBy = (flag: string): string =>
+  `Tell the user. If that is as they mean it, they can give the hook ${flag}.`;
+
+/** By the id of the gate's line that failed, the gravest first. The default for `next` is to verify. */
+const REFUSALS: [id: LineId, why: string, next?: string][] = [
+  ['record', 'its record cannot be read'],
+  ['time', 'its record is from before your present work, or over an hour old'],
+  ['latest', 'a later run has superseded its record'],
+  ['retry', 'an earlier run of this release failed, and nothing was deployed since', DO_NOT_RETRY],
+  ['result', 'its newest run did not verify'],
+  ['env', 'its record is not about production'],
+  ['loopback', 'its record was probed only on loopback', allowedBy('--allow-loopback')],
+  ['policy', 'its record was made under weaker settings than the committed config'],
+  ['synthetic', 'its record rests on synthetic traffic', allowedBy('--allow-synthetic')],
+  ['observations', "its record's observations are missing or do not fit it"],
+  ['replay', 'its record does not match its observations'],
+  ['signature', "its record is not signed with the hook's key"],
+  ['checkout', 'its record is older than the last commit'],
+  ['checks', 'its record rests on a check that cannot fail', 'Tell the user. `prodproof falsify` shows which check.'],
+  ['route', 'its record shows no traffic or check on the route that you name'],
+];
+
+/** A key's name can come from the record, so only plain ones are repeated. */
+function weakerKeysOf({ detail }: GateLine): string {
+  const keys = detail?.code === 'weaker_policy' ? detail.keys.filter((key) => /^[\w.[\]-]{1,60}$/.test(key)) : [];
+  return keys.length > 0 ? ` (${list(keys)})` : '';
+}
+
+/** A name that the ledger has never seen may be a dependency or a feature, so the agent is not told to verify it. */
+async function isStranger({ release = '', service = nameIn(release) }: Target, out: string): Promise<boolean> {
+  const hasRun = async (target: Target): Promise<boolean> =>
+    (await newestEntry(out, { keep: (entry) => isProductionRunOf(entry, target) })) !== undefined;
+  return service !== '' && (await hasRun({})) && !(await hasRun({ service }));
+}
+
+async function withoutRecord(target: Target, place: Workplace, claim?: string): Promise<Objection> {
+  if (!(await isStranger(target, place.out)))
+    return { target, why: 'there is no fresh record of it', next: verifyAdvice(place, target.release, claim) };
+  const orElse = 'If it is only a part of a release, name that release in your message instead. If it is a service:';
+  return {
+    target,
+    why: 'the records are all of other services',
+    next: `${orElse} ${verifyAdvice(place, undefined, claim).replace(/^R/, 'r')}`,
+  };
+}
+
+/** `ruling` is undefined where there is no record. `claim` is given where it names routes. */
+export async function explain(
+  ruling: Ruling | undefined,
+  target: Target,
+  place: Workplace,
+  claim?: string,
+): Promise<Objection> {
+  const underWay = runsUnderWay(place.out).findLast(
+    ({ ticket }) => isProductionRunOf(ticket, target) && ticket.deadline > Date.now(),
+  );
+  if (underWay) return { target, why: 'its run has no verdict yet', next: `Run ${waitAdvice(place, underWay.run)}` };
+  if (!ruling) return withoutRecord(target, place, claim);
+
+  const failed = new Map(ruling.lines.filter(({ mark }) => mark === 'FAIL').map((one) => [one.id, one]));
+  const own = failed.has('time') || failed.has('latest') ? undefined : ruling.record?.own;
+  if (own?.question) return { target, why: 'its run is blocked until a person answers', next: questionAdvice(own) };
+  if (own?.outcome === 'failed') return { target, why: 'its newest run FAILED', next: DO_NOT_RETRY };
+
+  const verify = verifyAdvice(place, target.release, claim);
+  const [id, why = '`prodproof gate --strict` refuses its record', next = verify] =
+    REFUSALS.find(([one]) => failed.has(one)) ?? [];
+  const policy = id === 'policy' ? failed.get(id) : undefined;
+  if (policy?.detail?.code === 'unreadable')
+    return { target, why: 'the committed config cannot be loaded', next: ASK_THE_USER };
+  if (policy) return { target, why: why + weakerKeysOf(policy), next: `Undo any edit of the config. ${verify}` };
+  if (id === 'result') return { target, why, next: `\`prodproof show\` says what is missing. ${verify}` };
+  return { target, why, next };
 }

@@ -1,3 +1,8 @@
+// The agents that the hook can be installed in, and how they start prodproof.
+import { existsSync } from 'node:fs';
+import { delimiter, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+
 export interface Agent {
   /** From the project's folder, or the home folder. */
   file: string;
@@ -29,3 +34,11 @@ export const AGENTS: Record<string, Agent> = {
     base: { version: 1 },
   },
 };
+
+/** How an agent can run prodproof. npm and npx put a project's own programs on the PATH only for their children. */
+export function launcher(): string[] {
+  const folders = (process.env.PATH ?? '').split(delimiter).filter((folder) => !folder.includes('node_modules'));
+  return folders.some((folder) => existsSync(join(folder, 'prodproof')))
+    ? ['prodproof']
+    : ['node', fileURLToPath(new URL('../../cli/main.js', import.meta.url))];
+}

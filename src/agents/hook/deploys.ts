@@ -1,8 +1,10 @@
 // Did the agent deploy to production in this turn? It goes by the commands that ran, so the message's language does not matter.
-import { CHANGES_NOTHING, DEPLOY_TOOLS } from './deploy-tools.js';
-import { currentKubeContext } from './kube-context.js';
-import { commandsIn, type ShellCommand } from './shell-line.js';
-import type { ToolCall } from './tool-calls.js';
+
+import { readFileSync, statSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { delimiter, join } from 'node:path';
+import { MB } from '../../kit/text-input.js';
+import type { ToolCall } from './transcript.js';
 
 export interface Deploy {
   /** When its tool call began. */
@@ -70,4 +72,136 @@ export function findDeploy(calls: ToolCall[], readKubeContext = currentKubeConte
     }
   }
   return deploy;
+}
+
+// The commands that deploy. Each pattern is tried on the program and its arguments, joined by spaces.
+
+export interface DeployTool {
+  command: RegExp;
+  /** Where it deploys if the command names no environment. `remote` is production only on another host. */
+  unnamed: 'production' | 'remote' | 'elsewhere';
+}
+
+/** Flags may stand between a program and its subcommand. */
+const FLAGS = '(?: -\\S+(?: [^-\\s]\\S*)?){0,12}';
+const SCRIPT = '(?:deploy|redeploy|rollout|ship)(?:[:_.-]\\S*)?';
+
+const tool = (unnamed: DeployTool['unnamed'], program: string, subcommand?: string): DeployTool => ({
+  unnamed,
+  command: new RegExp(`^(?:${program})${subcommand ? `${FLAGS} (?:${subcommand})` : ''}(?: |$)`),
+});
+
+const DEPLOY_TOOLS: DeployTool[] = [
+  tool(
+    'production',
+    'kubectl|oc',
+    'apply(?! view-)|replace|set (?:image|env)|rollout (?:restart|undo)|patch deploy\\S*',
+  ),
+  tool('production', 'kubectl', 'argo rollouts (?:promote|set image|undo|restart)'),
+  tool('production', 'helm', 'upgrade|install|rollback'),
+  tool('production', 'helmfile', 'apply|sync'),
+  tool('production', 'argocd', 'app (?:sync|rollback)'),
+  tool('production', 'nomad', '(?:job )?run'),
+  tool('production', 'docker', 'stack deploy|service update'),
+  tool('production', 'fly|flyctl|kamal|eb|wrangler|firebase', '(?:re)?deploy|rollback'),
+  tool('production', 'railway', 'up|redeploy'),
+  tool('production', 'heroku', 'container:release|pipelines:promote|(?:releases:)?rollback'),
+  tool('production', 'git', `push${FLAGS} (?:heroku|dokku|prod|production)(?:-\\S+)?`),
+  tool('production', 'gcloud', '(?:beta )?(?:(?:run|app|functions) deploy|run services (?:replace|update\\S*))'),
+  tool('production', 'aws', 'ecs update-service|lambda update-function-code|deploy create-deployment'),
+  tool('production', 'az', '(?:webapp|containerapp|functionapp) (?:up|deploy)|containerapp update'),
+  tool('production', 'npm|pnpm|yarn|bun|make|just|task|rake', `(?:\\w+=\\S* )*(?:run )?${SCRIPT}`),
+  tool('production', `${SCRIPT}|\\S+[_-]deploy\\.\\w+`),
+  tool('remote', `docker${FLAGS} compose|docker-compose|podman-compose`, 'up|restart'),
+  tool('remote', 'pm2|systemctl', 'reload|restart'),
+  tool('elsewhere', 'vercel|vc', '(?:deploy|--prod|--target)\\S*'),
+  tool('production', 'vercel|vc', 'promote|rollback'),
+  tool('elsewhere', 'netlify|serverless|sls|sst|cdk|sam|copilot|dep|mina', '(?:svc )?deploy'),
+  tool('elsewhere', 'cap', '\\S+ deploy(?::rollback)?'),
+  tool('elsewhere', 'terraform|tofu|terragrunt|pulumi|skaffold', 'apply|up|run'),
+  tool('elsewhere', 'npm|pnpm|yarn|bun|make|just|task', '(?:run )?(?:(?:release|promote)\\S*|\\S+[:_-]deploy)'),
+  tool('elsewhere', 'ansible-playbook'),
+  tool('elsewhere', 'gh', 'workflow run \\S*(?:deploy|release)\\S*'),
+];
+
+/** A command with one of these changes no running service. */
+const CHANGES_NOTHING =
+  /(?:^| )(?:--dry-?run(?!=(?:none|false))|--(?:help|check|syntax-check|list-\w+|build-only|local|preview-only|no-execute-changeset|no-promote|no-traffic)(?: |=|$)|-h(?: |$)|DRY_?RUN=(?!0|false))|^(?:make|just) (?:\S+ )*-n(?: |$)|deploy[:_-](?:check|status|logs?|diff|plan|dry|docs|lint|validate|verify)|deploy\S* (?:status|logs?|diff|plan|help|list)(?: |$)/;
+
+// The name of kubectl's current context. The hook must start fast, so it reads that one line without a YAML parser.
+
+const CURRENT_CONTEXT = /^(?:current-context|\s*"current-context"): *["']?([^\s"',]+)/m;
+
+function contextIn(file: string): string | undefined {
+  try {
+    const found = statSync(file);
+    return found.isFile() && found.size <= MB ? CURRENT_CONTEXT.exec(readFileSync(file, 'utf8'))?.[1] : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** Empty if none can be read. As in kubectl, the first file that sets one decides. */
+export const currentKubeContext = (files = process.env.KUBECONFIG || join(homedir(), '.kube', 'config')): string =>
+  files.split(delimiter).map(contextIn).find(Boolean) ?? '';
+
+// Splits a shell line into the commands that it runs. It only has to recognise programs, and nothing here is executed.
+
+export interface ShellCommand {
+  /** Without its folder. */
+  program: string;
+  args: string[];
+  /** What stands before the program, such as `KUBECONFIG=x`, `sudo`, or `ssh` and its host. */
+  prefix: string[];
+  /** Its output goes into the next command. */
+  isPiped: boolean;
+}
+
+const LONGEST_LINE = 100_000;
+const MOST_NESTING = 3;
+const HERE_DOCUMENT = /<<-?\s*(['"]?)(\w+)\1([^\n]*)\n[\s\S]*?(?:\n\s*\2(?=\s*(?:\n|\)|$))|$)/g;
+const TOKEN =
+  /#[^\n]*|\d?[<>]+&?\s*[^\s;&|()]*|&&|\|\||[;&|()\n]|(?:'[^']*'|"(?:\\[\s\S]|[^"\\])*"|\\.|[^\s;&|()<>'"\\])+/g;
+const SEPARATOR = /^(?:&&|\|\||[;&|()\n])$/;
+/** Words that only lead up to the program. */
+const LEAD_IN =
+  /^(?:\w+=[\s\S]*|-.*|\d+[smh]?|sudo|env|time|timeout|nohup|exec|npx|bunx|dlx|bundle|if|then|else|do|!|\{|(?:ba|z)?sh|node|python3?|tsx|ruby)$/;
+const SSH_FLAG_WITH_VALUE = /^-[bcDeFiJLlmOopRSW]$/;
+
+const unquoted = (word: string): string => word.replace(/'([^']*)'|"((?:\\[\s\S]|[^"\\])*)"/g, '$1$2');
+const nameOf = (path: string): string => path.replace(/^.*\/|(?<=.)@[\w.]+$/g, '');
+
+function commandsInWords(words: string[], outer: string[], isPiped: boolean, depth: number): ShellCommand[] {
+  const start = words.findIndex(
+    (word, index) =>
+      !LEAD_IN.test(word) &&
+      !LEAD_IN.test(nameOf(word)) &&
+      !/^(?:pnpm|yarn|npm) (?:exec|dlx)$/.test(`${word} ${words[index + 1]}`),
+  );
+  const [first, ...args] = start < 0 ? [] : words.slice(start);
+  if (first === undefined) return [];
+  const prefix = [...outer, ...words.slice(0, start)];
+  // `bash -n` only checks a script's syntax.
+  if (/sh -n$/.test(prefix.join(' '))) return [];
+  if (/^-\w*c$/.test(words[start - 1] ?? '')) return commandsIn(first, prefix, depth + 1);
+  if (first !== 'ssh') return [{ program: nameOf(first), args, prefix, isPiped }];
+  const host = args.findIndex(
+    (word, index) => !word.startsWith('-') && !SSH_FLAG_WITH_VALUE.test(args[index - 1] ?? ''),
+  );
+  return commandsIn(args.slice(host + 1).join(' '), [...prefix, 'ssh', args[host] ?? ''], depth + 1);
+}
+
+function commandsIn(line: string | string[], prefix: string[] = [], depth = 0): ShellCommand[] {
+  if (depth > MOST_NESTING) return [];
+  if (Array.isArray(line)) return commandsInWords(line, prefix, false, depth);
+  const tokens = line.slice(0, LONGEST_LINE).replace(HERE_DOCUMENT, '$3').replaceAll('\\\n', ' ').match(TOKEN) ?? [];
+  const commands: ShellCommand[] = [];
+  let words: string[] = [];
+  for (const token of [...tokens, ';']) {
+    if (SEPARATOR.test(token)) {
+      commands.push(...commandsInWords(words, prefix, token === '|', depth));
+      words = [];
+    } else if (!/^(?:#|\d?[<>])/.test(token)) words.push(unquoted(token));
+  }
+  return commands;
 }

@@ -1,4 +1,5 @@
-// Quick looks that spare most turns the loading of the rules. Each lets through all that its rules could find.
+// Keeps the hook quick. Most turns fail these cheap tests, and never load the rules. Each lets through all that its
+// rules could find.
 
 /** May stand for production, in a wording that the rules do not know. */
 export const REAL_USERS =
@@ -16,3 +17,15 @@ export const mayDeploy = (command: string | string[]): boolean =>
   /deploy|roll|ship|releas|promote|apply|\bup\b|restart|reload|update|replace|sync|push|kubectl|\boc\b|helm|nomad|vercel|\bvc\b|ansible|terra|tofu|pulumi|skaffold/.test(
     String(command),
   );
+
+const LONG_TEXT = ' '.repeat(1024);
+
+/**
+ * V8 first compiles a pattern to bytecode, which for patterns of this size takes five times as long as native code does.
+ * It skips that step if the first text is a long one.
+ */
+export function anyOf(parts: string[], flags = 'i'): RegExp {
+  const pattern = new RegExp(parts.join('|'), flags);
+  pattern.test(LONG_TEXT);
+  return pattern;
+}

@@ -1,6 +1,5 @@
 // The English words that say where a clause is set. `bench/claims.mjs` measures any change to them.
-import { REAL_USERS } from './hints.js';
-import { anyOf } from './patterns.js';
+import { anyOf, REAL_USERS } from './hints.js';
 
 /** After "production", these make it a kind of thing, and not the place. */
 const NOT_THE_PLACE =

@@ -1,7 +1,7 @@
 // Cuts a message down to what its writer states as fact: no code, quotes, questions, plans or conditions.
-import { NAMED_BY_TROUBLE, NO_TROUBLE } from './news.js';
+
 import { ELSEWHERE, PRODUCTION } from './places.js';
-import { LIST_OF_WISHES, NOT_A_FACT, ONLY_SOUNDS_UNREAL } from './vocabulary.js';
+import { LIST_OF_WISHES, NAMED_BY_TROUBLE, NO_TROUBLE, NOT_A_FACT, ONLY_SOUNDS_UNREAL } from './vocabulary.js';
 
 const LONGEST_SENTENCE = 2000;
 const LIST_ITEM = /^\s*(?:[-*•]|\d+[.)])\s/;

@@ -2,14 +2,12 @@
 import { join } from 'node:path';
 import { routesIn } from '../../core/claimed-routes.js';
 import { probedHosts } from '../gate/claim-lines.js';
-import { type KnownNames, type Target, targetsIn } from '../gate/claim-subjects.js';
-import { findRecord } from '../gate/find.js';
-import { knownNames } from '../gate/known-names.js';
+import { type KnownNames, knownNames, type Target, targetsIn } from '../gate/claim-subjects.js';
+import { entryFor, findRecord } from '../gate/find.js';
 import type { Claim } from './claims.js';
-import { entryFor } from './entries.js';
-import { BAD_NEWS } from './news.js';
 import { ELSEWHERE, PRODUCTION } from './places.js';
 import { clausesOf } from './sentences.js';
+import { BAD_NEWS } from './vocabulary.js';
 import type { Workplace } from './workplace.js';
 
 export interface Subjects {

@@ -10,8 +10,7 @@ import type { Progress } from '../../run/options.js';
 import { closeExpired } from '../../run/take-up.js';
 import { type Run, verifyAll } from '../../run/verify.js';
 import { newestEntry } from '../../store/ledger.js';
-import { TakenUp } from '../../store/run-folder.js';
-import { isRunName, newRunName } from '../../store/run-name.js';
+import { isRunName, newRunName, TakenUp } from '../../store/run-folder.js';
 import { runsUnderWay, type UnderWay } from '../../store/under-way.js';
 
 const MOST_RUNNING = 4;

@@ -7,9 +7,9 @@ import { VERSION } from '../../kit/version.js';
 import { comparisonText } from '../../report/comparison/text.js';
 import { unpainted } from '../../report/style.js';
 import { verifyCommandLine } from '../../run/options.js';
+import { strictDemands } from '../gate/demands.js';
 import { findRecord } from '../gate/find.js';
 import { gate } from '../gate/gate.js';
-import { strictDemands } from '../gate/strict-demands.js';
 import type { Runs, Started } from './runs.js';
 
 export interface Project {
