@@ -1,5 +1,5 @@
 import { Command, CommanderError } from 'commander';
-import { VERSION } from '../kit/version.js';
+import { VERSION } from '../kit/environment.js';
 import { addAgentsCommands } from './commands/agents.js';
 import { addRecordsCommands } from './commands/records.js';
 import { examples } from './commands/registry.js';

@@ -9,8 +9,8 @@ import { fitsGlob } from '../core/glob.js';
 import { normalPath } from '../core/paths.js';
 import type { Policy } from '../core/policy.js';
 import { RULES } from '../core/rules.js';
+import { VERSION } from '../kit/environment.js';
 import type { Source } from '../kit/source.js';
-import { VERSION } from '../kit/version.js';
 import { claimedPaths } from './claimed-paths.js';
 
 /** What frameworks call their health and metrics routes. */

@@ -3,7 +3,7 @@
 import { McpServer } from '@modelcontextprotocol/server';
 import { z } from 'zod';
 import type { Loaded } from '../../config/load.js';
-import { VERSION } from '../../kit/version.js';
+import { VERSION } from '../../kit/environment.js';
 import { comparisonText } from '../../report/comparison/text.js';
 import { unpainted } from '../../report/style.js';
 import { verifyCommandLine } from '../../run/options.js';

@@ -3,11 +3,11 @@ import { clearTimeout, setTimeout } from 'node:timers';
 import { constants, createBrotliDecompress, createUnzip } from 'node:zlib';
 import type { Dispatcher } from 'undici';
 import { duration } from '../../core/words.js';
+import { VERSION } from '../environment.js';
 import { basicAuthOf } from '../secrets.js';
 import { Gap } from '../source.js';
 import { MB } from '../text-input.js';
 import { codeOf, messageOf } from '../usage-error.js';
-import { VERSION } from '../version.js';
 
 const USER_AGENT = `prodproof/${VERSION}`;
 

@@ -2,7 +2,7 @@
 import { sumOf } from '../../core/numbers.js';
 import type { Range } from '../../core/ranges.js';
 import { plural } from '../../core/words.js';
-import type { EventRow } from '../../kit/events/rows.js';
+import type { EventRow } from '../../kit/events.js';
 import { Gap } from '../../kit/source.js';
 import type { BugsinkApi, EventTags, ListedEvent } from './api.js';
 import { Listing } from './listing.js';

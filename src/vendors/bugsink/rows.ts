@@ -1,8 +1,8 @@
 // One of Bugsink's events as a row.
 import type { Issue } from '../../core/observations.js';
-import { TEST_ENVIRONMENT } from '../../kit/envelope.js';
-import { type EventRow, secondsAround } from '../../kit/events/rows.js';
+import { type EventRow, secondsAround } from '../../kit/events.js';
 import { shown } from '../../kit/net/agents.js';
+import { TEST_ENVIRONMENT } from '../../kit/test-event.js';
 import type { BugsinkApi, EventTags, ListedEvent, ListedIssue } from './api.js';
 
 /** An event with no level is an error, and so is one with a level that is not known. */

@@ -4,12 +4,10 @@ import type { Policy } from '../../core/policy.js';
 import { type Range, since } from '../../core/ranges.js';
 import { plural } from '../../core/words.js';
 import { baselineSource, type PastReport } from '../../kit/baseline.js';
-import { sendTestEvent } from '../../kit/envelope.js';
-import { pastFrom } from '../../kit/events/past.js';
-import { ErrorTally } from '../../kit/events/tally.js';
+import { baselineOfEvents, ErrorTally } from '../../kit/events.js';
 import { shown } from '../../kit/net/agents.js';
 import { Gap, type Source } from '../../kit/source.js';
-import { type TestEventPath, testEventReader } from '../../kit/test-event.js';
+import { sendTestEvent, type TestEventPath, testEventReader } from '../../kit/test-event.js';
 import type { BugsinkApi } from './api.js';
 import { EventReader } from './reader.js';
 
@@ -37,7 +35,7 @@ async function readPast(reader: EventReader, policy: Policy, range: Range): Prom
   const { rows, incomplete, evicted } = await reader.read(range, FOR_THE_PAST);
   if (incomplete) throw new Gap('partial', incomplete, { next: 'Shorten compare.lookback.' });
   const notes = [`${describeEvicted(evicted)}, so the baseline may be too low`];
-  return { ...pastFrom(policy, range, rows), ...(evicted > 0 && { notes }) };
+  return { ...baselineOfEvents(policy, range, rows), ...(evicted > 0 && { notes }) };
 }
 
 /** The project's key at the configured address. The DSN's own is the server's setting, which may not reach it from here. */

@@ -3,7 +3,7 @@ import { createHash } from 'node:crypto';
 import { MINUTE_MS, SECOND_MS } from '../../core/numbers.js';
 import type { Issue } from '../../core/observations.js';
 import { iso } from '../../core/words.js';
-import { type EventRow, secondsAround } from '../../kit/events/rows.js';
+import { type EventRow, secondsAround } from '../../kit/events.js';
 import { isTree, jsonOf } from '../../kit/json.js';
 import { excerpt } from '../../kit/net/answers.js';
 import { Gap } from '../../kit/source.js';

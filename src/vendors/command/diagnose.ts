@@ -4,7 +4,7 @@ import { HOUR_MS, MINUTE_MS, SECOND_MS, sumOf } from '../../core/numbers.js';
 import type { Policy } from '../../core/policy.js';
 import { duration, plural } from '../../core/words.js';
 import { type Diagnosis, failure, risk } from '../../kit/diagnosis.js';
-import { loadSince, releaseLine } from '../../kit/events/diagnosis.js';
+import { loadSince, releaseLine } from '../../kit/events.js';
 import { Gap } from '../../kit/source.js';
 import type { ErrorProof, TrackerState } from '../../kit/vendor.js';
 import { HISTORY_MS, type Program, untilNow } from './program.js';

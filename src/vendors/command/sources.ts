@@ -5,9 +5,7 @@ import type { Range } from '../../core/ranges.js';
 import { isOurs } from '../../core/releases.js';
 import { plural } from '../../core/words.js';
 import { baselineSource, type PastReport } from '../../kit/baseline.js';
-import { isOfReleaseBefore, pastFrom } from '../../kit/events/past.js';
-import type { EventRow } from '../../kit/events/rows.js';
-import { ErrorTally } from '../../kit/events/tally.js';
+import { baselineOfEvents, ErrorTally, type EventRow, isOfReleaseBefore } from '../../kit/events.js';
 import { SILENCE, SILENCE_ACCEPTED, silenceAfter } from '../../kit/silence.js';
 import { Gap, type Poll, type Source } from '../../kit/source.js';
 import { type TestEventPath, testEventReader } from '../../kit/test-event.js';
@@ -89,7 +87,9 @@ function testEventPath(program: Program, window: WindowReader): TestEventPath {
 async function readPast(program: Program, policy: Policy, range: Range): Promise<PastReport> {
   const { rows, incomplete } = await program.ask(range);
   if (incomplete) throw new Gap('partial', incomplete);
-  return rows.length > 0 ? pastFrom(policy, range, rows) : { kind: 'absent', detail: 'it reports no earlier event' };
+  return rows.length > 0
+    ? baselineOfEvents(policy, range, rows)
+    : { kind: 'absent', detail: 'it reports no earlier event' };
 }
 
 export function commandSources(program: Program): Source[] {

@@ -1,8 +1,7 @@
 // Sends the test event through Sentry's SDK, once for all services of a project.
 import { SECOND_MS } from '../../core/numbers.js';
-import { loadSdk, sendTestEvent } from '../../kit/envelope.js';
 import { Gap, type Source } from '../../kit/source.js';
-import { type Flight, type TestEventPath, testEventReader } from '../../kit/test-event.js';
+import { type Flight, loadSdk, sendTestEvent, type TestEventPath, testEventReader } from '../../kit/test-event.js';
 import type { SentryApi } from './api.js';
 import type { Counters } from './counters.js';
 import { testEventSearch } from './event-counter.js';

@@ -5,7 +5,7 @@ import type { Tag } from '../../core/observations.js';
 import type { Policy } from '../../core/policy.js';
 import type { Range } from '../../core/ranges.js';
 import { isOurs } from '../../core/releases.js';
-import { TEST_ENVIRONMENT } from '../../kit/envelope.js';
+import { TEST_ENVIRONMENT } from '../../kit/test-event.js';
 import type { SentryApi } from './api.js';
 import { andAlso, type Count, type Counter, isError, type TagSummary } from './counter.js';
 import { amount, endOf, ownTags, type Search, search, searchInBatch, stamp, tagValue, term } from './events.js';
