@@ -1,10 +1,9 @@
 import { Command, CommanderError } from 'commander';
-import { VERSION } from '../kit/version.js';
+import { VERSION } from '../kit/environment.js';
 import { addAgentsCommands } from './commands/agents.js';
 import { addRecordsCommands } from './commands/records.js';
 import { examples } from './commands/registry.js';
-import { addServerCommand } from './commands/server.js';
-import { addVerifyingCommands } from './commands/verifying.js';
+import { addServerCommand, addVerifyingCommands } from './commands/verifying.js';
 import { EXIT } from './exit.js';
 
 export async function runProgram(argv: string[]): Promise<number> {

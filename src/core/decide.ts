@@ -4,46 +4,34 @@ import { judgeContainers } from './criteria/containers.js';
 import { judgeErrors } from './criteria/errors.js';
 import type { Case, Finding } from './criteria/finding.js';
 import { judgeLatency } from './criteria/latency.js';
-import { judgeNamedRelease } from './criteria/named-release.js';
 import { judgeRelease } from './criteria/release.js';
 import { judgeTracker } from './criteria/tracker.js';
 import { judgeTraffic } from './criteria/traffic.js';
 import { judgeUrl } from './criteria/url.js';
-import type { Outcome } from './document.js';
-import { absorb, noFacts } from './facts/absorb.js';
-import { stableAt } from './facts/phases.js';
+import { type Outcome, type Ruling, STILL_TO_COME } from './document.js';
+import { absorb } from './facts/absorb.js';
 import { servedSoFar } from './facts/served.js';
-import { type Facts, liveOf, type Window } from './facts/state.js';
+import { type Facts, liveOf, noFacts, type Window } from './facts/state.js';
 import { forecastOf } from './forecast.js';
+import { SECOND_MS } from './numbers.js';
 import type { Observation } from './observations.js';
 import { deadlineOf, type Policy } from './policy.js';
 import { afterSkipping } from './ranges.js';
 
 export type Phase = 'start-up' | 'observation' | 'settling';
 
-export interface Verdict {
-  at: number;
-  outcome: Outcome;
+export interface Verdict extends Ruling {
   /** Nothing is to be gained by polling on. Until then, `outcome` is what an end at this moment would give. */
   final: boolean;
   phase: Phase;
   window: Window | null;
-  live: number | null;
   findings: Finding[];
-  /** What stopped the run, such as SIGTERM. */
-  interrupted?: string;
   /** Set while the traffic is too thin to meet the timeout. */
   forecast?: string[];
 }
 
-const CUT_SHORT = [
-  'not_finished',
-  'too_little_traffic',
-  'path_not_reached',
-  'canary_missing',
-  'inconclusive',
-  'no_match',
-];
+/** A wrong token must not hide an outage, so the other sources get `stableFor` to show one, or this long. */
+const LONGEST_BLOCKED_MS = 30 * SECOND_MS;
 
 function outcomeOf(required: Finding[]): Outcome {
   const has = (status: Finding['status']): boolean => required.some((finding) => finding.status === status);
@@ -63,11 +51,10 @@ function isFinal({ policy, facts, now, timedOut }: Case, outcome: Outcome, requi
       role === 'baseline' ||
       (role === 'check' && liveOf(facts) === null),
   );
-  // A wrong token must not hide an outage, so the other sources get their time to show one.
-  if (outcome === 'blocked')
-    return (
-      allHeard && now >= (stableAt(policy, facts) ?? afterSkipping(facts.pauses, policy.startedAt, policy.stableForMs))
-    );
+  if (outcome === 'blocked') {
+    const [live, ms] = [liveOf(facts), Math.min(policy.stableForMs, LONGEST_BLOCKED_MS)];
+    return allHeard && now >= afterSkipping(live === null ? facts.pauses : facts.unwatched, live ?? policy.startedAt, ms);
+  }
   if (outcome === 'verified') return allHeard;
   return (
     allHeard &&
@@ -81,7 +68,7 @@ export function decideOn(policy: Policy, facts: Facts, now: number): Verdict {
   const trial: Case = { policy, facts, now, timedOut: !facts.interrupt && now >= deadlineOf(policy) };
   const grounds = [
     judgeTraffic(trial),
-    (policy.tracker.off ? judgeNamedRelease : judgeRelease)(trial),
+    judgeRelease(trial),
     judgeTracker(trial),
   ];
   const findings = [
@@ -103,7 +90,7 @@ export function decideOn(policy: Policy, facts: Facts, now: number): Verdict {
   if (failure && !trial.timedOut) {
     // Advice to wait longer would mislead: these were cut short.
     for (const finding of findings.filter(
-      ({ status, reason = '' }) => status === 'unproven' && CUT_SHORT.includes(reason),
+      ({ status, reason = '' }) => status === 'unproven' && STILL_TO_COME.includes(reason),
     )) {
       finding.next = `The run ended early, when ${failure.id} failed. Deal with that first.`;
     }

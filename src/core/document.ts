@@ -1,14 +1,12 @@
 // The evidence record and the gap report. Readers must accept reasons, criteria and fields that they do not know.
 
 import { z } from 'zod';
-import { witnessesOf } from './commit.js';
-import type { Verdict } from './decide.js';
+import { evidenceOf } from './evidence.js';
 import type { Policy } from './policy.js';
 import { iso } from './words.js';
 
 export const FORMAT = 'prodproof/1';
 export const OUTCOMES = ['verified', 'unproven', 'blocked', 'failed'] as const;
-export const BUILT_IN_CRITERIA = ['url', 'containers', 'traffic', 'release', 'tracker', 'errors', 'latency'];
 
 const time = z.iso.datetime({ offset: true });
 
@@ -28,7 +26,7 @@ const criterionSchema = z.object({
 export const documentSchema = z.object({
   schema: z.literal(FORMAT),
   tool_version: z.string().optional().describe('The version of prodproof that made it.'),
-  rules_version: z.number().optional().describe('The version of the rules that judged it. If absent, 1.'),
+  rules_version: z.number().optional().describe('Only in records of prodproof 0.2.'),
   task: z.string(),
   claim: z.string(),
   check: z.string(),
@@ -68,41 +66,67 @@ export const fallsShort = ({ status }: Criterion): boolean =>
 
 /** How many of the requests that a record rests on were prodproof's own. */
 export const syntheticIn = (criteria: Pick<Criterion, 'id' | 'evidence'>[]): number =>
-  Number(criteria.find(({ id }) => id === 'traffic')?.evidence.synthetic ?? 0);
+  evidenceOf({ criteria }, 'traffic')?.synthetic ?? 0;
 
 /** What a healthy release is short of before its run has ended. */
-const STILL_TO_COME = [
+export const STILL_TO_COME = [
   'not_finished',
   'too_little_traffic',
   'path_not_reached',
   'canary_missing',
   'inconclusive',
   'no_match',
-  'unreachable',
 ];
 
 /** Whether a run was interrupted, and had seen nothing against its release. */
 export function wasOnlyCutShort({ interrupted, criteria }: ProofDocument): boolean {
-  const isClean = ({ id, reason, evidence }: Criterion): boolean => {
-    const bad = Math.max(Number(evidence.events ?? 0), Number(evidence.server_errors ?? 0));
-    const served = Number(criteria.find((one) => one.id === 'traffic')?.evidence.requests ?? 0);
-    const hasErrors = id === 'errors' && bad > Number(evidence.max ?? Number(evidence.budget ?? 0) * served);
-    return (
-      !hasErrors &&
-      (reason === undefined || (STILL_TO_COME.includes(reason) && !(id === 'containers' && reason === 'no_match')))
-    );
-  };
-  return interrupted !== undefined && criteria.filter(({ required }) => required).every(isClean);
+  const [errors, traffic] = [evidenceOf({ criteria }, 'errors'), evidenceOf({ criteria }, 'traffic')];
+  const allowed = errors?.max ?? (errors?.budget ?? 0) * (traffic?.requests ?? 0);
+  const hasErrors = Math.max(errors?.events ?? 0, errors?.server_errors ?? 0) > allowed;
+  const hasSuspects = errors?.comparison?.changes?.some(({ effect, measure }) => effect !== 'none' && measure !== 'reach');
+  const isClean = ({ id, reason }: Criterion): boolean =>
+    reason === undefined ||
+    reason === 'unreachable' ||
+    (STILL_TO_COME.includes(reason) && !(id === 'containers' && reason === 'no_match'));
+  return interrupted !== undefined && !hasErrors && !hasSuspects && criteria.filter(({ required }) => required).every(isClean);
 }
 
-export function documentOf(policy: Policy, verdict: Verdict, run: string): ProofDocument {
+type Witness = NonNullable<ProofDocument['commit_named_by']>[number];
+
+const namesCommit = (text: string | undefined, commit: string): boolean =>
+  (text?.toLowerCase().match(/[0-9a-f]{7,64}/g) ?? []).some((sha) => commit.startsWith(sha) || sha.startsWith(commit));
+
+/** What in the deploy names a commit. A record's commit is otherwise only that of the checkout in which it was made. */
+export function witnessesOf(commit: string, release: string, all: Pick<Criterion, 'id' | 'status' | 'evidence'>[]): Witness[] {
+  const criteria = all.filter(({ status }) => status === 'pass');
+  const texts: Record<Witness, (string | undefined)[]> = {
+    release: criteria.some(({ id }) => id === 'release') ? [release] : [],
+    probe: evidenceOf({ criteria }, 'url')?.probes.map((probe) => probe.release) ?? [],
+    image: evidenceOf({ criteria }, 'containers')?.containers?.map(({ image }) => image) ?? [],
+  };
+  return (Object.keys(texts) as Witness[]).filter((witness) =>
+    texts[witness].some((text) => namesCommit(text, commit.toLowerCase())),
+  );
+}
+
+/** What a document needs of a verdict. */
+export interface Ruling {
+  at: number;
+  outcome: Outcome;
+  window: { start: number } | null;
+  live: number | null;
+  findings: (Criterion & { question?: string })[];
+  /** What stopped the run, such as SIGTERM. */
+  interrupted?: string;
+}
+
+export function documentOf(policy: Policy, verdict: Ruling, run: string): ProofDocument {
   const { outcome, findings, live } = verdict;
   const question =
     outcome === 'blocked' ? findings.find((one) => one.required && one.status === 'blocked')?.question : undefined;
   const document: ProofDocument = {
     schema: FORMAT,
     tool_version: policy.version,
-    rules_version: policy.rules,
     task: policy.task,
     claim: policy.claim,
     check: 'prodproof verify',

@@ -1,11 +1,10 @@
 // Says early that the traffic will not be in by the timeout, and what can be done about it.
 import { baselineOf } from './facts/baseline.js';
-import { hasRateLimit, openMeasures } from './facts/limits.js';
-import { currentSamples } from './facts/rates.js';
-import { servedSoFar } from './facts/served.js';
+import { hasRateLimit, openRates } from './facts/error-rates.js';
+import { paceOf, servedSoFar } from './facts/served.js';
 import { type Facts, liveOf } from './facts/state.js';
 import { ceilTo, HOUR_MS, MINUTE_MS, SECOND_MS } from './numbers.js';
-import { deadlineOf, isWorker, type Policy, sourcesOf, unitOf } from './policy.js';
+import { deadlineOf, isWorker, lookbackOf, type Policy, sourcesOf, unitOf } from './policy.js';
 import { shownUnder, upperBound } from './statistics.js';
 import { duration, number, percent, plural, quote } from './words.js';
 
@@ -18,23 +17,22 @@ const FEWEST_REQUESTS = 10;
 const MOST_REQUESTS = 1e9;
 const ROUND_RATES = [0.02, 0.05, 0.1, 0.2, 0.3, 0.5];
 
-/** Requests a millisecond: the best guess, and the most that what was seen allows. */
-function paceOf(policy: Policy, facts: Facts, now: number): { likely: number; atMost: number } {
-  const { good, wholeFrom } = servedSoFar(policy, facts);
-  const lagMs = sourcesOf(policy, 'traffic').length > 0 ? 0 : policy.tracker.settleMs;
-  const seenMs = Math.max(1, now - lagMs - wholeFrom);
+/** Requests a millisecond: the best guess, and the most that what was seen allows. The past stands in until some have come. */
+function rateOf(policy: Policy, facts: Facts, now: number): { likely: number; atMost: number; isUsual?: boolean } {
+  const { requests, ms } = paceOf(policy, facts, now);
+  const seenMs = Math.max(1, ms - (sourcesOf(policy, 'traffic').length > 0 ? 0 : policy.tracker.settleMs));
   const isEarly = seenMs < Math.min(RAMP_UP_MS, policy.timeoutMs / 2);
-  const seen = { likely: good / seenMs, atMost: isEarly ? Infinity : (good + 2 * Math.sqrt(good) + 3) / seenMs };
-  const past = baselineOf(policy, facts).all.find(({ origin, requests }) => origin === 'traffic' && requests > 0);
-  if (!past) return seen;
-  const usual = past.requests / Math.max(MINUTE_MS, past.until - past.from);
-  const isAsUsual = good <= usual * seenMs + 2 * Math.sqrt(usual * seenMs) + 2;
-  return isAsUsual && seen.atMost > usual ? { likely: usual, atMost: Math.min(seen.atMost, SLACK * usual) } : seen;
+  const seen = { likely: requests / seenMs, atMost: isEarly ? Infinity : (requests + 2 * Math.sqrt(requests) + 3) / seenMs };
+  const past = baselineOf(policy, facts).all.find((one) => one.origin === 'traffic' && one.requests > 0);
+  if (!past || requests >= FEWEST_REQUESTS) return seen;
+  const usual = past.requests / Math.max(MINUTE_MS, Math.min(lookbackOf(policy), policy.startedAt - past.from));
+  const isAsUsual = requests <= usual * seenMs + 2 * Math.sqrt(usual * seenMs) + 2;
+  return isAsUsual && seen.atMost > usual ? { likely: usual, atMost: Math.min(seen.atMost, SLACK * usual), isUsual: true } : seen;
 }
 
 /** The fewest that can do: a few early errors say little about the rate, so it is as if no more came. */
 function requestsToGo(policy: Policy, facts: Facts): number {
-  const [open] = hasRateLimit(policy) ? openMeasures(policy, facts, currentSamples(policy, facts)) : [];
+  const [open] = openRates(policy, facts);
   let more = Math.max(0, policy.traffic.minRequests - servedSoFar(policy, facts).good);
   while (
     open &&
@@ -48,16 +46,17 @@ function requestsToGo(policy: Policy, facts: Facts): number {
 const asFlag = (ms: number): string =>
   ms > 1.5 * HOUR_MS ? `${ceilTo(ms, HOUR_MS) / HOUR_MS}h` : `${ceilTo(ms, 5 * MINUTE_MS) / MINUTE_MS}m`;
 
-function weakerBound(policy: Policy, requests: number): string | undefined {
+function weakerBound(policy: Policy, facts: Facts, requests: number): string | undefined {
   if (requests < FEWEST_REQUESTS || requests >= policy.traffic.minRequests) return undefined;
   const { confidence } = policy.errors;
   const sample = { requests, bad: 0 };
-  const rate = hasRateLimit(policy)
-    ? ROUND_RATES.find((budget) => shownUnder(sample, { budget, confidence }))
-    : upperBound(sample, confidence);
+  // A run with no error passes at minRequests, but a budget must be shown, and so must the usual noise.
+  const needsLimit = hasRateLimit(policy) && (policy.errors.budget !== null || baselineOf(policy, facts).hadErrors);
+  const rate = needsLimit ? ROUND_RATES.find((budget) => shownUnder(sample, { budget, confidence })) : upperBound(sample, confidence);
   if (rate === undefined) return undefined;
-  const limit = hasRateLimit(policy) ? ` --${policy.compare ? 'rise' : 'budget'} ${percent(rate)}` : '';
-  return `Accept a weaker bound: --min-requests ${requests}${limit} rules out only ${policy.compare ? 'a rise' : 'an error rate'} over ${percent(rate)}`;
+  const isRise = needsLimit && policy.errors.budget === null;
+  const limit = needsLimit ? ` --${isRise ? 'rise' : 'budget'} ${percent(rate)}` : '';
+  return `Accept a weaker bound: --min-requests ${requests}${limit} rules out only ${isRise ? 'a rise' : 'an error rate'} over ${percent(rate)}`;
 }
 
 /** What is expected, and then each way out. Undefined while the timeout may still be met. */
@@ -65,7 +64,7 @@ export function forecastOf(policy: Policy, facts: Facts, now: number): string[] 
   const [live, timeLeftMs] = [liveOf(facts), deadlineOf(policy) - policy.tracker.settleMs - now];
   const isRead = sourcesOf(policy, 'traffic').every(({ id }) => facts.reads.get(id)?.last.kind === 'requests');
   if (live === null || facts.phase.name !== 'observation' || !isRead || policy.traffic.synthetic) return undefined;
-  const [toGo, pace] = [requestsToGo(policy, facts), paceOf(policy, facts, now)];
+  const [toGo, pace] = [requestsToGo(policy, facts), rateOf(policy, facts, now)];
   if (toGo <= 0 || pace.atMost * Math.max(1, timeLeftMs) >= toGo) return undefined;
 
   const needsMs = toGo / pace.likely;
@@ -76,12 +75,12 @@ export function forecastOf(policy: Policy, facts: Facts, now: number): string[] 
   const page = quote(`${probe?.name.replace(/^(https?:\/\/[^/]+).*/, '$1')}/`);
   return [
     pace.likely > 0
-      ? `At ${perMinute < 10 ? Number(perMinute.toPrecision(2)) : number(perMinute)} real ${unitOf(policy)}s a minute, ${number(toGo)} more take about ${duration(needsMs)}, and the timeout ${needsMs < policy.timeoutMs ? `leaves ${duration(Math.max(0, timeLeftMs))}` : `is ${duration(policy.timeoutMs)}`}`
+      ? `At ${pace.isUsual ? 'the usual ' : ''}${perMinute < 10 ? Number(perMinute.toPrecision(2)) : number(perMinute)} real ${unitOf(policy)}s a minute, ${number(toGo)} more take about ${duration(needsMs)}, and the timeout ${needsMs < policy.timeoutMs ? `leaves ${duration(Math.max(0, timeLeftMs))}` : `is ${duration(policy.timeoutMs)}`}`
       : `No real ${unitOf(policy)} has come yet, so ${plural(toGo, unitOf(policy))} are unlikely within the timeout of ${duration(policy.timeoutMs)}`,
     needsMs < LONGEST_TIMEOUT_MS || pace.likely === 0
       ? `Wait in the background: --detach --timeout ${asFlag(Math.min(LONGEST_TIMEOUT_MS, timeoutMs))}, and then prodproof wait`
       : undefined,
-    weakerBound(policy, inTime),
+    weakerBound(policy, facts, inTime),
     isWorker(policy)
       ? undefined
       : `Top up with GETs of prodproof's own, which the record calls synthetic: --synthetic ${page} or a busier page`,

@@ -42,13 +42,11 @@ export function mightHold(policy: Policy, label: string | null, path: string | n
   if (label === null || !label.startsWith('/')) return true;
   if (path === null) return false;
   if (label === OTHER_PATHS) return !isIgnored(policy, path) && !policy.traffic.ownPaths.includes(path);
+  if (label.includes(':hash')) return fitsGlob(label.replaceAll(':hash', '*'), path);
   // A proxy or a mounted router may have stripped a prefix.
   const stripped = label !== '/' && path.endsWith(label);
   return stripped || fitsPath(label, path) || (label.endsWith('/**') && path.startsWith(label.slice(0, -3)));
 }
-
-export const mightHoldOwn = (policy: Policy, label: string | null): boolean =>
-  mightHold(policy, label, null) || policy.traffic.ownPaths.some((path) => mightHold(policy, label, path));
 
 /** A proxy's rule, such as `/` or `/api(/|$)(.*)`, under which a request to `path` would be counted. */
 export function isRuleAbove(label: string | null, path: string): boolean {

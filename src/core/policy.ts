@@ -24,6 +24,8 @@ const sourceInfo = z.object({
   reproduce: z.string(),
   /** Where a person can look at it in a browser. */
   link: z.string().optional(),
+  /** For a baseline: it has the requests themselves, which no other source can stand in for. */
+  showsRequests: z.boolean().optional(),
 });
 
 const checkInfo = z.object({

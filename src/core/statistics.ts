@@ -93,17 +93,12 @@ function turningPoint(holds: (point: number) => boolean, low: number, high: numb
 
 const MOST_REQUESTS = 1e9;
 
-/** How many more requests a verdict takes if the rate stays as it is, and which one. Null if it is too close to call. */
-export function outlook(sample: Sample, target: Target): { more: number; verdict: 'under' | 'over' } | null {
+/** How many more requests it takes to show a rate to be under its budget, if it stays as it is. Null if none would. */
+export function outlook(sample: Sample, target: Target): number | null {
   const rate = sample.requests > 0 ? Math.min(1, sample.bad / sample.requests) : 0;
-  const verdict = rate < target.budget ? 'under' : 'over';
-  const test = verdict === 'under' ? shownUnder : shownOver;
-  const holds = (requests: number): boolean => test({ requests, bad: requests * rate }, target);
+  const holds = (requests: number): boolean => shownUnder({ requests, bad: requests * rate }, target);
   if (!holds(MOST_REQUESTS)) return null;
-  return {
-    more: Math.max(1, Math.ceil(turningPoint(holds, sample.requests, MOST_REQUESTS) - sample.requests)),
-    verdict,
-  };
+  return holds(sample.requests) ? 0 : Math.ceil(turningPoint(holds, sample.requests, MOST_REQUESTS) - sample.requests);
 }
 
 /** The exact one-sided (Clopper-Pearson) upper bound on the rate. */

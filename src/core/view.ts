@@ -1,12 +1,14 @@
 // What the run loop and the sources may know of the verdict's progress: where to look, and when a read is wanted.
 import { needsBaseline } from './facts/baseline.js';
-import { hasRateLimit, openMeasures } from './facts/limits.js';
-import { settledAt, stableAt } from './facts/phases.js';
-import { currentSamples } from './facts/rates.js';
+import { baselineEndOf } from './facts/deployment.js';
+import { openRates } from './facts/error-rates.js';
+import { settledAt, settlingDueAt, stableAt } from './facts/phases.js';
+import { probePasses } from './facts/probes.js';
 import { servedSoFar } from './facts/served.js';
 import { type Facts, liveOf, observationEndOf } from './facts/state.js';
 import { marksOf } from './facts/window.js';
-import type { Policy, Role } from './policy.js';
+import { MINUTE_MS, SECOND_MS } from './numbers.js';
+import { type Policy, type Role, sourcesOf } from './policy.js';
 
 export interface View {
   /** It can move until `live`, and is null until the containers have been read. */
@@ -31,13 +33,13 @@ function needsTopUp(policy: Policy, facts: Facts, now: number): boolean {
   const { synthetic, minRequests } = policy.traffic;
   if (!synthetic || facts.phase.name !== 'observation' || now < facts.phase.live + synthetic.afterMs) return false;
   const served = servedSoFar(policy, facts);
-  const isOpen = hasRateLimit(policy) && openMeasures(policy, facts, currentSamples(policy, facts)).length > 0;
+  const isOpen = openRates(policy, facts).length > 0;
   return served.good + served.synthetic < minRequests || isOpen;
 }
 
 export const viewOf = (policy: Policy, facts: Facts, now: number): View => ({
   windowStart: facts.window?.start ?? null,
-  baselineEnd: facts.window?.start ?? null,
+  baselineEnd: baselineEndOf(policy, facts),
   live: liveOf(facts),
   marks: marksOf(policy, facts),
   observationEnd: observationEndOf(facts)?.at ?? null,
@@ -69,10 +71,26 @@ export function wantedReads(policy: Policy, facts: Facts, role: Role): (number |
     case 'canary':
       return [observationEndOf(facts)?.at ?? null];
     case 'traffic':
-      return [live, stableAt(policy, facts), settledAt(policy, facts)];
+      return [live, settlingDueAt(policy, facts), stableAt(policy, facts), settledAt(policy, facts)];
     case 'errors':
       return [live, settledAt(policy, facts)];
     default:
       return [settledAt(policy, facts)];
   }
+}
+
+const FULL_PACE_MS = 10 * MINUTE_MS;
+/** After that, the interval is this share of the time that has passed, so a verdict is late by no more than that share. */
+const SHARE_OF_TIME = 0.01;
+const LONGEST_MS = { app: 30 * SECOND_MS, tracker: 2 * MINUTE_MS };
+const TRACKER_ROLES: Role[] = ['errors', 'sessions', 'drops', 'traces'];
+
+/** A release that has long been stable is looked at less often, so that a run of many hours stays small. */
+export function intervalFor(policy: Policy, facts: Facts, role: Role, intervalMs: number, now: number): number {
+  const stableMs = now - (stableAt(policy, facts) ?? now) - FULL_PACE_MS;
+  if (stableMs <= 0 || facts.phase.name !== 'observation' || role === 'synthetic') return intervalMs;
+  if (!sourcesOf(policy, 'probe').every(({ id }) => probePasses(facts, id))) return intervalMs;
+  const longestMs = TRACKER_ROLES.includes(role) ? LONGEST_MS.tracker : LONGEST_MS.app;
+  // Whole seconds, so that a poller's plan stays the same from one verdict to the next.
+  return Math.max(intervalMs, Math.min(longestMs, Math.floor((SHARE_OF_TIME * stableMs) / SECOND_MS) * SECOND_MS));
 }

@@ -4,7 +4,7 @@ import { DateTime } from 'luxon';
 export const number = (value: number): string => String(Math.round(value)).replace(/\B(?=(\d{3})+$)/g, ',');
 
 export const plural = (count: number, one: string, many = `${one}s`): string =>
-  `${number(count)} ${count === 1 ? one : many}`;
+  `${number(count)} ${Math.round(count) === 1 ? one : many}`;
 
 export const percent = (share: number): string => `${Number((share * 100).toPrecision(3))}%`;
 
@@ -23,6 +23,12 @@ export function duration(ms: number): string {
 /** With a fixed locale, luxon does not load the system's, which takes 20 ms. */
 export const iso = (ms: number): string =>
   DateTime.fromMillis(Math.floor(ms), { zone: 'utc', locale: 'en-US' }).toISO({ suppressMilliseconds: true }) ?? '';
+
+/** The time of day in UTC, as in 14:02:11. */
+export const clockTime = (ms: number): string => iso(ms).slice(11, 19);
+
+export const bytes = (count: number): string =>
+  count < 1000 ? plural(Math.round(count), 'byte') : `${Number((count / (count < 1e6 ? 1e3 : 1e6)).toPrecision(2))} ${count < 1e6 ? 'kB' : 'MB'}`;
 
 export function list(items: readonly string[], most = 3): string {
   const rest = items.length - most;

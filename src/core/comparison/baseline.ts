@@ -4,7 +4,7 @@ import type { ReadingOf, Step } from '../observations.js';
 import { overlaps, type Range } from '../ranges.js';
 import { countOf, isGood, isServerError } from '../rows.js';
 import type { Sample } from '../statistics.js';
-import { compareTraffic, type Deviation, type Settings } from './compare.js';
+import { alike, compareTraffic, type Deviation, type Settings, usersOf } from './compare.js';
 import { requestsIn, type Stretch, type Traffic, trafficOf } from './endpoints.js';
 import { burstOf, outagesIn, rateOf, totalOf, type Usual, usualOf } from './usual.js';
 
@@ -82,7 +82,8 @@ function worseOfLate(stretches: Stretch[], settings: Settings): Pick<LastOutage,
   const clock = { live: start - LAST_MINUTES_STABLE_FOR_MS, through: until, stableForMs: LAST_MINUTES_STABLE_FOR_MS };
   const last = stretches.filter((stretch) => stretch.from >= start);
   const justNow = until - Math.min(...LAST_MINUTES) * (until - from);
-  return compareTraffic(rest, last, settings, clock).flatMap(({ state, fault, measure, bins, limit }) => {
+  const { before, after } = alike(rest, last);
+  return compareTraffic({ before, after: usersOf(before, after, settings.accept4xx), settings, clock }).flatMap(({ state, fault, measure, bins, limit }) => {
     const recent = totalOf(bins.filter((bin) => bin.until > justNow));
     const goesOn = recent.requests === 0 || rateOf(recent) > limit.share;
     return state === 'lasting' && fault && goesOn ? { from: fault.from, measures: [measure] } : [];

@@ -51,6 +51,8 @@ export interface Deviation extends Standing {
   usual: Usual | null;
   /** The endpoint has no past of its own, so `usual` is the whole service's. */
   isNew?: boolean;
+  /** For the whole service: the endpoints that add most to it. */
+  worst?: Endpoint[];
 }
 
 /** Each measure gets this share of the doubt, half for the service and half for its endpoints. The error rate has the rest. */
@@ -218,6 +220,7 @@ const withoutStreams =
 
 interface Pair {
   before: Traffic;
+  /** Without the 4xx answers that count neither way: see `usersOf`. */
   after: Traffic;
   settings: Settings;
   clock: Clock;
@@ -254,7 +257,13 @@ function holdMeasure({ before, after, settings, clock }: Pair, measure: Measure,
   const all = new Map<number, Bin>();
   for (const { bins, reference } of scored) addBins(all, bins, reference.rate);
   const mix = scored.map(({ endpoint, bins }): [string, number] => [endpoint.key, sumOf(bins.values(), (bin) => bin.requests)]);
-  return [deviationOf(inOrder(all), mixOf(standard, mix), null)];
+  const deviation = deviationOf(inOrder(all), mixOf(standard, mix), null);
+  if (deviation.state === 'under') return [deviation];
+  const worst = scored
+    .map(({ endpoint, bins }) => ({ endpoint, excess: sumOf(bins.values(), ({ bad, expected }) => bad - expected) }))
+    .filter(({ endpoint, excess }) => excess >= 1 && isRoute(endpoint.route))
+    .sort((a, b) => b.excess - a.excess);
+  return [{ ...deviation, worst: worst.map(({ endpoint }) => endpoint) }];
 }
 
 /** An endpoint is busy with this share of the good requests, and some of them in most parts of the baseline. */
@@ -298,7 +307,7 @@ function missedEndpoints({ before, after, settings }: Pair): Deviation[] {
     }));
     const sample = sumBins(bins);
     return {
-      ...{ measure: 'reach', whenOver: 'unproven', state: 'suspect', endpoint, usual, sample, bins },
+      ...{ measure: 'reach', whenOver: 'unproven', state: 'suspect', endpoint, usual, sample, judged: sample, bins },
       ...{ limit: { share: MISSED.share * usual.rate, fewest: 0 }, fault: { from: sample.from, until: Infinity } },
     };
   });
@@ -315,15 +324,26 @@ export function alike(before: Traffic, stretches: Stretch[]): { before: Traffic;
   return { before: plain, after };
 }
 
+/** With no past of its own, an endpoint that mostly fails may always have. That holds a pass up, and fails nothing. */
+export function holdAlone(after: Traffic, usual: Usual | null, clock: Clock): Deviation[] {
+  const [score, scanned] = [SERVER_ERRORS.scorerFor([]), scannedIn(null, after, 'failed')];
+  const assumed = usual ?? usualOf({ requests: Number.MAX_SAFE_INTEGER, bad: 0 }, 1);
+  const rule: Rule = { limitFor: (sample) => ({ ...SERVER_ERRORS.limitFor(assumed, sample, 1), fewest: Infinity }) };
+  return [...after.endpoints.values()].flatMap((endpoint): Deviation | [] => {
+    if (!score || endpoint.failed === 0 || !isRoute(endpoint.route) || scanned.has(endpoint)) return [];
+    const standing = hold([...binsOf(after, endpoint, score).values()], rule, clock);
+    return standing.state === 'under' ? [] : { ...standing, measure: '5xx', whenOver: 'failed', endpoint, usual, isNew: true };
+  });
+}
+
 /** Every measure but the whole service's error rate. Of the endpoints, only those that are not simply under their limits. */
-export function compareTraffic(baseline: Traffic, stretches: Stretch[], settings: Settings, clock: Clock): Deviation[] {
-  const { before, after: all } = alike(baseline, stretches);
-  const pair: Pair = { before, after: usersOf(before, all, settings.accept4xx), settings, clock };
-  const rows = pair.after.stretches.flatMap((stretch) => stretch.rows);
+export function compareTraffic(pair: Pair): Deviation[] {
+  const { after, settings } = pair;
+  const rows = after.stretches.flatMap((stretch) => stretch.rows);
   const statuses = new Set(rows.flatMap((row) => (isClientError(row) ? (row.status ?? []) : [])));
   const times = rows.some(({ durations }) => durations) ? settings.latency : null;
   const measuresFor = (scope: Scope): Measure[] => [
-    ...(scope === 'endpoint' && all.failed > 0 ? [SERVER_ERRORS] : []),
+    ...(scope === 'endpoint' && after.failed > 0 ? [SERVER_ERRORS] : []),
     ...[...statuses].map((status) => clientErrors(status, scope)),
     ...(rows.some(isRedirect) ? [redirects(scope)] : []),
     ...(rows.some((row) => row.sizes) ? [sizes(scope)] : []),

@@ -48,6 +48,8 @@ export interface Standing {
   /** The requests that show it, and their limit. */
   sample: Bin;
   limit: Limit;
+  /** The requests that a pass rests on. */
+  judged: Bin;
   /** When it was over the limit. `until` is infinite while it goes on. */
   fault?: Range;
   isWarmUp?: boolean;
@@ -154,19 +156,16 @@ function lastingFault(bins: Bin[], rule: Rule, share: number, clock: Clock): Bin
   return recent.length < judged.length && lasts(recent, judged.length) ? recent : undefined;
 }
 
-/**
- * `bins` are oldest first. `whole` takes their place for a pass, where more is known of the total than of its times.
- * Like the sequential test under it, this may be asked as often as needed.
- */
-export function hold(bins: Bin[], rule: Rule, clock: Clock, whole?: Sample): Standing {
+/** `bins` are oldest first. Like the sequential test under it, this may be asked as often as needed. */
+export function hold(bins: Bin[], rule: Rule, clock: Clock): Standing {
   const { live, through, stableForMs } = clock;
   const all = sumBins(bins);
   const warmAt = (live ?? Infinity) + LASTING.warmUp * stableForMs;
   const judged = rule.afterWarmUp === undefined ? bins : latest(bins, warmAt, Math.min(rule.afterWarmUp, all.requests / 2));
-  const sample = { ...(judged === bins ? all : sumBins(judged)), ...whole };
+  const sample = judged === bins ? all : sumBins(judged);
   const limit = rule.limitFor(sample);
   const standing = (state: Standing['state'], more?: Partial<Standing>): Standing => ({
-    ...{ state, sample, limit, bins },
+    ...{ state, sample, judged: sample, limit, bins },
     ...more,
   });
   const isUnder = !limit.shownUnder || shownUnder(sample, limit.shownUnder);

@@ -1,8 +1,7 @@
 import { isNo } from '../answers.js';
-import { resultOf } from '../facts/check-results.js';
-import { liveOf } from '../facts/state.js';
+import type { CheckEvidence } from '../evidence.js';
+import { liveOf, resultOf } from '../facts/state.js';
 import { type CheckInfo, sourcesOf } from '../policy.js';
-import { applies } from '../rules.js';
 import { iso, quote } from '../words.js';
 import { type Case, conclude, type Finding, notFinished, type Shortfall } from './finding.js';
 
@@ -14,7 +13,7 @@ function judgeHuman({ policy }: Case, check: CheckInfo): Finding {
     id,
     required,
     enforced: false,
-    evidence: { type: 'human', question: subject, answer: answer ?? null, answered_by: answeredBy, answered_at: when },
+    evidence: { type: 'human', question: subject, answer: answer ?? null, answered_by: answeredBy, answered_at: when } satisfies CheckEvidence,
   };
   const reproduce = `prodproof answer ${id}=yes --run ${quote(policy.release)}`;
   if (answer === undefined && required) {
@@ -26,7 +25,7 @@ function judgeHuman({ policy }: Case, check: CheckInfo): Finding {
     };
   }
   const said = answer === undefined ? 'not answered' : `${answeredBy ?? 'a person'} answered: ${answer}`;
-  if (!required || !isNo(answer ?? '') || !(when || applies(policy, 'noIsNoPass')))
+  if (!required || !isNo(answer ?? ''))
     return { ...base, status: 'advisory', summary: `advisory, not proof: ${subject} (${said})` };
   const fails = onFail === 'failed';
   return {
@@ -37,19 +36,18 @@ function judgeHuman({ policy }: Case, check: CheckInfo): Finding {
 }
 
 /** A check that finds fault with a file or a wording says nothing about production. */
-const condemns = ({ policy }: Case, { type, onFail }: CheckInfo): boolean =>
-  onFail ? onFail === 'failed' : type !== 'scope' && (type !== 'file' || !applies(policy, 'rollbackNeedsEvidence'));
+const condemns = ({ type, onFail }: CheckInfo): boolean =>
+  onFail ? onFail === 'failed' : type !== 'scope' && type !== 'file';
 
 /** Another release may have answered the check, which the next probe would show. */
 const isConfirmed = ({ policy, facts, timedOut }: Case, at: number): boolean =>
   timedOut ||
-  !applies(policy, 'factsKeepTheirTime') ||
   sourcesOf(policy, 'probe').every(({ id }) => (facts.reads.get(id)?.last.began ?? 0) > at);
 
 function judgeRun(trial: Case, check: CheckInfo): Finding {
   const { id, type, required, subject, canFail } = check;
   const { policy, facts } = trial;
-  const seen = resultOf(policy, facts, id);
+  const seen = resultOf(facts, id);
   const reproduce = policy.sources.find((source) => source.id === `check:${id}`)?.reproduce ?? policy.command;
   const shortfall = (): Shortfall | false => {
     if (!seen && liveOf(facts) === null) return notFinished(trial, 'not run: checks start once the release is live');
@@ -60,7 +58,7 @@ function judgeRun(trial: Case, check: CheckInfo): Finding {
       const next = 'The check could not run to its end. Fix it, and run again.';
       return { ...base, status: 'unproven', reason: 'check_broken', next };
     }
-    const fails = condemns(trial, check);
+    const fails = condemns(check);
     return {
       ...base,
       status: fails && (!required || isConfirmed(trial, seen.at)) ? 'fail' : 'unproven',

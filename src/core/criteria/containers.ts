@@ -1,8 +1,7 @@
-import { isUp, membersOf, obstacle, type Problem, remarks } from '../facts/containers.js';
-import { liveOf } from '../facts/state.js';
+import { isUp, membersOf, obstacle, remarks } from '../facts/containers.js';
+import { liveOf, type Problem } from '../facts/state.js';
 import { type SourceInfo, sourcesOf } from '../policy.js';
 import type { Reason } from '../reasons.js';
-import { applies } from '../rules.js';
 import { plural } from '../words.js';
 import {
   awaitsLastLook,
@@ -32,7 +31,7 @@ const SCALED_TO_ZERO =
   'If a controller serves the release from another workload, name that one in `containers`. If it scales on demand, run again under traffic.';
 
 function shortfall(trial: Case, source: SourceInfo): Shortfall | null | false {
-  const { policy, facts } = trial;
+  const { facts } = trial;
   const of = ({ reason, detail }: Problem, condemns: boolean): Shortfall => ({
     status: condemns ? 'fail' : 'unproven',
     reason,
@@ -48,14 +47,14 @@ function shortfall(trial: Case, source: SourceInfo): Shortfall | null | false {
   if (last?.kind !== 'containers') return unread(trial, source);
   const problem = obstacle(last, live);
   if (!problem) return awaitsLastLook(trial, source);
-  const isAtZero = last.rollout?.desired === 0 && applies(policy, 'zeroReplicasAreNoFailure');
+  const isAtZero = last.rollout?.desired === 0;
   const excuse = isAtZero ? SCALED_TO_ZERO : problem.excuse;
   if (excuse) return { ...of(problem, false), next: excuse };
   // A selector that never matched is more likely a typo than a release to roll back.
   const isTypo = problem.reason === 'no_match' && !live;
-  // After `live`, an unhealthy container fails the release only once it has stayed so for `stableFor`.
+  // After `live`, an unhealthy container fails the release only once it has stayed so.
   const isBlip = (live && problem.reason === 'unhealthy') || (wasFine && troubledReads < 2);
-  const excused = isTypo || (isBlip && applies(policy, 'rollbackNeedsEvidence'));
+  const excused = isTypo || isBlip;
   const found = of(problem, isStillSoAtTimeout(trial, source) && !excused);
   if (found.status === 'fail' || isTypo) return unlessNotDeployed(trial, found);
   return { ...found, next: 'It has not been seen to stay so. Look at the container, then run again.' };
@@ -64,7 +63,7 @@ function shortfall(trial: Case, source: SourceInfo): Shortfall | null | false {
 export function judgeContainers(trial: Case): Finding {
   const { policy, facts } = trial;
   const sources = sourcesOf(policy, 'containers');
-  if (sources.length === 0) return skipped('containers', 'the config names no containers');
+  if (sources.length === 0) return skipped('containers', 'the config names no containers', {});
   const reads = sources.map(({ id }) => facts.reads.get(id)?.good).filter((seen) => seen?.kind === 'containers');
   const members = reads.flatMap(membersOf);
   const up = members.filter(isUp);

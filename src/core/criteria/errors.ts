@@ -1,22 +1,21 @@
-import { baselineOf } from '../facts/baseline.js';
+// The criterion `errors`: this release's error events and 5xx answers, once the other criteria make a zero mean something.
+import type { Evidence } from '../evidence.js';
+import { rateDeviations } from '../facts/comparison.js';
 import { servingSince } from '../facts/deployment.js';
-import { errorsInside, errorsInWindow, eventsFrom, type WindowErrors, windowStartOf } from '../facts/errors.js';
-import { hasRateLimit, openMeasures, targetFor } from '../facts/limits.js';
+import { currentSamples, hasRateLimit, isClean, openRates, settledSamples, targetFor } from '../facts/error-rates.js';
+import { errorsInside, errorsInWindow, eventsFrom, type WindowErrors } from '../facts/errors.js';
 import { hasSettledRead, stableAt } from '../facts/phases.js';
-import { currentSamples, largerOf, settledSamples } from '../facts/rates.js';
 import { answeredIn, servedSoFar } from '../facts/served.js';
 import { liveOf, observationEndOf } from '../facts/state.js';
+import { windowStartOf } from '../facts/window.js';
 import { sourcesOf, unitOf } from '../policy.js';
 import { before } from '../ranges.js';
 import { describeTag, isSuspect } from '../releases.js';
-import { outlook, upperBound } from '../statistics.js';
+import { outlook, shownUnder, upperBound } from '../statistics.js';
 import { duration, iso, list, number, percent, plural } from '../words.js';
-import { describeSample } from './budget.js';
-import { baselineNotes, tableOf } from './errors/before-and-after.js';
-import { againstMax } from './errors/max.js';
-import { againstRate, describeLimit } from './errors/rate.js';
-import { failedAnswers, reproduceOf } from './errors/words.js';
-import { type Case, conclude, type Finding, notesOf, notFinished, type Shortfall, unread } from './finding.js';
+import { baselineNotes, comparisonEvidence } from './before-and-after.js';
+import { againstMax, againstRate, baselineGaps, describeLimit, failedAnswers, reproduceOf } from './error-limits.js';
+import { type Case, conclude, describeSample, type Finding, notesOf, notFinished, type Shortfall, unread } from './finding.js';
 
 const MOST_ISSUES = 10;
 
@@ -88,8 +87,8 @@ function windowNotes({ policy, facts }: Case, seen: WindowErrors): string[] {
 }
 
 function requestsNeeded({ policy, facts }: Case): number | null {
-  const [open] = openMeasures(policy, facts, currentSamples(policy, facts));
-  return open ? (outlook(open.sample, open.target)?.more ?? null) : 0;
+  const [open] = openRates(policy, facts);
+  return open ? outlook(open.sample, open.target) : 0;
 }
 
 /** `grounds` are the traffic, release and tracker findings: without them, zero errors means nothing. */
@@ -106,14 +105,15 @@ export function judgeErrors(trial: Case, grounds: Finding[]): Finding {
       ? `${plural(Math.max(events, served.serverErrors), 'error')} seen under this release`
       : 'no errors could be read';
   const counted = observationEndOf(facts)?.served ?? served;
-  const [baseline, settled] = [baselineOf(policy, facts), settledSamples(policy, facts, counted)];
-  const measure = largerOf(settled);
-  const target = hasRateLimit(policy) ? targetFor(policy, baseline, measure, settled[measure]) : null;
-  const sample = target
-    ? settled[measure]
-    : { requests: answeredIn(counted), bad: Math.max(events, served.serverErrors) };
+  // A status is known at once, so only the tracker's errors go by the requests that have settled.
+  const samples = { ...currentSamples(policy, facts), errors: settledSamples(policy, facts, counted).errors };
+  const rate = policy.tracker.off || samples.failed.bad > samples.errors.bad ? 'failed' : 'errors';
+  const target = hasRateLimit(policy) ? targetFor(policy, facts, rate, samples[rate]) : null;
+  const sample = target ? samples[rate] : { requests: answeredIn(counted), bad: Math.max(events, served.serverErrors) };
+  const rates = rateDeviations(policy, facts);
   const shortfalls = [
-    ...(target ? againstRate(trial, served, seen) : againstMax(trial, served, seen)),
+    ...(target ? againstRate : againstMax)(trial, seen, rates),
+    ...baselineGaps(trial),
     incomplete(trial),
     policy.tracker.off ? awaitsLastCount(trial) : sourcesOf(policy, 'errors').length === 0 && noSource(trial),
     misfiled(trial),
@@ -131,17 +131,16 @@ export function judgeErrors(trial: Case, grounds: Finding[]): Finding {
   ];
   const passes = !shortfalls.some(Boolean);
   const { confidence } = policy.errors;
-  const rateBelow = passes ? (target?.budget ?? upperBound(sample, confidence)) : 1;
-  const bound = target
-    ? `the rate is under ${describeLimit(policy, baseline, measure, target)}`
+  // A clean run passes at `minRequests`, which may show less than the limit.
+  const shown = target && !(isClean(policy, facts) && !shownUnder(sample, target)) ? target : null;
+  const rateBelow = passes ? (shown?.budget ?? upperBound(sample, confidence)) : 1;
+  const bound = shown
+    ? `the rate is under ${describeLimit(trial, rate, shown)}`
     : `the rate is below ${percent(rateBelow)} at ${percent(confidence)} confidence`;
   const isEstimate = sample.bad > Math.max(events, served.serverErrors);
   const noun = policy.tracker.off ? 'failure' : 'error';
-  // The count is the one that `traffic` gives, so that a report has only one.
-  const tally =
-    counted.serverErrors > 0 && counted.synthetic === 0
-      ? `${plural(sample.bad, noun)} beside ${plural(counted.good, `good ${unitOf(policy)}`)}`
-      : describeSample(sample, noun, unitOf(policy));
+  const tally = describeSample(sample, noun, unitOf(policy));
+  let comparison: Evidence['errors']['comparison'];
   return conclude('errors', shortfalls, {
     summary: `${isEstimate ? 'at most ' : ''}${tally}: ${bound}`,
     evidence: {
@@ -150,10 +149,14 @@ export function judgeErrors(trial: Case, grounds: Finding[]): Finding {
       server_errors: sourcesOf(policy, 'traffic').some(({ id }) => facts.reads.get(id)?.good)
         ? served.serverErrors
         : served.serverErrors || null,
-      ...(target ? { budget: target.budget } : { max: policy.errors.max }),
+      ...(target ? { budget: target.budget } : { max: policy.errors.max ?? 0 }),
       ...(passes && { bound: { errors: sample.bad, requests: sample.requests, rate_below: rateBelow, confidence } }),
       ...(target && !observationEndOf(facts) && { requests_needed: requestsNeeded(trial) }),
-      ...(sourcesOf(policy, 'baseline').length > 0 && { comparison: tableOf(trial, passes) }),
+      // Most verdicts are only steps on the way, so this is worked out when it is asked for.
+      get comparison() {
+        if (sourcesOf(policy, 'baseline').length > 0) comparison ??= comparisonEvidence(trial, rates);
+        return comparison;
+      },
       issues: seen.issues.slice(0, MOST_ISSUES).map(({ alias, ...issue }) => issue),
       ...(served.failing.length > 0 && { failing: failedAnswers(served).slice(0, 20) }),
       ...(wasRead && ignored.length > 0 && { ignored }),

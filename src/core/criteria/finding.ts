@@ -1,8 +1,13 @@
+// What a criterion's verdict is made of, and the shortfalls that several criteria share.
 import type { Criterion } from '../document.js';
+import type { BuiltIn, CheckEvidence, Evidence } from '../evidence.js';
 import { isNotDeployed } from '../facts/deployment.js';
+import { paceOf } from '../facts/served.js';
 import type { Facts } from '../facts/state.js';
 import type { Policy, SourceInfo } from '../policy.js';
 import type { Reason } from '../reasons.js';
+import { outlook, type Sample, type Target } from '../statistics.js';
+import { duration, percent, plural } from '../words.js';
 
 /** What a criterion is judged on. */
 export interface Case {
@@ -27,24 +32,19 @@ export interface Shortfall {
   lasting?: boolean;
 }
 
-export type Finding = Criterion & Pick<Shortfall, 'question' | 'waiting' | 'lasting'>;
+export type Finding = Omit<Criterion, 'reason'> & Partial<Pick<Shortfall, 'reason' | 'question' | 'waiting' | 'lasting'>>;
 
-/** One part of a criterion. `summary` is what it says if nothing falls short. */
-export interface Judged {
-  shortfalls: (Shortfall | null | false)[];
-  summary: string;
-  evidence: Record<string, unknown>;
-  notes: string[];
-}
+/** Any other id is that of a check. */
+type EvidenceFor<Id extends string> = Id extends BuiltIn ? Evidence[Id] : CheckEvidence;
 
 const ORDER = ['fail', 'blocked', 'unproven'];
 const rank = ({ status, reason }: Shortfall): number => ORDER.indexOf(status) + (reason === 'not_finished' ? 0.5 : 0);
 
 /** The criterion passes with `summary` unless there is a shortfall; of several, the gravest and then the first stands. */
-export function conclude(
-  id: string,
+export function conclude<Id extends string>(
+  id: Id,
   shortfalls: (Shortfall | null | undefined | false)[],
-  passed: { summary: string; evidence: Record<string, unknown>; notes?: string[] },
+  passed: { summary: string; evidence: EvidenceFor<Id>; notes?: string[] },
 ): Finding {
   const [worst] = shortfalls.filter((one) => !!one).sort((a, b) => rank(a) - rank(b));
   const { summary, evidence, notes = [] } = passed;
@@ -61,7 +61,7 @@ export function conclude(
 }
 
 /** A criterion that this service has nothing for. It is printed so, and changes no outcome. */
-export const skipped = (id: string, summary: string, evidence: Record<string, unknown> = {}): Finding => ({
+export const skipped = <Id extends BuiltIn>(id: Id, summary: string, evidence: Evidence[Id]): Finding => ({
   ...{ id, status: 'skipped', required: false, enforced: true },
   ...{ summary, evidence },
 });
@@ -119,3 +119,31 @@ export const unlessNotDeployed = ({ policy, facts }: Case, shortfall: Shortfall)
         next: 'Check the spelling of --release, and that the deploy ran. The release that is running is healthy, so there is nothing to roll back.',
       }
     : shortfall;
+
+export const describeSample = ({ bad, requests }: Sample, noun: string, unit = 'request'): string =>
+  `${plural(bad, noun)} in ${plural(requests, unit)}`;
+
+export const describeTarget = ({ budget, confidence }: Target): string =>
+  `the budget of ${percent(budget)} at ${percent(confidence)} confidence`;
+
+/** How long `more` requests will take at the rate seen so far, or null if none has come. */
+export function timeFor({ policy, facts, now }: Case, more: number): number | null {
+  const { requests, ms } = paceOf(policy, facts, now);
+  return requests > 0 && ms > 0 ? (more * ms) / requests : null;
+}
+
+/** A rate that is not yet shown to be under its budget. More requests are promised only where they would do that. */
+export function inconclusive(trial: Case, sample: Sample, target: Target, noun: string, reproduce: string): Shortfall {
+  const more = outlook(sample, target);
+  const ms = more && timeFor(trial, more);
+  return {
+    status: 'unproven',
+    reason: 'inconclusive',
+    summary: `${describeSample(sample, noun)}: not shown to be under ${describeTarget(target)}`,
+    next: more
+      ? `At this rate, about ${plural(more, 'more request')}${ms ? ` (${duration(ms)})` : ''} would show it to be under. Run again with a longer --timeout.`
+      : `The rate is about at the budget or over it, and has not been shown to stay over. Look at these ${noun}s, and run again with a longer --timeout.`,
+    reproduce,
+    waiting: `${noun}s ${Math.round(sample.bad)}/${Math.round(sample.requests)}${more ? `, about ${plural(more, 'more request')} needed` : ''}`,
+  };
+}

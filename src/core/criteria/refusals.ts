@@ -1,104 +1,82 @@
-// What the traffic criterion says about 4xx answers, and about routes that are no longer reached.
-import { type Change, refusalsIn, refusedShareOf } from '../comparison/parts.js';
-import { countBy, type Refusal, refusedCount } from '../comparison/refusals.js';
-import { refusedIn, trafficOf } from '../comparison/traffic.js';
-import { baselineOf } from '../facts/baseline.js';
-import { comparisonOf } from '../facts/comparison.js';
-import { isEnough, type Served, servedSoFar } from '../facts/served.js';
-import { applies } from '../rules.js';
-import { list, number, percent, plural } from '../words.js';
+// What the traffic criterion says about 4xx answers, and about routes of `traffic.paths` that do not answer well.
+import { usersOf } from '../comparison/compare.js';
+import { type Entry, requestsIn, type Traffic } from '../comparison/endpoints.js';
+import { comparisonOf, keepsFailing } from '../facts/comparison.js';
+import { isEnough, servedSoFar } from '../facts/served.js';
+import { addTo } from '../numbers.js';
+import { wantedKeys } from '../paths.js';
+import { countOf, isClientError, isGood, isServerError } from '../rows.js';
+import { list, number, plural } from '../words.js';
 import type { Case, Shortfall } from './finding.js';
 
 /** A baseline shows "the same" if its share of 4xx answers is at most this many points lower. */
 const SAME_SHARE = 0.15;
-
 /** Until there are this many, too little traffic is the better explanation. */
 const FEWEST_REFUSED = 10;
 
-const mostFirst = <Key>(counts: Map<Key, number>): [Key, number][] => [...counts].sort(([, a], [, b]) => b - a);
+/** How many requests have each name, the most frequent first. */
+function countBy<Name>(rows: Entry[], nameOf: (row: Entry) => Name): [Name, number][] {
+  const counts = new Map<Name, number>();
+  for (const row of rows) addTo(counts, nameOf(row), row.count);
+  return [...counts].filter(([, count]) => count > 0).sort(([, a], [, b]) => b - a);
+}
 
-const describeRefusals = (refusals: Refusal[]): string =>
+const describe = (counts: [unknown, number][], most?: number): string =>
   list(
-    mostFirst(countBy(refusals, ({ status, path }) => `${status}${path === null ? '' : ` on ${path}`}`)).map(
-      ([what, count]) => `${what} (${number(count)})`,
-    ),
+    counts.map(([name, count]) => `${name} (${number(count)})`),
+    most,
   );
 
-function mostlyRefused({ policy, facts }: Case, reproduce: string): Shortfall | false {
-  const { after, refusals } = comparisonOf(policy, facts);
-  const now = refusedShareOf(after, refusals.after);
-  if (2 * now.bad <= now.requests || !applies(policy, 'refusalsCount')) return false;
-  if (now.bad < FEWEST_REFUSED && !isEnough(policy, servedSoFar(policy, facts))) return false;
-  const past = baselineOf(policy, facts).detailed?.traffic;
-  const usual = past && refusedShareOf(past, refusals.before);
-  if (usual && usual.bad / usual.requests >= now.bad / now.requests - SAME_SHARE) return false;
-  const [[status] = [400]] = mostFirst(countBy(refusals.after, (one) => one.status));
-  const summary = `${number(now.bad)} of ${plural(now.requests, 'real request')} got a 4xx answer: ${describeRefusals(refusals.after)}`;
+const refusedIn = ({ stretches }: Traffic): Entry[] => stretches.flatMap(({ rows }) => rows.filter(isClientError));
+
+export function mostlyRefused({ policy, facts }: Case, reproduce: string): Shortfall | false {
+  const { before, users } = comparisonOf(policy, facts);
+  if (2 * users.refused <= requestsIn(users)) return false;
+  if (users.refused < FEWEST_REFUSED && !isEnough(policy, servedSoFar(policy, facts))) return false;
+  const usual = before && usersOf(null, before, policy.traffic.accept4xx ?? []);
+  if (usual && usual.refused / requestsIn(usual) >= users.refused / requestsIn(users) - SAME_SHARE) return false;
+  const rows = refusedIn(users);
+  const [[status] = [400]] = countBy(rows, (row) => row.status);
+  const where = describe(countBy(rows, (row) => `${row.status}${row.route === null ? '' : ` on ${row.route}`}`));
   return {
     status: 'unproven',
     reason: 'client_errors',
-    summary,
+    summary: `${number(users.refused)} of ${plural(requestsIn(users), 'real request')} got a 4xx answer: ${where}`,
     next: `Check that users can sign in and reach these routes. If such answers are normal here, set traffic.accept4xx: [${status}].`,
     reproduce,
     waiting: 'mostly 4xx answers',
   };
 }
 
-function rising({ part, name, sample, normal, isShown }: Change, refusals: Refusal[], reproduce: string): Shortfall {
-  const own = refusals.filter(
-    ({ status, path, isUsers }) => isUsers && (part === 'status' ? String(status) : path) === name,
-  );
-  const what = part === 'status' ? `got a ${name}` : `to ${name} got a 4xx answer`;
-  const summary = `${number(sample.bad)} of ${plural(sample.requests, 'request')} ${what}, against ${percent(normal.rate)} before: ${describeRefusals(own)}`;
-  return {
-    status: isShown ? 'fail' : 'unproven',
-    reason: 'client_errors',
-    summary,
-    next: `${isShown ? 'Roll back' : 'More requests would show whether this is chance: run again with a longer --timeout'}. If these answers are intended, list their status in traffic.accept4xx.`,
-    reproduce,
-    waiting: summary,
-  };
+/** A route of `traffic.paths` that is reached, and mostly does not answer well. */
+export function failingPaths({ policy, facts }: Case, reproduce: string): Shortfall[] {
+  const entries = [...servedSoFar(policy, facts).entries.values()];
+  return Object.entries(policy.traffic.paths).flatMap(([key, wanted]) => {
+    const rows = entries.filter(({ route }) => wantedKeys(policy, route).includes(key));
+    const [good = 0, failed = 0, refused = 0] = [isGood, isServerError, isClientError].map((keep) => countOf(rows, keep));
+    if (failed + refused <= good) return [];
+    const fails = keepsFailing(policy, facts, key);
+    if (!fails && good >= wanted && failed <= good) return [];
+    const results = countBy(
+      rows.filter((row) => isServerError(row) || isClientError(row)),
+      ({ status, failure }) => failure ?? status,
+    );
+    const summary = `${key} was reached ${plural(good + failed + refused, 'time')}, and answered ${describe(results, 5)}`;
+    const next = fails
+      ? "Roll back, then read the app's logs for this route."
+      : "Read the app's logs for this route. If these answers are right, it needs requests that succeed.";
+    return { status: fails ? 'fail' : 'unproven', reason: 'route_failing', summary, next, reproduce, waiting: summary };
+  });
 }
 
-export function refusalShortfalls(trial: Case, reproduce: string): (Shortfall | false)[] {
-  const { policy, facts } = trial;
-  if (!policy.compare) return [mostlyRefused(trial, reproduce)];
-  const { refused, refusals, vanished } = comparisonOf(policy, facts);
-  const gone = list(vanished.map(({ name, share }) => `${name} (${percent(share)} of the requests before)`));
-  return [
-    ...refused.map((change) => rising(change, refusals.after, reproduce)),
-    mostlyRefused(trial, reproduce),
-    vanished.length > 0 && {
-      status: 'unproven',
-      reason: 'route_vanished',
-      summary: `no request has succeeded on ${gone}`,
-      next: 'Check that the links and calls that lead there still work. If the route was removed on purpose, add it to traffic.ignorePaths.',
-      reproduce,
-      waiting: `requests to ${list(vanished.map(({ name }) => name))}`,
-    },
-  ];
-}
-
-/** All 4xx answers by status, and the notes about them. */
-export function refusalEvidence(
-  { policy, facts }: Case,
-  served: Served,
-): { byStatus: Record<string, number>; notes: string[] } {
-  const after = served === servedSoFar(policy, facts) ? comparisonOf(policy, facts).after : trafficOf(served.entries);
-  const refusals = refusalsIn(
-    baselineOf(policy, facts).detailed?.traffic ?? null,
-    after,
-    policy.traffic.accept4xx ?? [],
-  );
-  const statuses = mostFirst(after.all.refused);
-  const [all, counted] = [refusedIn(after.all), refusedCount(refusals.after)];
-  const rest = all > counted ? `; ${number(all - counted)} of them are scanners' or accepted` : '';
-  const shown = list(
-    statuses.map(([status, count]) => `${status} (${number(count)})`),
-    5,
-  );
+/** All 4xx answers by status, and the note about them. */
+export function refusalEvidence({ policy, facts }: Case): { byStatus: Record<string, number>; notes: string[] } {
+  const { after, users } = comparisonOf(policy, facts);
+  const statuses = countBy(refusedIn(after), ({ status }) => status);
+  const others = after.refused - users.refused;
+  const rest = others > 0 ? `; ${number(others)} of them are scanners', open tabs' or accepted` : '';
   return {
-    byStatus: Object.fromEntries(statuses),
-    notes: all > 0 ? [`4xx answers, besides these requests: ${shown}${rest}`] : [],
+    byStatus: Object.fromEntries(statuses.map(([status, count]) => [status, Math.round(count)])),
+    notes: after.refused > 0 ? [`4xx answers, besides these requests: ${describe(statuses, 5)}${rest}`] : [],
   };
 }

@@ -1,9 +1,11 @@
+// Whether this release is the one that serves: by the tracker's tags or, with no tracker, by whatever else names it.
 import { eventsFrom } from '../facts/errors.js';
+import { servedSoFar } from '../facts/served.js';
 import { liveOf } from '../facts/state.js';
 import { sightings } from '../facts/tracker.js';
 import type { Tag } from '../observations.js';
 import { type Policy, type SourceInfo, sourcesOf } from '../policy.js';
-import { describeTag, isOurs, namesRelease } from '../releases.js';
+import { answersAs, describeTag, isOurs, namesRelease, versionOf } from '../releases.js';
 import { iso, list } from '../words.js';
 import { type Case, conclude, type Finding, type Shortfall, unread } from './finding.js';
 
@@ -62,7 +64,7 @@ function missing(trial: Case, others: Tag[], source: SourceInfo | undefined): Sh
   };
 }
 
-export function judgeRelease(trial: Case): Finding {
+function judgeTag(trial: Case): Finding {
   const { policy, facts } = trial;
   const { environment } = policy.tracker;
   const via = sightings(policy, facts);
@@ -88,3 +90,46 @@ export function judgeRelease(trial: Case): Finding {
     },
   );
 }
+
+const MOVING_TAG = /^(latest|stable|main|master|prod|production|live|current|edge|release)$/i;
+const isVersion = (text: string): boolean => /^v?\d+\.\d+/.test(text);
+
+/** A repository alone, a tag that moves and another version all fit other releases too. */
+export function imageNamesRelease({ release }: Pick<Policy, 'release'>, image: string): boolean {
+  if (/sha256:[\da-f]{12}/.test(image)) return true;
+  const tag = /:([^:/]+)$/.exec(image)?.[1];
+  const named = tag ?? image;
+  if (answersAs(release, named) || named.split(/[-_]/).some((part) => answersAs(release, part))) return true;
+  return tag !== undefined && !MOVING_TAG.test(tag) && !(isVersion(tag) && isVersion(versionOf(release)));
+}
+
+/** With no tracker, the release is known only by what names it at the URL, in the config's `image` or on requests. */
+function judgeName({ policy, facts }: Case): Finding {
+  const isLive = liveOf(facts) !== null;
+  const signs = {
+    probe: [...facts.probes.values()].some(({ namedRelease }) => namedRelease),
+    image: isLive && (policy.images ?? []).some((image) => imageNamesRelease(policy, image)),
+    label: servedSoFar(policy, facts).attributed.label > 0,
+  };
+  const words = { probe: "the probe's answer", image: "the containers' image", label: 'the label on requests' };
+  const via = (Object.keys(signs) as (keyof typeof signs)[]).filter((sign) => signs[sign]);
+  return conclude(
+    'release',
+    [
+      via.length === 0 && {
+        status: 'unproven',
+        reason: 'no_match',
+        summary: `there is no tracker, and nothing else has named ${policy.release}`,
+        next: isLive ? policy.advice.announceRelease : 'Fix what url and containers report first.',
+        reproduce: policy.command,
+        waiting: 'release not named yet',
+      },
+    ],
+    {
+      summary: `${policy.release} is named by ${list(via.map((sign) => words[sign]))}`,
+      evidence: { release: policy.release, environment: null, seen_on: via },
+    },
+  );
+}
+
+export const judgeRelease = (trial: Case): Finding => (trial.policy.tracker.off ? judgeName(trial) : judgeTag(trial));

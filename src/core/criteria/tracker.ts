@@ -1,14 +1,30 @@
-import { windowStartOf } from '../facts/errors.js';
+import { windowStartOf } from '../facts/window.js';
 import { badSessions, droppedEvents, isAccepted } from '../facts/losses.js';
 import { hasSettledRead, settledAt, settlingSources, stableAt } from '../facts/phases.js';
-import { errorRangeOf } from '../facts/rates.js';
+import { errorRangeOf } from '../facts/error-rates.js';
 import { observationEndOf } from '../facts/state.js';
 import { testEventOf } from '../facts/tracker.js';
 import { type Role, sourcesOf } from '../policy.js';
-import { applies } from '../rules.js';
 import { duration, list, number, plural } from '../words.js';
 import { type Case, conclude, type Finding, notesOf, notFinished, type Shortfall, skipped, unread } from './finding.js';
-import { describeDrop } from './loss-words.js';
+
+/** Why errors did not reach the tracker, in words. The reason's own name stays, since `tracker.acceptLoss` takes it. */
+const CAUSES: [RegExp, string][] = [
+  [/usage_exceeded|quota/, 'over the quota'],
+  [/spike|smart_rate_limit/, 'dropped by spike protection'],
+  [/rate_?limit/, 'dropped by a rate limit'],
+  [/sample_rate/, "left out by the SDK's sampling"],
+  [/before_send/, "dropped by the app's beforeSend"],
+  [/queue_(full|overflow)|cache_overflow|backpressure/, "dropped because the SDK's queue was full"],
+  [/network_error|send_error|^log_sdk/, 'that the SDK could not send'],
+  [/too_large/, 'too large to take'],
+  [/^filtered/, 'dropped by an inbound filter'],
+];
+
+export function describeDrop(why: string, count: number): string {
+  const [, cause = 'dropped'] = CAUSES.find(([pattern]) => pattern.test(why)) ?? [];
+  return `${plural(count, 'error')} ${cause} (${why})`;
+}
 
 interface Loss {
   why: string;
@@ -65,11 +81,9 @@ function settling(trial: Case): Shortfall | false {
   }
   if (facts.phase.name === 'closing') return false;
   if (now < at)
-    return notFinished(
-      trial,
-      `${duration(at - now)} of tracker.settle were still to go`,
-      `late errors, for ${duration(at - now)}`,
-    );
+    return at === stableAt(policy, facts)
+      ? notFinished(trial, `${duration(at - now)} of stableFor were still to go`, `stable in ${duration(at - now)}`)
+      : notFinished(trial, `${duration(at - now)} of tracker.settle were still to go`, `late errors, for ${duration(at - now)}`);
   const pending = settlingSources(policy).filter((source) => !hasSettledRead(policy, facts, source));
   return notFinished(trial, `not read after settling: ${list(pending.map(({ name }) => name))}`, 'the last reads');
 }
@@ -79,8 +93,7 @@ function blindQueries(trial: Case): (Shortfall | false)[] {
   const { policy, facts } = trial;
   if (
     facts.phase.name !== 'closing' ||
-    testEventOf(facts)?.state !== 'returned' ||
-    !applies(policy, 'zeroNeedsControl')
+    testEventOf(facts)?.state !== 'returned'
   )
     return [];
   return sourcesOf(policy, 'errors', 'drops').map(({ id, name, reproduce }) => {
@@ -116,7 +129,7 @@ export function judgeTracker(trial: Case): Finding {
   const [lost, accepted] = [losses.filter(({ why }) => !accepts(why)), losses.filter(({ why }) => accepts(why))];
   const [deliberate, repeated] = [droppedEvents(policy, facts, 'deliberate'), droppedEvents(policy, facts, 'repeated')];
   // Sessions from after the counted requests are left out, since their drop statistics are still on the way.
-  const until = end && applies(policy, 'hiddenErrorsCount') ? errorRangeOf(end.served).until : Infinity;
+  const until = end ? errorRangeOf(end.served).until : Infinity;
   const bad = badSessions(policy, facts, { from: windowStartOf(policy, facts), until });
   const unexplained = errors ? bad.unexplained : 0;
   const assumed = canary?.state === 'unavailable' || !has('canary');

@@ -1,20 +1,15 @@
-import { hasSettledRead } from '../facts/phases.js';
-import { keepsFailing, resultsOnRequired } from '../facts/routes.js';
-import { type Served, servedSoFar } from '../facts/served.js';
-import { liveOf, observationEndOf } from '../facts/state.js';
+// Whether the release has served enough real requests, and answered them as before.
+import { comparisonOf } from '../facts/comparison.js';
+import { hasSettledRead, watchedUntil } from '../facts/phases.js';
+import { servedSoFar } from '../facts/served.js';
+import { liveOf, observationEndOf, type Served } from '../facts/state.js';
 import { isWorker, type Policy, sourcesOf, unitOf } from '../policy.js';
-import { applies } from '../rules.js';
 import { duration, list, number, plural } from '../words.js';
-import { type Case, conclude, type Finding, notesOf, notFinished, type Shortfall, unread } from './finding.js';
-import { refusalEvidence, refusalShortfalls } from './refusals.js';
+import { gravestOf } from './changes.js';
+import { type Case, conclude, type Finding, notesOf, notFinished, type Shortfall, timeFor, unread } from './finding.js';
+import { failingPaths, mostlyRefused, refusalEvidence } from './refusals.js';
 
 const ESTIMATE = 'The count is an estimate from sessions: paths and statuses were not seen';
-
-/** How long `more` requests will take at the rate seen so far, or null if none has come. */
-export function timeFor({ now }: Case, served: Served, more: number): number | null {
-  const count = served.good + served.synthetic;
-  return count > 0 && now > served.from ? (more * (now - served.from)) / count : null;
-}
 
 const andSynthetic = ({ synthetic }: Served): string => (synthetic > 0 ? ` and ${number(synthetic)} synthetic` : '');
 
@@ -23,7 +18,7 @@ function tooLittle(trial: Case, served: Served, reproduce: string): Shortfall | 
   const { minRequests, paths } = policy.traffic;
   const base = { status: 'unproven', reproduce } as const;
   if (served.good + served.synthetic < minRequests) {
-    const left = timeFor(trial, served, minRequests - served.good - served.synthetic);
+    const left = timeFor(trial, minRequests - served.good - served.synthetic);
     const others = [...facts.requests.otherReleases.keys()];
     let next =
       'No real request has arrived. Run again when there is traffic, or send some through the real entry point.';
@@ -56,23 +51,6 @@ function tooLittle(trial: Case, served: Served, reproduce: string): Shortfall | 
   );
   const next = 'Wait for users to reach these paths, and check that traffic.paths spells them as the source does.';
   return { ...base, reason: 'path_not_reached', summary, next, waiting: summary };
-}
-
-/** A route of `traffic.paths` that is reached, and mostly does not answer well. */
-function failingRoutes({ policy, facts }: Case, reproduce: string): Shortfall[] {
-  if (!applies(policy, 'requiredRoutesMustWork')) return [];
-  const served = servedSoFar(policy, facts);
-  return Object.keys(policy.traffic.paths).flatMap((key) => {
-    const { good, failed, refused, results } = resultsOnRequired(policy, served, key);
-    if (failed + refused <= good) return [];
-    const fails = keepsFailing(served, good, failed);
-    if (!fails && good >= (policy.traffic.paths[key] ?? 0) && failed <= good) return [];
-    const summary = `${key} was reached ${plural(good + failed + refused, 'time')}, and answered ${list(results, 5)}`;
-    const next = fails
-      ? "Roll back, then read the app's logs for this route."
-      : "Read the app's logs for this route. If these answers are right, it needs requests that succeed.";
-    return { status: fails ? 'fail' : 'unproven', reason: 'route_failing', summary, next, reproduce, waiting: summary };
-  });
 }
 
 /** What became of monitors, where the source cannot tell them from users. */
@@ -113,10 +91,10 @@ export function judgeTraffic(trial: Case): Finding {
     }
     return hasSettledRead(policy, facts, source) ? null : unread(trial, source);
   });
-  const end = observationEndOf(facts);
+  const until = watchedUntil(policy, facts) ?? Infinity;
   const lagging = counters.find(({ id }) => {
     const good = facts.reads.get(id)?.good;
-    return end && good?.kind === 'requests' && good.through < end.at && good.began >= end.at;
+    return good?.kind === 'requests' && good.through < until && good.began >= until;
   });
   const behind =
     lagging &&
@@ -124,18 +102,21 @@ export function judgeTraffic(trial: Case): Finding {
   const reads = counters.map(({ id }) => facts.reads.get(id)?.good);
   const formats = [...new Set(reads.flatMap((seen) => (seen?.kind === 'requests' ? (seen.format ?? []) : [])))];
   const others = [...facts.requests.otherReleases].map(([release, count]) => `${release} (${number(count)})`);
-  const refusals = refusalEvidence(trial, served);
+  const refusals = refusalEvidence(trial);
+  const answers = comparisonOf(policy, facts).deviations.filter(({ measure }) => ['4xx', '3xx', 'size', 'reach'].includes(measure));
+  const later = servedSoFar(policy, facts).good - served.good;
   return conclude(
     'traffic',
     [
-      ...failingRoutes(trial, reproduce),
+      ...failingPaths(trial, reproduce),
       ...shortfalls,
-      ...refusalShortfalls(trial, reproduce),
+      gravestOf(trial, answers),
+      mostlyRefused(trial, reproduce),
       tooLittle(trial, served, reproduce),
       behind,
     ],
     {
-      summary: `${estimated ? 'about ' : ''}${plural(served.good, `real ${unitOf(policy)}`)}${andSynthetic(served)}, of ${number(policy.traffic.minRequests)} needed`,
+      summary: `${estimated ? 'about ' : ''}${plural(served.good, `real ${unitOf(policy)}`)}${andSynthetic(served)}, of ${number(policy.traffic.minRequests)} needed${later > served.good / 10 ? `, and ${number(later)} more while their errors had time to arrive` : ''}`,
       evidence: {
         requests: served.good,
         ...(policy.traffic.synthetic && { synthetic: served.synthetic }),
@@ -143,7 +124,7 @@ export function judgeTraffic(trial: Case): Finding {
         sources: sources.map(({ name }) => name),
         ...(formats.length > 0 && { formats }),
         estimate: estimated,
-        ...(!estimated && { attributed_by: served.rules, not_attributed: served.uncounted }),
+        ...(!estimated && { attributed_by: served.attributed, not_attributed: served.uncounted }),
         subtracted: served.subtracted,
         ...(!estimated && { client_errors: refusals.byStatus }),
         ...(Object.keys(served.paths).length > 0 && { paths: served.paths }),

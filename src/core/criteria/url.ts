@@ -1,9 +1,8 @@
 import { isAnswerOfOther } from '../facts/alongside.js';
-import { answerOf, MISSES_TO_FAIL, type SinceLive, sinceLive } from '../facts/probes.js';
-import { liveOf } from '../facts/state.js';
+import { answerOf, sinceLive } from '../facts/probes.js';
+import { liveOf, type SinceLive } from '../facts/state.js';
 import { sumOf } from '../numbers.js';
 import { deadlineOf, isWorker, type SourceInfo, sourcesOf } from '../policy.js';
-import { applies } from '../rules.js';
 import { duration, list, plural } from '../words.js';
 import {
   awaitsLastLook,
@@ -55,7 +54,7 @@ function shortfall(trial: Case, source: SourceInfo): Shortfall | null | false {
   const tally = sinceLive(facts, source.id);
   const stillSo = isStillSoAtTimeout(trial, source);
   if (tally?.fatalMiss)
-    return of('wrong', true, `missed ${MISSES_TO_FAIL} times in a row after going live: ${tally.fatalMiss.detail}`);
+    return of('wrong', true, `missed ${tally.fatalStreak} times in a row after going live: ${tally.fatalMiss.detail}`);
   if (timedOut && lastOtherRelease && lastOtherRelease.at >= deadlineOf(policy) - policy.stableForMs) {
     const named = lastOtherRelease.answer === 'other_release';
     return unlessNotDeployed(
@@ -63,14 +62,14 @@ function shortfall(trial: Case, source: SourceInfo): Shortfall | null | false {
       of(named ? 'other_release' : 'no_release', named && stillSo, lastOtherRelease.detail),
     );
   }
-  if (tally && missesAreSteady(tally) && applies(policy, 'steadyMisses')) {
+  if (tally && missesAreSteady(tally)) {
     const what = `missed ${tally.misses} of ${tally.misses + tally.passes} times after going live: ${tally.lastMiss?.detail}`;
     return {
       ...of('wrong', false, what),
       next: "Some instances seem to be unwell. Read the app's and the proxy's logs, then run again.",
     };
   }
-  if (tally?.lastRedirect && applies(policy, 'redirectsAreMisses')) {
+  if (tally?.lastRedirect) {
     const misses = tally.misses + tally.redirects;
     if (missesAreSteady({ ...tally, misses }))
       return of(
@@ -92,7 +91,7 @@ function shortfall(trial: Case, source: SourceInfo): Shortfall | null | false {
       ...of('other_release', false, `has not been answered by ${policy.release}: it ${last.detail}`),
       next: 'Check that this release gets a share of the traffic. If the share is small, shorten `interval`, or send the header that routes to it.',
     };
-  const isBlip = passes > 0 && sinceLastPass < 2 && applies(policy, 'rollbackNeedsEvidence');
+  const isBlip = passes > 0 && sinceLastPass < 2;
   const condemns = stillSo && !isBlip && liveOf(facts) === null && (answer === 'wrong' || answer === 'other_release');
   return unlessNotDeployed(trial, of(answer, condemns, last.detail));
 }

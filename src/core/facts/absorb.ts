@@ -1,17 +1,15 @@
+// Folds observations into facts.
 import type { Observation } from '../observations.js';
 import { type Policy, type Role, sourcesOf } from '../policy.js';
 import { addRange, overlaps } from '../ranges.js';
-import { applies } from '../rules.js';
-import { isAnswerOfOther, withoutOtherRelease } from './alongside.js';
+import { absorbAlongside, isAnswerOfOther, withoutOtherRelease } from './alongside.js';
 import { absorbContainers } from './containers.js';
-import { absorbAlongside, noOtherRelease } from './other-release.js';
-import { advance } from './phases.js';
+import { advance, withdrawLive } from './phases.js';
 import { absorbProbe, passOver } from './probes.js';
-import { absorbBatches, absorbSent, noRequests } from './requests.js';
+import { absorbBatches, absorbSent, absorbSynthetic } from './requests.js';
 import { estimateFromSessions } from './served.js';
 import type { Facts } from './state.js';
-import { absorbSynthetic } from './synthetic.js';
-import { absorbLostLogs, absorbSpanErrors, absorbTracker, noTracker } from './tracker.js';
+import { absorbLostLogs, absorbTracker } from './tracker.js';
 
 const MOST_NOTES = 20;
 
@@ -29,23 +27,6 @@ const KINDS: Record<Role, Observation['kind'][]> = {
   canary: ['canary'],
   check: ['check', 'sent'],
 };
-
-export const noFacts = (): Facts => ({
-  absorbed: 0,
-  phase: { name: 'start-up' },
-  window: null,
-  pauses: [],
-  unwatched: [],
-  interrupt: null,
-  reads: new Map(),
-  probes: new Map(),
-  containers: new Map(),
-  checks: new Map(),
-  requests: noRequests(),
-  synthetic: null,
-  alongside: noOtherRelease(),
-  tracker: noTracker(),
-});
 
 function remember(facts: Facts, seen: Observation): void {
   const reads = facts.reads.get(seen.source) ?? { last: seen, gaps: 0, notes: new Set<string>() };
@@ -76,10 +57,9 @@ function fold(policy: Policy, facts: Facts, role: Role, seen: Observation): bool
     absorbBatches(policy, facts, seen);
     if (policy.alongside) for (const batch of seen.batches ?? []) absorbAlongside(policy, facts, batch);
   } else if (seen.kind === 'check') facts.checks.set(seen.source, seen);
-  else if (seen.kind === 'synthetic') absorbSynthetic(facts, seen);
-  else absorbTracker(facts, seen);
+  else if (seen.kind === 'synthetic') absorbSynthetic(policy, facts, seen);
+  else absorbTracker(policy, facts, seen);
   if (seen.kind === 'requests' && policy.tracker.readsLogs) absorbLostLogs(facts, seen);
-  if (seen.kind === 'traces') absorbSpanErrors(policy, facts, seen);
   if (seen.kind === 'sessions') estimateFromSessions(policy, facts, seen.at);
   return false;
 }
@@ -106,11 +86,10 @@ export function absorb(policy: Policy, facts: Facts, given: Observation): void {
     role === 'probe' &&
     before &&
     before.began <= seen.began &&
-    before.kind === 'gap' &&
-    applies(policy, 'onlyWatchedTimeCounts')
+    before.kind === 'gap'
   )
     facts.unwatched = addRange(facts.unwatched, { from: before.began, until: seen.began });
   remember(facts, seen);
-  if (fold(policy, facts, role, seen)) facts.phase = { name: 'start-up' };
+  if (fold(policy, facts, role, seen)) withdrawLive(facts);
   advance(policy, facts, seen.at);
 }

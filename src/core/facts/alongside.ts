@@ -1,8 +1,14 @@
-// Under `alongside`, another release serves beside this one on purpose. Its answers and containers are set apart here.
-import type { Container, Observation, Observed } from '../observations.js';
-import type { Policy } from '../policy.js';
-import { isAlongside, versionOf } from '../releases.js';
+// Under `alongside`, another release serves beside this one on purpose. Its answers, containers and requests are set apart here.
+import { SECOND_MS } from '../numbers.js';
+import type { Batch, Container, Observation, Observed } from '../observations.js';
+import { isIgnored } from '../paths.js';
+import { type Policy, stepOf } from '../policy.js';
+import { isAlongside, isThisRelease, versionOf } from '../releases.js';
 import { isUp, repositoryOf } from './containers.js';
+import type { Facts } from './state.js';
+import { addToTimeline } from './timeline.js';
+
+const MOST_NAMES = 10;
 
 export const isAnswerOfOther = (policy: Policy, seen: Observation): boolean =>
   seen.kind === 'probe' && seen.answer === 'other_release' && isAlongside(policy, seen.release);
@@ -28,4 +34,18 @@ export function withoutOtherRelease(policy: Policy, seen: Observed<'containers'>
     ...(isShared && { paused: false, inSteps: undefined, desired: Math.min(seen.rollout.desired, 1) }),
   };
   return { ...seen, containers, rollout };
+}
+
+/** The other release's requests are those with its label, and those of a process from before the window. */
+export function absorbAlongside(policy: Policy, facts: Facts, { processStartedAt, from, to, rows }: Batch): void {
+  if (from === null) return;
+  const { names, timeline } = facts.alongside;
+  const isOld = (processStartedAt ?? Infinity) < (facts.window?.start ?? -Infinity) - SECOND_MS;
+  const others = rows.flatMap(({ release, ...row }) => {
+    const isOthers = release === undefined ? isOld : !isThisRelease(policy, release) && isAlongside(policy, release);
+    if (!isOthers || isIgnored(policy, row.route)) return [];
+    if (release !== undefined && names.size < MOST_NAMES) names.add(release);
+    return row;
+  });
+  addToTimeline(timeline, { from, until: to }, others, stepOf(policy));
 }

@@ -1,28 +1,23 @@
 // Which requests are this release's. It is worked out afresh whenever `live` or the window has moved.
 import { SECOND_MS } from '../numbers.js';
+import type { Row } from '../observations.js';
 import { isWorker, type Policy } from '../policy.js';
-import { applies } from '../rules.js';
-import { holderOfOwn } from './own-requests.js';
-import { add, type Entry, isGood, isServerError, type ProcessFacts, type Slice, type Tally } from './requests.js';
-import { type Facts, liveOf } from './state.js';
+import { addRow, isGood, isServerError } from '../rows.js';
+import { holderOfOwn, type Tallies } from './own-requests.js';
+import { type Attribution, type Facts, liveOf, type ProcessFacts, type Slice } from './state.js';
 
 /** Start times are often rounded to a second, and so are the stamps of a log. */
 const SLACK_MS = 1.5 * SECOND_MS;
 
-export type Rule = 'label' | 'process' | 'live';
-
 /** When requests were served: at a time that is not known, before the run, during start-up, or after `live`. */
 type Period = 'unknown' | 'beforeRun' | 'startUp' | 'live';
-
-/** This release's requests, by whether they were served after `live`. */
-export type Tallies = Record<'beforeLive' | 'afterLive', Tally>;
 
 export interface Attributed {
   /** From the sources that leave the verifier's requests and health checks out, and from those that cannot. */
   clean: Tallies;
   mixed: Tallies;
-  /** Good requests and 5xx answers, by the rule that makes them this release's. */
-  rules: Record<Rule, number>;
+  /** Good requests and 5xx answers, by what makes them this release's. */
+  attributed: Record<Attribution, number>;
   /** Those that cannot be shown to be this release's, or to be real. */
   uncounted: number;
   /** Under `alongside`, 5xx answers after `live` that name no release and no process. They may be either's. */
@@ -39,7 +34,8 @@ function periodOf(policy: Policy, facts: Facts, { from, to }: Slice): Period {
   return to < policy.startedAt ? 'beforeRun' : from >= (liveOf(facts) ?? Infinity) ? 'live' : 'startUp';
 }
 
-function ruleFor(policy: Policy, facts: Facts, server: ProcessFacts, slice: Slice, labelled: boolean): Rule | null {
+/** What makes these requests this release's, or null if nothing does. */
+export function attributionOf(policy: Policy, facts: Facts, server: ProcessFacts, slice: Slice, labelled: boolean): Attribution | null {
   const [live, { window }] = [liveOf(facts), facts];
   if (periodOf(policy, facts, slice) === 'live' && (labelled || !policy.alongside)) return labelled ? 'label' : 'live';
   if (!window) return null;
@@ -49,7 +45,7 @@ function ruleFor(policy: Policy, facts: Facts, server: ProcessFacts, slice: Slic
     const inWindow =
       slice.from === null
         ? server.startedAt === null && window.basis === 'containers'
-        : slice.from >= window.start - SLACK_MS || !applies(policy, 'factsKeepTheirTime');
+        : slice.from >= window.start - SLACK_MS;
     return young || inWindow ? 'label' : null;
   }
   // A process that was gone by `live` was the release before, however young.
@@ -60,16 +56,9 @@ function ruleFor(policy: Policy, facts: Facts, server: ProcessFacts, slice: Slic
 }
 
 /** Rows that may hold probes and health checks which this run did not see, and so cannot subtract. */
-function mayHoldUnseenProbes(holdsOwn: (label: string | null) => boolean, period: Period, entry: Entry): boolean {
-  const { path, status } = entry;
-  if (period === 'live' || !holdsOwn(path)) return false;
-  return status === 503 || (period !== 'startUp' && (isGood(entry) || status === 'fast' || status === 'timed'));
-}
-
-function isFiltered(policy: Policy, { requests: { filtered } }: Facts, source: string): boolean {
-  // No probe or health check is a job.
-  if (isWorker(policy)) return true;
-  return (applies(policy, 'factsKeepTheirTime') ? filtered.get(source) : [...filtered.values()].at(-1)) ?? false;
+function mayHoldUnseenProbes(holdsOwn: (label: string | null) => boolean, period: Period, row: Row): boolean {
+  if (period === 'live' || !holdsOwn(row.route)) return false;
+  return row.status === 503 || (period !== 'startUp' && (isGood(row) || row.status === null));
 }
 
 const noTallies = (): Tallies => ({ beforeLive: new Map(), afterLive: new Map() });
@@ -78,7 +67,7 @@ export function attribute(policy: Policy, facts: Facts): Attributed {
   const found: Attributed = {
     clean: noTallies(),
     mixed: noTallies(),
-    rules: { label: 0, process: 0, live: 0 },
+    attributed: { label: 0, process: 0, live: 0 },
     uncounted: 0,
     unownedServerErrors: 0,
     earlyServerErrors: 0,
@@ -87,27 +76,27 @@ export function attribute(policy: Policy, facts: Facts): Attributed {
   };
   const holdsOwn = holderOfOwn(policy, facts);
   for (const server of facts.requests.processes.values()) {
-    const filtered = isFiltered(policy, facts, server.source);
+    // No probe or health check is a job.
+    const filtered = isWorker(policy) || (facts.requests.filtered.get(server.source) ?? false);
     for (const slice of server.slices) {
       const period = periodOf(policy, facts, slice);
-      const [ifLabelled, ifNot] = [true, false].map((labelled) => ruleFor(policy, facts, server, slice, labelled));
       const into = (filtered ? found.clean : found.mixed)[period === 'live' ? 'afterLive' : 'beforeLive'];
-      for (const entry of slice.tally.values()) {
-        const counts = isGood(entry) || isServerError(entry) ? entry.count : 0;
-        const rule =
-          !filtered && mayHoldUnseenProbes(holdsOwn, period, entry) ? null : entry.labelled ? ifLabelled : ifNot;
-        found.pathsSeen ||= entry.path !== null;
-        if (!rule) {
-          found.uncounted += counts;
-          if (period === 'live' && server.startedAt === null && isServerError(entry))
-            found.unownedServerErrors += counts;
-          continue;
+      for (const tally of [slice.labelled, slice.unlabelled]) {
+        const attribution = attributionOf(policy, facts, server, slice, tally === slice.labelled);
+        for (const [key, row] of tally) {
+          const failed = isServerError(row) ? row.count : 0;
+          const counts = isGood(row) ? row.count : failed;
+          found.pathsSeen ||= row.route !== null;
+          if (!attribution || (!filtered && mayHoldUnseenProbes(holdsOwn, period, row))) {
+            found.uncounted += counts;
+            if (period === 'live' && server.startedAt === null) found.unownedServerErrors += failed;
+            continue;
+          }
+          found.attributed[attribution] += counts;
+          addRow(into, row, key);
+          if (period === 'unknown' || period === 'beforeRun') found.earlyServerErrors += failed;
+          found.from = Math.min(found.from, slice.from ?? server.startedAt ?? facts.window?.start ?? Infinity);
         }
-        found.rules[rule] += counts;
-        add(into, { ...entry, labelled: false });
-        if (isServerError(entry) && (period === 'unknown' || period === 'beforeRun'))
-          found.earlyServerErrors += entry.count;
-        found.from = Math.min(found.from, slice.from ?? server.startedAt ?? facts.window?.start ?? Infinity);
       }
     }
   }

@@ -1,39 +1,64 @@
-// What is normal for the service, from the best of the baselines that could be read.
-import type { Normal } from '../comparison/normal.js';
-import { type Past, pastOf, type Recorded, STRONG_REQUESTS, withRequestsOf } from '../comparison/past.js';
-import { MINUTE_MS, sumOf } from '../numbers.js';
-import type { Observed } from '../observations.js';
+// What is usual for the service, from the best of the baselines that could be read.
+import {
+  type LastOutage,
+  outside,
+  type Past,
+  pastOf,
+  type Recorded,
+  stepOfStretch,
+  withRequestsOf,
+} from '../comparison/baseline.js';
+import type { Settings } from '../comparison/compare.js';
+import type { Stretch } from '../comparison/endpoints.js';
+import type { Usual } from '../comparison/usual.js';
+import { getOrCreate, MINUTE_MS, sumOf } from '../numbers.js';
+import type { Observed, Row } from '../observations.js';
+import { isIgnored } from '../paths.js';
 import { type Policy, type SourceInfo, sourcesOf } from '../policy.js';
 import { addRange, type Range, since } from '../ranges.js';
-import { errorsInWindow, eventsFrom, windowStartOf } from './errors.js';
+import { isReleaseBefore, isThisRelease } from '../releases.js';
+import { countOf } from '../rows.js';
+import { deployedAt } from './deployment.js';
+import { errorsInWindow, eventsFrom } from './errors.js';
 import { servedSoFar } from './served.js';
 import type { Facts } from './state.js';
-import { currentMembers } from './window.js';
+import { stretchesOf } from './timeline.js';
+import { windowStartOf } from './window.js';
 
 /** With fewer requests than this, the release alongside gives way to a larger past. */
 const ENOUGH_ALONGSIDE = 1000;
+const MOST_RELEASES = 10;
 
 export interface Baseline {
   /** The one that the record names. */
   main: Past | null;
-  /** The one that routes, 4xx answers and response times are compared with. */
+  /** The one that endpoints are compared with. */
   detailed: Past | null;
   /** The usual rates of 5xx answers, and of the tracker's errors. */
-  failed: Normal | null;
-  errors: Normal | null;
+  failed: Usual | null;
+  errors: Usual | null;
+  /** The outages that were going on at the deploy, as each source shows them. */
+  lastOutages: LastOutage[];
   /** Whether any past shows an error, also one that is too small to give a rate. */
   hadErrors: boolean;
   all: Past[];
 }
 
-export function needsBaseline(policy: Policy, facts: Facts): boolean {
-  const { budget, byDefault } = policy.errors;
-  if (policy.compare || budget !== null) return true;
-  return byDefault === true && servedSoFar(policy, facts).serverErrors + errorsInWindow(policy, facts).total > 0;
-}
+export const settingsOf = ({ compare, errors, traffic }: Policy): Settings => ({
+  confidence: errors.confidence,
+  latency: compare?.latency ?? null,
+  changed: compare?.changed ?? [],
+  accept4xx: traffic.accept4xx ?? [],
+});
+
+/** Under `errors.max` alone, the past only matters once there is an error that it may have had too. */
+export const needsBaseline = (policy: Policy, facts: Facts): boolean =>
+  policy.compare !== undefined ||
+  policy.errors.max === null ||
+  servedSoFar(policy, facts).serverErrors + errorsInWindow(policy, facts).total > 0;
 
 export const unheardBaselines = (policy: Policy, facts: Facts): SourceInfo[] =>
-  sourcesOf(policy, 'baseline').filter(({ id }) => !facts.reads.has(id));
+  needsBaseline(policy, facts) ? sourcesOf(policy, 'baseline').filter(({ id }) => !facts.reads.has(id)) : [];
 
 export const unreadBaselines = (policy: Policy, facts: Facts): SourceInfo[] =>
   sourcesOf(policy, 'baseline').filter(({ id }) => facts.reads.has(id) && !facts.reads.get(id)?.good);
@@ -46,69 +71,85 @@ const readsOf = (policy: Policy, facts: Facts): Read[] =>
     return good?.kind === 'baseline' ? { ...good, name } : [];
   });
 
-/** When this release may have been serving before the window, as any source shows it. */
-function earlierAttempts(policy: Policy, facts: Facts, reads: Read[]): Range[] {
+/** When this release may have been serving, as the tracker, the ledger and the deploy's own time show it. */
+function ownTimesOf(policy: Policy, facts: Facts, reads: Read[]): Range[] {
   const start = eventsFrom(windowStartOf(policy, facts));
   const errors = (facts.tracker.errors?.buckets ?? []).filter(({ until }) => until <= start);
   return [
     ...reads.flatMap(({ attempts }) => attempts),
     ...errors.map(({ from, until }) => ({ from: from - MINUTE_MS, until: until + MINUTE_MS })),
+    since((deployedAt(policy, facts) ?? Number.MAX_SAFE_INTEGER) + 1),
   ].reduce(addRange, []);
 }
 
-/** From when on only this release can have served: the window's start, or the creation of its newest container. */
-function aloneFrom(policy: Policy, facts: Facts): number {
-  const created = currentMembers(policy, facts).map(({ createdAt }) => createdAt);
-  return Math.min(windowStartOf(policy, facts), created.length > 0 ? Math.max(...created) : Infinity);
+/** A label says which release served a request. One without is left out wherever this release may have served it. */
+function recordedOf(policy: Policy, read: Read, ownTimes: Range[]): Recorded & { ofThisRelease: number } {
+  const [ignored, isBefore] = [new Map<string | null, boolean>(), new Map<string, boolean>()];
+  const all = (read.batches ?? []).map(({ from, to, rows }) => ({
+    ...{ from: from ?? to, until: Math.max(to, (from ?? to) + 1) },
+    rows: rows.filter(({ route }) => !getOrCreate(ignored, route, () => isIgnored(policy, route))),
+  }));
+  const clear = new Set(outside(all, ownTimes));
+  const stretches = all.flatMap((stretch): Stretch | [] => {
+    const isClear = clear.has(stretch) && !stretch.rows.some(({ release }) => isThisRelease(policy, release));
+    const isKept = ({ release }: Row): boolean =>
+      release === undefined ? isClear : getOrCreate(isBefore, release, () => isReleaseBefore(policy, release));
+    const rows = stretch.rows.filter(isKept);
+    return rows.length > 0 ? { ...stretch, rows } : [];
+  });
+  const labels = [...isBefore].flatMap(([release, is]) => (is ? release : []));
+  const requestsOf = (some: Stretch[]): number => sumOf(some, (stretch) => stepOfStretch(stretch).requests);
+  return {
+    ...{ origin: read.origin, name: read.name, stretches, series: outside(read.series, ownTimes) },
+    releases: [...new Set([...read.releases, ...labels])].slice(0, MOST_RELEASES),
+    ofThisRelease: requestsOf(all) - requestsOf(stretches),
+  };
 }
 
-/** Labels tell the releases apart, but a proxy's 502 has none. So an attempt's time is left out too, if enough remains. */
-function trafficPast(read: Read, attempts: Range[], ownFrom: number): Past {
-  if (read.releases.length === 0) return pastOf(read, read.name, [...attempts, since(ownFrom + 1)]);
-  const past = pastOf(read, read.name, attempts);
-  return (past.requests >= STRONG_REQUESTS && past.traffic) || past.ofThisRelease === 0
-    ? past
-    : pastOf(read, read.name, []);
+function recordedPasts(policy: Policy, reads: Read[], ownTimes: Range[]): Past[] {
+  const settings = settingsOf(policy);
+  const [counted, tracked, ran] = (['traffic', 'tracker', 'run'] as const).map((origin) => {
+    const read = reads.find((one) => one.origin === origin);
+    return read && recordedOf(policy, read, origin === 'traffic' ? ownTimes : []);
+  });
+  const traffic = counted && { ...pastOf(counted, settings), ofThisRelease: counted.ofThisRelease };
+  if (tracked && counted && traffic?.failed) {
+    const steps = counted.series.length > 0 ? counted.series : counted.stretches.map(stepOfStretch);
+    tracked.series = withRequestsOf(tracked.series, steps);
+  }
+  const others = [tracked && pastOf(tracked, settings, traffic?.outages), ran && pastOf(ran, settings)];
+  return [traffic, ...others.map((past) => past && { ...past, ofThisRelease: 0 })].filter((past) => past !== undefined);
 }
 
-function recordedPasts(reads: Read[], attempts: Range[], ownFrom: number): Past[] {
-  const of = (origin: Read['origin']): Read | undefined => reads.find((one) => one.origin === origin);
-  const [counted, tracked, ran] = [of('traffic'), of('tracker'), of('run')];
-  const traffic = counted && trafficPast(counted, attempts, ownFrom);
-  const measured = tracked && traffic?.failed ? withRequestsOf(tracked, traffic.series) : tracked;
-  const tracker = tracked && measured && pastOf(measured, tracked.name, [], traffic?.outages);
-  return [traffic, tracker, ran && pastOf(ran, ran.name, [])].filter((past) => past !== undefined);
-}
-
-const recordedCache = new WeakMap<Facts, { key: string; pasts: Past[] }>();
-const alongsideCache = new WeakMap<Facts, { key: unknown; past: Past }>();
+const recordedKept = new WeakMap<Facts, { key: string; pasts: Past[] }>();
+const alongsideKept = new WeakMap<Facts, { key: number; past: Past }>();
 
 function alongsideOf(policy: Policy, facts: Facts): Past {
-  const { names, series, tally } = facts.alongside;
-  const key = sumOf(tally.values(), ({ count }) => count);
-  const kept = alongsideCache.get(facts);
+  const { names, timeline } = facts.alongside;
+  const key = countOf(timeline.total.values());
+  const kept = alongsideKept.get(facts);
   if (kept?.key === key) return kept.past;
-  const slices = [{ from: series[0]?.from ?? 0, until: series.at(-1)?.until ?? 0, rows: [...tally.values()] }];
-  const recorded: Recorded = { origin: 'alongside', series, slices, releases: [...names] };
-  const past = pastOf(recorded, sourcesOf(policy, 'traffic')[0]?.name ?? '', []);
-  alongsideCache.set(facts, { key, past });
+  const name = sourcesOf(policy, 'traffic')[0]?.name ?? '';
+  const recorded: Recorded = { origin: 'alongside', name, releases: [...names], stretches: stretchesOf(timeline), series: [] };
+  const past = { ...pastOf(recorded, settingsOf(policy)), ofThisRelease: 0 };
+  alongsideKept.set(facts, { key, past });
   return past;
 }
 
 function pastsOf(policy: Policy, facts: Facts): Past[] {
-  const [reads, start] = [readsOf(policy, facts), aloneFrom(policy, facts)];
-  const attempts = earlierAttempts(policy, facts, reads);
-  const key = JSON.stringify([reads.map(({ source, at }) => [source, at]), attempts, start]);
-  const kept = recordedCache.get(facts);
-  const pasts = kept?.key === key ? kept.pasts : recordedPasts(reads, attempts, start);
-  recordedCache.set(facts, { key, pasts });
+  const reads = readsOf(policy, facts);
+  const ownTimes = ownTimesOf(policy, facts, reads);
+  const key = JSON.stringify([reads.map(({ source, at }) => [source, at]), ownTimes]);
+  const kept = recordedKept.get(facts);
+  const pasts = kept?.key === key ? kept.pasts : recordedPasts(policy, reads, ownTimes);
+  recordedKept.set(facts, { key, pasts });
   if (!policy.alongside) return pasts;
   const other = alongsideOf(policy, facts);
   const isBest = other.requests >= ENOUGH_ALONGSIDE || pasts.every(({ requests }) => requests <= other.requests);
   return isBest ? [other, ...pasts] : [...pasts, other];
 }
 
-const higher = (one: Normal | null | undefined, other: Normal | null | undefined): Normal | null =>
+export const higher = (one: Usual | null | undefined, other: Usual | null | undefined): Usual | null =>
   (one && (!other || one.rate >= other.rate) ? one : other) ?? null;
 
 function bestOf(all: Past[]): Baseline {
@@ -125,7 +166,8 @@ function bestOf(all: Past[]): Baseline {
     detailed: all.find(({ traffic }) => traffic) ?? null,
     failed: failed && { ...failed, burst },
     errors: errors && { ...errors, burst: Math.max(errors.burst, burst) },
-    hadErrors: all.some(({ series }) => series.some((step) => step.failed || step.errors)),
+    lastOutages: all.flatMap(({ lastOutage }) => lastOutage ?? []),
+    hadErrors: all.some(({ series, outages }) => outages.length > 0 || series.some((step) => step.failed || step.errors)),
     all,
   };
 }

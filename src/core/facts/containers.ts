@@ -1,39 +1,16 @@
-import { addTo, getOrCreate } from '../numbers.js';
+// What the containers have done, and what keeps them from being as they should.
+import { addTo, getOrCreate, SECOND_MS } from '../numbers.js';
 import type { Container, Observed } from '../observations.js';
 import type { Policy } from '../policy.js';
-import type { Reason } from '../reasons.js';
-import { applies } from '../rules.js';
 import { duration, plural } from '../words.js';
-import { type Facts, liveOf } from './state.js';
+import { type ContainerFacts, type Facts, liveOf, type Problem } from './state.js';
 
 const CRASH_LOOP_RESTARTS = 3;
-const UNHEALTHY_READS_TO_FAIL = 3;
+/** A container that turns unhealthy fails the release after so many reads and so long, or after `stableFor` if that is less. */
+const UNHEALTHY = { reads: 3, ms: 30 * SECOND_MS };
 const MOST_NOTES = 20;
 /** A clean end, and SIGTERM: how a one-shot finishes and how a replica is scaled in. */
 const ORDERLY_EXITS = [0, 143];
-
-export interface Problem {
-  reason: Reason;
-  detail: string;
-  /** Set when it is the platform's doing, and no evidence against the release: what to do in place of a rollback. */
-  excuse?: string;
-}
-
-/** What the containers of one source have done. */
-export interface ContainerFacts {
-  known: Map<string, Container>;
-  unhealthy: Map<string, { since: number; reads: number }>;
-  /** The highest rate at which declared health checks were seen to ask for each path. */
-  healthChecksPerMs: Map<string | null, number>;
-  /** The first failure. It stands, whatever comes after. */
-  failure?: Problem;
-  notes: Set<string>;
-  /** Each container's count of restarts when it was last seen up. */
-  restartsWhenUp: Map<string, number>;
-  /** Reads in a row that showed an obstacle, and whether any has shown none. */
-  troubledReads: number;
-  wasFine: boolean;
-}
 
 export const isUp = ({ state }: Container): boolean => state === 'healthy' || state === 'running';
 const isDone = ({ state, exit }: Container): boolean =>
@@ -90,7 +67,6 @@ export function obstacle(seen: Observed<'containers'>, live: boolean): Problem |
 
 /** Failures that need no waiting, in any phase. */
 function immediateFailure(
-  policy: Policy,
   history: ContainerFacts,
   seen: Observed<'containers'>,
   live: boolean,
@@ -104,7 +80,7 @@ function immediateFailure(
   for (const one of membersOf(seen)) {
     if (one.state === 'unpullable') return { reason: 'image_pull', detail: describe(one, `cannot pull ${one.image}`) };
     // One that has been up since its last restart has left its crash loop.
-    const recovered = history.restartsWhenUp.get(one.id) === one.restarts && applies(policy, 'rollbackNeedsEvidence');
+    const recovered = history.restartsWhenUp.get(one.id) === one.restarts;
     const worst = one.mostRestarts ?? one.restarts;
     if (worst >= CRASH_LOOP_RESTARTS && !isUp(one) && one.state !== 'unknown' && !recovered) {
       const restarts = Math.max(worst, one.restarts);
@@ -133,18 +109,15 @@ function oomKillInside(before: Container | undefined, now: Container): Problem |
 
 function watchAfterLive(policy: Policy, history: ContainerFacts, seen: Observed<'containers'>): void {
   const note = (text: string): unknown => history.notes.size < MOST_NOTES && history.notes.add(text);
-  if (seen.rollout?.desired === 0) {
-    const detail = 'it was scaled to zero replicas';
-    if (applies(policy, 'zeroReplicasAreNoFailure')) note(detail);
-    else history.failure ??= { reason: 'not_running', detail };
-  }
+  // Controllers and autoscalers do that to healthy releases.
+  if (seen.rollout?.desired === 0) note('it was scaled to zero replicas');
   if (seen.rollout?.cannotCreate) note(seen.rollout.cannotCreate);
   for (const one of seen.containers) {
     const before = history.known.get(one.id);
     if (one.belongs !== 'release' && before?.belongs !== 'release') continue;
     // A cron-like job that starts again after a clean end has not crashed.
     if (!before || !isDone(before) || !(isUp(one) || isDone(one))) history.failure ??= faultAfterLive(before, one);
-    if (applies(policy, 'oomKillInside')) history.failure ??= oomKillInside(before, one);
+    history.failure ??= oomKillInside(before, one);
     if (one.state === 'unknown') note(unknownState(one).detail);
     if (!before && one.state !== 'exited') note(`${one.name} was added`);
     if (before && isUp(before) && (one.state === 'leaving' || isDone(one))) note(`${one.name} was stopped or evicted`);
@@ -154,7 +127,7 @@ function watchAfterLive(policy: Policy, history: ContainerFacts, seen: Observed<
     }
     const unhealthy = getOrCreate(history.unhealthy, one.id, () => ({ since: seen.at, reads: 0 }));
     unhealthy.reads += 1;
-    if (unhealthy.reads >= UNHEALTHY_READS_TO_FAIL && seen.at - unhealthy.since >= policy.stableForMs) {
+    if (unhealthy.reads >= UNHEALTHY.reads && seen.at - unhealthy.since >= Math.min(UNHEALTHY.ms, policy.stableForMs)) {
       const what = `turned unhealthy after the release went live, and stayed so for ${duration(seen.at - unhealthy.since)}`;
       history.failure ??= { reason: 'unhealthy', detail: describe(one, what) };
     }
@@ -193,8 +166,8 @@ export function absorbContainers(policy: Policy, facts: Facts, seen: Observed<'c
   );
   const displaced = otherReleasesOf(seen).length > 0 || imageChanged(history, seen);
   // A read that withdraws `live` is one of start-up.
-  const live = liveOf(facts) !== null && !(displaced && applies(policy, 'factsKeepTheirTime'));
-  history.failure ??= immediateFailure(policy, history, seen, live);
+  const live = liveOf(facts) !== null && !displaced;
+  history.failure ??= immediateFailure(history, seen, live);
   if (live) watchAfterLive(policy, history, seen);
   else history.unhealthy.clear();
   history.troubledReads = obstacle(seen, live) ? history.troubledReads + 1 : 0;

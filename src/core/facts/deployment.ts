@@ -2,11 +2,9 @@
 import { SECOND_MS } from '../numbers.js';
 import { type Policy, sourcesOf } from '../policy.js';
 import { versionOf } from '../releases.js';
-import { applies } from '../rules.js';
 import { isUp, otherReleasesOf } from './containers.js';
-import { windowStartOf } from './errors.js';
 import { type Facts, liveOf } from './state.js';
-import { currentMembers } from './window.js';
+import { currentMembers, windowStartOf } from './window.js';
 
 /** No source shows any sign of this release, while another one is healthy: a typo, or a pipeline that deployed nothing. */
 export function isNotDeployed(policy: Policy, facts: Facts): boolean {
@@ -25,7 +23,7 @@ export function isNotDeployed(policy: Policy, facts: Facts): boolean {
     facts.requests.sawLabel,
     facts.tracker.sightedAt !== null,
   ];
-  return applies(policy, 'rollbackNeedsEvidence') && otherIsHealthy && !signs.includes(true);
+  return otherIsHealthy && !signs.includes(true);
 }
 
 /** When the oldest of what serves the release was started, if a source shows that. */
@@ -50,18 +48,31 @@ export function servingSince(policy: Policy, facts: Facts): number | null {
 export function attemptStart(policy: Policy, facts: Facts): number {
   const windowStart = windowStartOf(policy, facts);
   if (policy.since !== null) return windowStart;
-  const probesSayOld = sourcesOf(policy, 'probe').some(({ id }) => {
-    const seen = facts.reads.get(id)?.last;
-    return !seen || (seen.kind === 'probe' && seen.answer === 'other_release');
-  });
-  const isNewRule = applies(policy, 'rollbackNeedsEvidence');
   // Until the release is live, the window can still move.
-  if (liveOf(facts) === null) return isNewRule || probesSayOld ? Math.max(windowStart, policy.startedAt) : windowStart;
-  if (!isNewRule) return windowStart;
+  if (liveOf(facts) === null) return Math.max(windowStart, policy.startedAt);
   // A source that has yet to report may still show a later start.
   const unheard = sourcesOf(policy, 'traffic').some(
     ({ id }) => (facts.reads.get(id)?.last.began ?? 0) < (liveOf(facts) ?? 0),
   );
   const started = unheard ? policy.startedAt : (servingSince(policy, facts) ?? windowStart) - SECOND_MS;
   return Math.max(windowStart, Math.min(started, policy.startedAt));
+}
+
+/** With neither `--since` nor containers, the window only looks back a fixed time, and the deploy is somewhere in it. */
+const isDeployInWindow = (policy: Policy, facts: Facts): boolean =>
+  facts.window?.basis === 'lookback' && currentMembers(policy, facts).length === 0;
+
+/** How far the baseline is read. What of that was this release's own is cut off when it is judged. */
+export const baselineEndOf = (policy: Policy, facts: Facts): number | null =>
+  isDeployInWindow(policy, facts) ? policy.startedAt : (facts.window?.start ?? null);
+
+/** From when on this release may have served the requests that name none. Null if nothing dates the deploy. */
+export function deployedAt(policy: Policy, facts: Facts): number | null {
+  const windowStart = windowStartOf(policy, facts);
+  if (!isDeployInWindow(policy, facts)) {
+    const created = currentMembers(policy, facts).map(({ createdAt }) => createdAt);
+    return Math.min(windowStart, created.length > 0 ? Math.max(...created) : Infinity);
+  }
+  const started = servingSince(policy, facts);
+  return facts.requests.displaced?.until ?? (started !== null && started >= windowStart ? started : null);
 }

@@ -3,15 +3,8 @@ import { addTo, floorTo, SECOND_MS, sumOf } from '../numbers.js';
 import type { ErrorBucket, Issue, Observed } from '../observations.js';
 import type { Policy } from '../policy.js';
 import { before, liesIn, overlaps, type Range, since } from '../ranges.js';
-import type { Facts } from './state.js';
-
-export interface ErrorFacts {
-  last: Observed<'errors'>;
-  buckets: ErrorBucket[];
-  /** The buckets of this run's first read, to tell what has arrived since. */
-  firstBuckets: ErrorBucket[];
-  issues: Map<string, Issue>;
-}
+import type { ErrorFacts, Facts, Occurrence } from './state.js';
+import { windowStartOf } from './window.js';
 
 export function absorbErrors(known: ErrorFacts | null, seen: Observed<'errors'>): ErrorFacts {
   const { recount } = seen;
@@ -24,8 +17,6 @@ export function absorbErrors(known: ErrorFacts | null, seen: Observed<'errors'>)
 
 /** Trackers stamp events in whole seconds. */
 export const eventsFrom = (windowStart: number): number => floorTo(windowStart, SECOND_MS);
-
-export const windowStartOf = (policy: Policy, facts: Facts): number => facts.window?.start ?? policy.startedAt;
 
 function ignoreRuleFor({ errors }: Policy, { issues }: ErrorFacts, bucket: ErrorBucket): string | undefined {
   const names = (rule: string): boolean =>
@@ -44,6 +35,14 @@ function total(policy: Policy, facts: Facts, keep: (bucket: ErrorBucket) => bool
 /** The events that are certainly in `range`. Only this count may fail a release. */
 export const errorsInside = (policy: Policy, facts: Facts, range: Range): number =>
   total(policy, facts, (bucket) => liesIn(bucket, range));
+
+/** When those events were stamped. */
+export function occurrencesInside(policy: Policy, facts: Facts, range: Range): (Occurrence & { issue: string | null })[] {
+  const { errors } = facts.tracker;
+  return (errors?.buckets ?? [])
+    .filter((bucket) => errors && liesIn(bucket, range) && ignoreRuleFor(policy, errors, bucket) === undefined)
+    .map(({ from, until, count, issue }) => ({ from, until, bad: count, issue }));
+}
 
 /** The events that may be in `range`. Only this count may pass a release. */
 export const errorsAround = (policy: Policy, facts: Facts, range: Range): number =>

@@ -2,10 +2,10 @@
 import { sumOf } from '../numbers.js';
 import type { Policy } from '../policy.js';
 import { type Range, since } from '../ranges.js';
-import { applies } from '../rules.js';
-import { errorsAround, errorsInWindow, eventsFrom, ignoredErrors, windowStartOf } from './errors.js';
-import { countAgainst, countFor } from './series.js';
+import { errorsAround, errorsInWindow, eventsFrom, ignoredErrors } from './errors.js';
 import type { Facts } from './state.js';
+import { countAgainst, countFor } from './tracker.js';
+import { windowStartOf } from './window.js';
 
 export interface Drop {
   /** For example `rate_limited/error_usage_exceeded`. */
@@ -67,15 +67,12 @@ export function badSessions(policy: Policy, facts: Facts, range: Range): BadSess
 export function sessionSample(policy: Policy, facts: Facts, from: number): { requests: number; bad: number } {
   const { sessions } = facts.tracker;
   const count = (key: string): number => (sessions ? countFor(sessions, key, from) : 0);
-  const bad = applies(policy, 'hiddenErrorsCount')
-    ? explain(policy, facts, count('bad'), from).failed
-    : Math.min(count('bad'), errorsInWindow(policy, facts).total);
+  const bad = explain(policy, facts, count('bad'), from).failed;
   return { requests: count('healthy') + count('bad'), bad };
 }
 
 /** The failed requests in `range` that a pass has to allow for, given the `events` in it. */
 export function withHiddenErrors(policy: Policy, facts: Facts, events: number, range: Range): number {
-  if (!applies(policy, 'hiddenErrorsCount')) return events;
   const accepted = droppedEvents(policy, facts, 'lost', range).filter(({ why }) => isAccepted(policy, why));
   const { failed, unexplained } = badSessions(policy, facts, range);
   return Math.max(events + countOf(accepted), failed + (isAccepted(policy, 'unexplained_sessions') ? unexplained : 0));

@@ -1,32 +1,35 @@
 // Takes the verifier's own requests, and declared health checks and monitors, off the counts that hold them.
 // prodproof knows what it sent, so its probes are the control: they must show somewhere, or not be counted at all.
+import { type Entry, isTimed } from '../comparison/endpoints.js';
+import { countIn } from '../histogram.js';
 import { addTo, getOrCreate, MINUTE_MS, sumOf } from '../numbers.js';
-import { isIgnored, isRuleAbove, isSamePath, mightHold, mightHoldOwn } from '../paths.js';
+import { isIgnored, isRuleAbove, isSamePath, mightHold } from '../paths.js';
 import { type Policy, sourcesOf } from '../policy.js';
-import { applies } from '../rules.js';
-import type { Tallies } from './attribution.js';
-import { type Entry, isGood, isServerError } from './requests.js';
+import { isGood, type Tally } from '../rows.js';
 import { type Facts, liveOf } from './state.js';
 
 /** A series with less than this share of the probes that it could have counted is not where they land. */
 const LEAST_SHARE_OF_PROBES = 0.5;
 const PROBES_TO_TELL = 10;
 
+/** This release's requests, by whether they were served after `live`. */
+export type Tallies = Record<'beforeLive' | 'afterLive', Tally>;
+
 /** What the verifier has sent before `live`, or after it. */
 function ownEntries(facts: Facts, stage: keyof Tallies): Entry[] {
   const live = liveOf(facts) ?? Infinity;
   return facts.requests.own
     .filter(({ from }) => (from ?? 0) >= live === (stage === 'afterLive'))
-    .flatMap(({ tally }) => [...tally.values()]);
+    .flatMap(({ unlabelled }) => [...unlabelled.values()]);
 }
 
 /** Our requests from `from` on, by path, with one more for each that may still be under way. */
 function ownCounts(policy: Policy, facts: Facts, from: number): Map<string | null, number> {
   const earlier = from >= (liveOf(facts) ?? Infinity) ? [] : ownEntries(facts, 'beforeLive');
   const totals = new Map<string | null, number>();
-  for (const { path, status, count } of [...ownEntries(facts, 'afterLive'), ...earlier])
+  for (const { route: path, status, count } of [...ownEntries(facts, 'afterLive'), ...earlier])
     if (isGood({ status }) || sourcesOf(policy, 'traffic').length === 0) addTo(totals, path, count);
-  for (const path of policy.traffic.ownPaths) addTo(totals, path, 1);
+  for (const path of new Set([...policy.traffic.ownPaths, ...facts.requests.probedPaths])) addTo(totals, path, 1);
   return totals;
 }
 
@@ -42,24 +45,25 @@ export function overhead(policy: Policy, facts: Facts, from: number, until: numb
 const isCountedApart = ({ requests }: Facts, path: string | null): boolean =>
   [...requests.ignoredLabels].some((label) => isSamePath(label, path));
 
-/** The probed paths that no series is named after, nor one that a proxy has stripped a prefix from. */
-function unseenProbes(policy: Policy, facts: Facts): string[] {
+/** Probed paths that have no series of their own, even without a prefix. Their requests hide in a catch-all series. */
+function unseenProbes(facts: Facts): string[] {
   const { probedPaths, ignoredLabels, processes } = facts.requests;
-  if (!applies(policy, 'probesAreTheControl')) return [];
   const isNamed = (path: string): boolean =>
     [...ignoredLabels].some((label) => path.endsWith(label)) ||
     [...processes.values()].some(({ slices }) =>
-      slices.some(({ tally }) => [...tally.values()].some((entry) => isSamePath(entry.path, path))),
+      slices.some(({ labelled, unlabelled }) =>
+[...labelled.values(), ...unlabelled.values()].some(({ route, build }) => isSamePath(route?.replace(':hash', build ?? ':hash') ?? null, path))),
     );
   return [...probedPaths].filter((path) => !isNamed(path));
 }
 
 /** Tells whether requests of ours may be among those with a label. */
 export function holderOfOwn(policy: Policy, facts: Facts): (label: string | null) => boolean {
-  const unseen = unseenProbes(policy, facts);
+  const unseen = unseenProbes(facts);
+  const paths = [null, ...policy.traffic.ownPaths, ...facts.requests.probedPaths];
   const known = new Map<string | null, boolean>();
   return (label) =>
-    getOrCreate(known, label, () => mightHoldOwn(policy, label) || unseen.some((path) => isRuleAbove(label, path)));
+    getOrCreate(known, label, () => paths.some((path) => mightHold(policy, label, path)) || unseen.some((path) => isRuleAbove(label, path)));
 }
 
 function takeOff(entries: Entry[], count: number): number {
@@ -75,8 +79,8 @@ function takeOff(entries: Entry[], count: number): number {
 /** The entries that are named after `path`, or else those whose name does not rule it out. */
 function holdersOf(policy: Policy, facts: Facts, entries: Entry[], path: string | null): Entry[] {
   if (isCountedApart(facts, path)) return [];
-  const exact = entries.filter((entry) => isSamePath(entry.path, path));
-  return exact.length > 0 ? exact : entries.filter((one) => mightHold(policy, one.path, path));
+  const exact = entries.filter((entry) => isSamePath(entry.route, path));
+  return exact.length > 0 ? exact : entries.filter((one) => mightHold(policy, one.route, path));
 }
 
 /** A handler that is named after a health path, as `core:ready` is after `/ready`, serves only health checks. */
@@ -98,7 +102,7 @@ function reportedShare({ requests }: Facts, from: number): number {
 function subtractMonitors({ traffic }: Policy, entries: Entry[], rules: string[], ms: number): number {
   const count = Math.ceil(((traffic.monitorsPerMinute ?? 0) * Math.max(0, ms)) / MINUTE_MS);
   return takeOff(
-    entries.filter(({ path }) => path === null || rules.includes(path)),
+    entries.filter(({ route }) => route === null || rules.includes(route)),
     count,
   );
 }
@@ -108,48 +112,58 @@ export interface Subtracted {
   count: number;
   /** The proxy's rules under which the probes were found. */
   rules: string[];
+  /** The verifier's share of all that is no user's. */
+  verifiersShare: number;
 }
 
-/** Lowers the counts in `tallies`, which were served from `from` on. */
+/** Lowers the counts in `tallies`, which were served from `from` on, and says on each entry by how much. */
 export function subtractOwn(policy: Policy, facts: Facts, tallies: Tallies, from: number): Subtracted {
-  const all = [...tallies.beforeLive.values(), ...tallies.afterLive.values()];
-  const [good, fast] = [all.filter(isGood), all.filter(({ status }) => status === 'fast')];
-  const [unseen, probes] = [unseenProbes(policy, facts), ownCounts(policy, facts, from)];
-  const found: Subtracted = { count: 0, rules: [] };
-  for (const [path, count] of overhead(policy, facts, from, facts.requests.lastAt)) {
+  const all: Entry[] = [...tallies.beforeLive.values(), ...tallies.afterLive.values()];
+  const good = all.filter(isGood);
+  const counted = good.map(({ count }) => count);
+  // Durations may come from a histogram with series of its own, so they are gone through apart from the counts.
+  const timed = all.filter(isTimed).map((entry) => ({ ...entry, count: countIn(entry.durations ?? []), entry })).filter(({ count }) => count > 0);
+  const [unseen, probes] = [unseenProbes(facts), ownCounts(policy, facts, from)];
+  const found: Omit<Subtracted, 'verifiersShare'> = { count: 0, rules: [] };
+  const others = overhead(policy, facts, from, facts.requests.lastAt);
+  for (const [path, count] of others) {
     const isUnseen = path !== null && unseen.includes(path);
-    const handlers = good.filter((one) => isUnseen && isHealthHandler(policy, one.path, path));
+    const handlers = good.filter((one) => isUnseen && isHealthHandler(policy, one.route, path));
     const taken =
       handlers.length > 0
         ? takeOff(handlers, Number.MAX_SAFE_INTEGER)
         : takeOff(holdersOf(policy, facts, good, path), count);
     found.count += taken;
-    takeOff(holdersOf(policy, facts, fast, path), count);
+    takeOff(holdersOf(policy, facts, timed, path), count);
     if (!isUnseen || handlers.length > 0) continue;
 
     // Declared health checks go straight to the container, so only probes land under a proxy's rule.
     const sent = (probes.get(path) ?? 0) - taken;
-    const above = good.filter((one) => isRuleAbove(one.path, path));
+    const above = good.filter((one) => isRuleAbove(one.route, path));
     const due = sent * reportedShare(facts, Math.max(from, policy.startedAt));
     const isElsewhere = due >= PROBES_TO_TELL && sumOf(above, (one) => one.count) < LEAST_SHARE_OF_PROBES * due;
     if (sent <= 0 || isElsewhere) continue;
-    found.rules.push(...above.flatMap((one) => one.path ?? []));
+    found.rules.push(...above.flatMap((one) => one.route ?? []));
     found.count += takeOff(above, sent);
     takeOff(
-      fast.filter((one) => isRuleAbove(one.path, path)),
+      timed.filter((one) => isRuleAbove(one.route, path)),
       sent,
     );
   }
   const countedMs = facts.requests.lastAt - from;
-  found.count += subtractMonitors(policy, good, found.rules, countedMs);
-  subtractMonitors(policy, fast, found.rules, countedMs);
-  // A 5xx of ours cancels only its own status in its own phase: a proxy's 502 at start-up must hide no later error.
+  const monitors = subtractMonitors(policy, good, found.rules, countedMs);
+  found.count += monitors;
+  subtractMonitors(policy, timed, found.rules, countedMs);
+  for (const [index, entry] of good.entries()) entry.own = (counted[index] ?? 0) - entry.count;
+  for (const { entry, count } of timed) entry.ownTimed = countIn(entry.durations ?? []) - count;
+  // A 4xx or 5xx of ours cancels only its own status in its own phase: a proxy's 502 at start-up must hide no later error.
   for (const stage of ['beforeLive', 'afterLive'] as const) {
-    for (const { path, status, count } of ownEntries(facts, stage).filter(isServerError)) {
+    for (const { route: path, status, count } of ownEntries(facts, stage).filter((one) => !isGood(one))) {
       const same = [...tallies[stage].values()].filter((one) => one.status === status);
-      const above = same.filter((one) => path !== null && unseen.includes(path) && isRuleAbove(one.path, path));
+      const above = same.filter((one) => path !== null && unseen.includes(path) && isRuleAbove(one.route, path));
       takeOff([...holdersOf(policy, facts, same, path), ...above], count);
     }
   }
-  return { ...found, rules: [...new Set(found.rules)] };
+  const [ours = 0, declared = 0] = [probes, others].map((counts) => sumOf(counts.values(), (count) => count));
+  return { ...found, rules: [...new Set(found.rules)], verifiersShare: ours / Math.max(1, declared + monitors) };
 }

@@ -1,16 +1,16 @@
 // Start-up ends at `live`, observation once the traffic is in, and settling with a last read of everything.
+// Settling may begin while `stableFor` still runs, and the last read comes after both.
 import { isWorker, type Policy, type SourceInfo, sourcesOf } from '../policy.js';
 import { afterSkipping } from '../ranges.js';
-import { applies } from '../rules.js';
-import { resultOf } from './check-results.js';
 import { obstacle } from './containers.js';
 import { eventsFrom } from './errors.js';
-import { hasRateLimit, limitsHold, limitsHoldSoFar } from './limits.js';
+import { hasRateLimit, ratesHold, ratesHoldSoFar } from './error-rates.js';
 import { probePasses } from './probes.js';
 import { isEnough, servedSoFar } from './served.js';
-import { type Facts, liveOf, type ObservationEnd, observationEndOf, type Phase } from './state.js';
+import { type Facts, liveOf, type ObservationEnd, observationEndOf, type Phase, resultOf } from './state.js';
 import { sightings, testEventOf } from './tracker.js';
-import { windowNow } from './window.js';
+import { noTimeline } from './timeline.js';
+import { sinceReturn, windowNow } from './window.js';
 
 /** How many counts are kept from the time of settling. */
 const LATER_COUNTS = 12;
@@ -34,16 +34,26 @@ export function stableAt(policy: Policy, facts: Facts): number | null {
   return live === null ? null : afterSkipping(facts.unwatched, live, policy.stableForMs);
 }
 
-/** When the counted requests' errors have had time to arrive. Null while the test event is out. */
+/** When the counted requests' errors have had time to arrive, and `stableFor` is over. Null while the test event is out. */
 export function settledAt(policy: Policy, facts: Facts): number | null {
   const [end, testEvent] = [observationEndOf(facts), testEventOf(facts)];
   if (!end) return null;
-  const waited = end.served.lastAt + policy.tracker.settleMs;
+  const waited = Math.max(end.served.lastAt + policy.tracker.settleMs, stableAt(policy, facts) ?? 0);
   if (testEvent?.state === 'unavailable' || sourcesOf(policy, 'canary').length === 0) return Math.max(end.at, waited);
-  if (testEvent?.state !== 'returned') return null;
-  const early = applies(policy, 'wholeSettle') ? undefined : end.sessionsCaughtUpAt;
-  return Math.max(testEvent.at, Math.min(waited, early ?? Infinity));
+  return testEvent?.state === 'returned' ? Math.max(testEvent.at, waited) : null;
 }
+
+/** The time up to which a traffic source must have reported for a pass. */
+export function watchedUntil(policy: Policy, facts: Facts): number | null {
+  const end = observationEndOf(facts);
+  return end && Math.max(end.at, stableAt(policy, facts) ?? 0);
+}
+
+/** From then on, settling would no longer end before `stableFor` does. */
+export const settlingDueAt = (policy: Policy, facts: Facts): number | null => {
+  const stable = stableAt(policy, facts);
+  return stable === null ? null : stable - policy.tracker.settleMs;
+};
 
 /** Whether a source has been read late enough to show zero errors. */
 export function hasSettledRead(policy: Policy, facts: Facts, { id }: SourceInfo): boolean {
@@ -51,7 +61,7 @@ export function hasSettledRead(policy: Policy, facts: Facts, { id }: SourceInfo)
   const good = facts.reads.get(id)?.good;
   if (after === null || !good || !end || !facts.window) return false;
   if (good.kind === 'absent') return true;
-  if (good.kind === 'requests' && good.through < end.at) return false;
+  if (good.kind === 'requests' && good.through < (watchedUntil(policy, facts) ?? 0)) return false;
   if (good.kind === 'errors' && good.from !== eventsFrom(facts.window.start)) return false;
   return good.began >= after;
 }
@@ -62,19 +72,19 @@ export const settlingSources = (policy: Policy): SourceInfo[] =>
 
 /** Checks put load on the app, and the errors that it causes must settle too. */
 const checksDone = (policy: Policy, facts: Facts): boolean =>
-  policy.checks.every(({ id, required, type }) => !required || type === 'human' || resultOf(policy, facts, id));
+  policy.checks.every(({ id, required, type }) => !required || type === 'human' || resultOf(facts, id));
 
 type Settling = Extract<Phase, { end: ObservationEnd }>;
 
 function laterCounts(policy: Policy, facts: Facts, { end, later }: Settling, at: number): ObservationEnd[] {
   const isDue = at - (later.at(-1) ?? end).at >= policy.tracker.settleMs / LATER_COUNTS;
-  const isWanted = hasRateLimit(policy) && applies(policy, 'settlingIsNotRepeated') && later.length < LATER_COUNTS;
+  const isWanted = hasRateLimit(policy) && later.length < LATER_COUNTS;
   return isDue && isWanted ? [...later, { at, served: servedSoFar(policy, facts) }] : later;
 }
 
 /** The oldest count that is large enough has already had most of its time to settle. */
 function withMoreRequests(policy: Policy, facts: Facts, { live, later }: Settling): Phase {
-  const [end, ...rest] = later.filter(({ served }) => isEnough(policy, served) && limitsHold(policy, facts, served));
+  const [end, ...rest] = later.filter(({ served }) => isEnough(policy, served) && ratesHold(policy, facts, served));
   return end ? { name: 'settling', live, end, later: rest } : { name: 'observation', live };
 }
 
@@ -84,9 +94,9 @@ function nextPhase(policy: Policy, facts: Facts, at: number): Phase {
     case 'start-up':
       return isLive(policy, facts) ? { name: 'observation', live: at } : phase;
     case 'observation': {
-      if (at < (stableAt(policy, facts) ?? Infinity) || !checksDone(policy, facts)) return phase;
+      if (at < (settlingDueAt(policy, facts) ?? Infinity) || !checksDone(policy, facts)) return phase;
       const served = servedSoFar(policy, facts);
-      const isIn = isEnough(policy, served) && limitsHoldSoFar(policy, facts);
+      const isIn = isEnough(policy, served) && ratesHoldSoFar(policy, facts);
       return isIn ? { name: 'settling', live: phase.live, end: { at, served }, later: [] } : phase;
     }
     case 'settling':
@@ -94,16 +104,24 @@ function nextPhase(policy: Policy, facts: Facts, at: number): Phase {
         ? { ...phase, name: 'closing', since: at }
         : { ...phase, later: laterCounts(policy, facts, phase, at) };
     case 'closing':
-      return limitsHold(policy, facts, phase.end.served) ? phase : withMoreRequests(policy, facts, phase);
+      return ratesHold(policy, facts, phase.end.served) ? phase : withMoreRequests(policy, facts, phase);
   }
+}
+
+/** Something other than this release is serving. */
+export function withdrawLive(facts: Facts): void {
+  if (facts.phase.name !== 'start-up') facts.requests.timeline = noTimeline();
+  facts.phase = { name: 'start-up' };
 }
 
 /** Moves the run on as far as the facts at `at` allow. */
 export function advance(policy: Policy, facts: Facts, at: number): void {
-  const { tracker } = facts;
-  if (facts.phase.name === 'start-up') facts.window = windowNow(policy, facts);
-  // Once the window is fixed, a sighting stands.
-  if (tracker.sightedAt === null || facts.phase.name === 'start-up')
+  const { tracker, phase, window } = facts;
+  facts.window = sinceReturn(policy, facts, phase.name === 'start-up' ? windowNow(policy, facts) : window);
+  const hasMoved = facts.window?.start !== window?.start;
+  if (hasMoved && 'end' in phase) facts.phase = { name: 'observation', live: phase.live };
+  // While the window stays, a sighting stands.
+  if (tracker.sightedAt === null || phase.name === 'start-up' || hasMoved)
     tracker.sightedAt = sightings(policy, facts).length > 0 ? (tracker.sightedAt ?? at) : null;
   for (const name of ['start-up', 'settling', 'closing', 'observation'])
     if (facts.phase.name === name) facts.phase = nextPhase(policy, facts, at);

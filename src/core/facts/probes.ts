@@ -1,37 +1,12 @@
+// What each probe has been answered.
+import { LASTING } from '../comparison/limit.js';
 import { getOrCreate } from '../numbers.js';
 import type { Observation, Observed } from '../observations.js';
 import type { Policy } from '../policy.js';
 import { isAnswerOfOther } from './alongside.js';
-import { type Facts, liveOf } from './state.js';
+import { type Facts, liveOf, type ProbeFacts, type SinceLive } from './state.js';
 
-export const MISSES_TO_FAIL = 3;
-
-/** What a probe has seen since one moment of going live. */
-export interface SinceLive {
-  live: number;
-  passes: number;
-  misses: number;
-  streak: number;
-  /** Redirects to another page. They fail nothing, but steady ones are no pass. */
-  redirects: number;
-  lastRedirect?: Observed<'probe'>;
-  lastMiss?: Observed<'probe'>;
-  /** The miss that completed a streak. */
-  fatalMiss?: Observed<'probe'>;
-}
-
-export interface ProbeFacts {
-  passes: number;
-  /** Answers in a row that were no pass. */
-  sinceLastPass: number;
-  /** Whether an answer has named this release. */
-  namedRelease: boolean;
-  /** The last answer that named another release, or none. */
-  lastOtherRelease?: Observed<'probe'>;
-  /** Answers of the release that runs alongside, since the first of this one's. */
-  byOther?: number;
-  afterLive?: SinceLive;
-}
+const MISSES_TO_FAIL = 3;
 
 /** A cache speaks for the origin only with a good answer that it is known to have fetched inside the window. */
 export function answerOf(facts: Facts, seen: Observed<'probe'>): Observed<'probe'>['answer'] | 'cached' {
@@ -86,8 +61,11 @@ export function absorbProbe(policy: Policy, facts: Facts, seen: Observed<'probe'
   } else if (answer === 'wrong') {
     tally.misses += 1;
     tally.lastMiss = seen;
+    if (inOrder && tally.streak === 0) tally.streakFrom = seen.began;
     if (inOrder) tally.streak += 1;
-    if (tally.streak >= MISSES_TO_FAIL) tally.fatalMiss ??= seen;
+    const isHiccup = seen.began - (tally.streakFrom ?? seen.began) <= LASTING.hiccup * policy.stableForMs;
+    if (tally.streak >= MISSES_TO_FAIL && !isHiccup && !tally.fatalMiss)
+[tally.fatalMiss, tally.fatalStreak] = [seen, tally.streak];
   } else if (answer === 'redirected') {
     tally.redirects += 1;
     tally.lastRedirect = seen;

@@ -1,94 +1,23 @@
-// Keeps requests by source, process and time. served.ts says which of them are this release's.
-import { joinDurations } from '../durations.js';
+// Keeps requests by source, process and time. attribution.ts says which of them are this release's.
 import { addTo, getOrCreate } from '../numbers.js';
-import type { Observation, Observed, Row } from '../observations.js';
+import type { Batch, Observation, Observed, Row } from '../observations.js';
 import { isIgnored } from '../paths.js';
-import type { Policy, Role } from '../policy.js';
-import { answersAs, namesRelease } from '../releases.js';
-import { applies } from '../rules.js';
-import type { Served } from './served.js';
-import type { Facts } from './state.js';
-import { marksOf, periodOf } from './window.js';
+import { type Policy, type Role, stepOf } from '../policy.js';
+import { overlaps } from '../ranges.js';
+import { isReleaseBefore, isThisRelease } from '../releases.js';
+import { addRow, countOf, isGood, isServerError, periodOf } from '../rows.js';
+import { attributionOf } from './attribution.js';
+import { type Facts, liveOf, type RequestFacts, type Slice } from './state.js';
+import { addToTimeline, noTimeline } from './timeline.js';
+import { marksOf } from './window.js';
 
 const MOST_OTHER_RELEASES = 20;
 /** A container is seen a few polls after it was created, and only then becomes a mark. */
 const SLICES_KEPT_APART = 3;
+/** With fewer requests in a row than this, the two releases may only have been sharing the traffic. */
+const REQUESTS_TO_DISPLACE = 20;
 
-export interface Entry extends Omit<Row, 'release'> {
-  /** It carries this release's label. */
-  labelled: boolean;
-}
-
-export type Tally = Map<string, Entry>;
-
-/** Requests that were served between two times. With a null `from`, since a time that is not known. */
-export interface Slice {
-  from: number | null;
-  to: number;
-  tally: Tally;
-}
-
-export interface ProcessFacts {
-  source: string;
-  startedAt: number | null;
-  lastSeenAt: number;
-  slices: Slice[];
-}
-
-export interface RequestFacts {
-  processes: Map<string, ProcessFacts>;
-  /** The verifier's own requests. */
-  own: Slice[];
-  /** The paths that probes and checks ask for. Unlike scrapes, those pass through the proxy. */
-  probedPaths: Set<string>;
-  /** Ignored paths that the source has been seen to count apart. */
-  ignoredLabels: Set<string>;
-  otherReleases: Map<string, number>;
-  /** Whether any request has carried this release's label. */
-  sawLabel: boolean;
-  /** For each source, whether it left the verifier's requests and health checks out by itself. */
-  filtered: Map<string, boolean>;
-  /** When the last request was served, and when the last 5xx was read. */
-  lastAt: number;
-  lastFailureAt: number;
-  /** With sessions as the source: the best lower estimate of any read, and what was taken off it. */
-  estimate: { requests: number; subtracted: number };
-  /** served.ts keeps its result here, with the times that it holds for, until more requests are read. */
-  summary: { live: number | null; windowStart: number | undefined; served: Served } | null;
-}
-
-export const noRequests = (): RequestFacts => ({
-  processes: new Map(),
-  own: [],
-  probedPaths: new Set(),
-  ignoredLabels: new Set(),
-  otherReleases: new Map(),
-  sawLabel: false,
-  filtered: new Map(),
-  lastAt: 0,
-  lastFailureAt: 0,
-  estimate: { requests: 0, subtracted: 0 },
-  summary: null,
-});
-
-type Result = Pick<Row, 'status' | 'failure'>;
-
-export const isGood = ({ status, failure }: Result): boolean =>
-  typeof status === 'number' && status >= 100 && status < 400 && failure === undefined;
-
-/** A 5xx, or a failure under another status. */
-export const isServerError = ({ status, failure }: Result): boolean =>
-  typeof status === 'number' && (status >= 500 || failure !== undefined);
-
-export const isClientError = ({ status, failure }: Result): boolean =>
-  typeof status === 'number' && status >= 400 && status < 500 && failure === undefined;
-
-export function add(tally: Tally, entry: Entry): void {
-  const key = `${entry.labelled} ${entry.status} ${entry.failure} ${entry.path}`;
-  const sum = getOrCreate(tally, key, () => ({ ...entry, count: 0 }));
-  if (entry.durations && sum.count > 0) sum.durations = joinDurations([sum.durations ?? [], entry.durations]);
-  sum.count += entry.count;
-}
+const emptySlice = (from: number | null, to: number): Slice => ({ from, to, labelled: new Map(), unlabelled: new Map() });
 
 /** Adds a slice, and keeps the list short by joining an older one to another between the same marks. */
 function addSlice(policy: Policy, facts: Facts, slices: Slice[], added: Slice): void {
@@ -102,43 +31,57 @@ function addSlice(policy: Policy, facts: Facts, slices: Slice[], added: Slice): 
   if (!twin) return;
   twin.from = twin.from === null ? null : Math.min(twin.from, older.from ?? twin.from);
   twin.to = Math.max(twin.to, older.to);
-  for (const entry of older.tally.values()) add(twin.tally, entry);
+  for (const tally of ['labelled', 'unlabelled'] as const)
+    for (const [key, row] of older[tally]) addRow(twin[tally], row, key);
   slices.splice(index, 1);
 }
 
 export function absorbSent(policy: Policy, facts: Facts, { sent = [], at }: Observation, role: Role): void {
+  if (sent.length === 0) return;
   if (role !== 'traffic') for (const { path } of sent) facts.requests.probedPaths.add(path);
-  const tally: Tally = new Map();
+  const slice = emptySlice(at, at);
   // A request that got no answer in time may still have been served.
-  for (const { path, status, count } of sent) add(tally, { path, status: status || 200, count, labelled: false });
-  if (tally.size > 0) addSlice(policy, facts, facts.requests.own, { from: at, to: at, tally });
+  for (const { path, status, count } of sent) addRow(slice.unlabelled, { route: path, status: status || 200, count });
+  addSlice(policy, facts, facts.requests.own, slice);
 }
 
-function tallyOf(policy: Policy, requests: RequestFacts, rows: Row[]): Tally {
-  const tally: Tally = new Map();
+function sliceOf(policy: Policy, requests: RequestFacts, { from, to, rows }: Batch): Slice {
+  const slice = emptySlice(from, to);
   const { otherReleases } = requests;
-  const names = applies(policy, 'labelsMayNameBuild') ? answersAs : namesRelease;
   for (const { release, ...row } of rows) {
-    const { path, count } = row;
-    const isOurs = release === undefined || names(policy.release, release);
-    requests.sawLabel ||= isOurs && release !== undefined;
-    if (path !== null && isIgnored(policy, path)) requests.ignoredLabels.add(path);
-    else if (isOurs) add(tally, { ...row, labelled: release !== undefined });
+    const isLabelled = isThisRelease(policy, release);
+    requests.sawLabel ||= isLabelled;
+    if (row.route !== null && isIgnored(policy, row.route)) requests.ignoredLabels.add(row.route);
+    else if (release === undefined || isLabelled) addRow(isLabelled ? slice.labelled : slice.unlabelled, row);
     else if (isGood(row) && (otherReleases.has(release) || otherReleases.size < MOST_OTHER_RELEASES))
-      addTo(otherReleases, release, count);
+      addTo(otherReleases, release, row.count);
   }
-  return tally;
+  return slice;
+}
+
+/** Finds the last time before the run at which another release answered all the requests. */
+function absorbDisplacement(policy: Policy, requests: RequestFacts, batches: Batch[]): void {
+  const isOthers = (row: Row): boolean => row.release !== undefined && isReleaseBefore(policy, row.release);
+  const mayBeOurs = (row: Row): boolean => isThisRelease(policy, row.release) || (row.release === undefined && isGood(row));
+  const past = batches.flatMap(({ from, to, rows }) => (from !== null && to < policy.startedAt ? { from, until: to + 1, rows } : []));
+  const ours = past.filter(({ rows }) => rows.some((row) => mayBeOurs(row) && !isIgnored(policy, row.route)));
+  let [inARow, hasServed] = [0, requests.sawLabel];
+  for (const batch of past) {
+    const others = ours.some((one) => overlaps(one, batch)) ? null : countOf(batch.rows, isOthers);
+    inARow = others === null ? 0 : inARow + others;
+    hasServed ||= batch.rows.some(({ release }) => isThisRelease(policy, release));
+    if (others && (inARow >= REQUESTS_TO_DISPLACE || !hasServed) && batch.until > (requests.displaced?.until ?? 0))
+      requests.displaced = { until: batch.until, isReturn: hasServed };
+  }
 }
 
 export function absorbBatches(policy: Policy, facts: Facts, seen: Observed<'requests' | 'gap'>): void {
   const { requests } = facts;
-  const { source } = seen;
-  if (seen.kind === 'requests') {
-    // Rules 1 went by the source that was read last, so it goes to the end.
-    requests.filtered.delete(source);
-    requests.filtered.set(source, seen.filtered);
-  }
-  for (const { process: id, processStartedAt: startedAt, from, to, rows } of seen.batches ?? []) {
+  const { source, batches = [] } = seen;
+  if (seen.kind === 'requests') requests.filtered.set(source, seen.filtered);
+  if (!policy.alongside) absorbDisplacement(policy, requests, batches);
+  for (const batch of batches) {
+    const { process: id, processStartedAt: startedAt, from, to } = batch;
     const server = getOrCreate(requests.processes, `${source} ${id}`, () => ({
       source,
       startedAt,
@@ -146,10 +89,25 @@ export function absorbBatches(policy: Policy, facts: Facts, seen: Observed<'requ
       slices: [],
     }));
     server.lastSeenAt = Math.max(server.lastSeenAt, to);
-    const tally = tallyOf(policy, requests, rows);
-    if (tally.size === 0) continue;
+    const slice = sliceOf(policy, requests, batch);
+    const rows = [...slice.labelled.values(), ...slice.unlabelled.values()];
+    if (rows.length === 0) continue;
     requests.lastAt = Math.max(requests.lastAt, Math.min(to, seen.at));
-    if ([...tally.values()].some(isServerError)) requests.lastFailureAt = seen.at;
-    addSlice(policy, facts, server.slices, { from, to, tally });
+    if (rows.some(isServerError)) requests.lastFailureAt = seen.at;
+    if (from !== null && to >= policy.startedAt) {
+      const ours = [slice.labelled, slice.unlabelled].flatMap((tally) =>
+        attributionOf(policy, facts, server, slice, tally === slice.labelled) ? [...tally.values()] : [],
+      );
+      addToTimeline(requests.timeline, { from, until: Math.max(from, Math.min(to, seen.at)) }, ours, stepOf(policy));
+    }
+    addSlice(policy, facts, server.slices, slice);
   }
+}
+
+export function absorbSynthetic(policy: Policy, facts: Facts, { rows, began, at }: Observed<'synthetic'>): void {
+  const live = liveOf(facts);
+  if (live === null || began < live || rows.length === 0) return;
+  if (facts.synthetic?.live !== live) facts.synthetic = { live, timeline: noTimeline() };
+  addToTimeline(facts.synthetic.timeline, { from: began, until: at }, rows, stepOf(policy));
+  facts.requests.lastAt = Math.max(facts.requests.lastAt, at);
 }

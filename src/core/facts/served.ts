@@ -1,64 +1,32 @@
-// The real requests that this release served.
+// The real requests that this release served: how many, and when.
+import type { Entry, Stretch } from '../comparison/endpoints.js';
+import { addHistogram, countIn } from '../histogram.js';
 import { MINUTE_MS, sumOf } from '../numbers.js';
+import type { Histogram } from '../observations.js';
 import { wantedKeys } from '../paths.js';
-import { type Policy, sourcesOf } from '../policy.js';
-import { applies } from '../rules.js';
-import { attribute, type Rule, type Tallies } from './attribution.js';
-import { resultOf } from './check-results.js';
-import { holderOfOwn, overhead, subtractOwn } from './own-requests.js';
-import { type Entry, isGood, isServerError } from './requests.js';
-import { countFor } from './series.js';
-import { type Facts, liveOf } from './state.js';
-import { syntheticEntries } from './synthetic.js';
+import { type Policy, sourcesOf, stepOf } from '../policy.js';
+import { addRow, countOf, isGood, isServerError } from '../rows.js';
+import { attribute } from './attribution.js';
+import { holderOfOwn, overhead, subtractOwn, type Tallies } from './own-requests.js';
+import { type Facts, liveOf, resultOf, type Served } from './state.js';
+import type { Timeline } from './timeline.js';
+import { countFor } from './tracker.js';
 
 /** How many requests of one probe can be under way at once. */
 export const PROBES_IN_FLIGHT = 4;
 
-export interface Served {
-  /** Real requests with a status below 400. */
-  good: number;
-  /** Good answers to the GETs that prodproof sent to top the traffic up. Their 5xx answers are among the others. */
-  synthetic: number;
-  /** Real 5xx answers, and how many of them can be neither a probe of ours that has yet to report nor an earlier attempt's. */
-  serverErrors: number;
-  certainServerErrors: number;
-  /** Under `alongside`, 5xx answers that may be either release's. They hold a pass up, and fail nothing. */
-  unownedServerErrors: number;
-  failing: Entry[];
-  fast: number;
-  slow: number;
-  /** Good requests for each key of `traffic.paths`. */
-  paths: Record<string, number>;
-  pathsSeen: boolean;
-  /** Good requests and 5xx answers, before subtraction, by the rule that makes them this release's. */
-  rules: Record<Rule, number>;
-  /** Requests of the verifier and of health checks that were taken off `good`. */
-  subtracted: number;
-  /** The proxy's rules whose series hold the probes. */
-  probesUnder: string[];
-  /** All that was counted, by route and result. */
-  entries: Entry[];
-  /** Requests that cannot be shown to be this release's, or to be real. */
-  uncounted: number;
-  /** Counting starts at `from`, and leaves nothing out from `wholeFrom` on. */
-  from: number;
-  wholeFrom: number;
-  lastAt: number;
-}
-
-const total = (entries: Entry[]): number => sumOf(entries, ({ count }) => count);
-
 function nothing(policy: Policy, facts: Facts): Served {
   const from = liveOf(facts) ?? policy.startedAt;
   return {
-    ...{ good: 0, serverErrors: 0, certainServerErrors: 0, failing: [], fast: 0, slow: 0, subtracted: 0, uncounted: 0 },
+    ...{ good: 0, serverErrors: 0, certainServerErrors: 0, failing: [], subtracted: 0, uncounted: 0 },
     paths: Object.fromEntries(Object.keys(policy.traffic.paths).map((key) => [key, 0])),
     unownedServerErrors: 0,
     synthetic: 0,
     pathsSeen: false,
     probesUnder: [],
-    entries: [],
-    rules: { label: 0, process: 0, live: 0 },
+    verifiersShare: 0,
+    entries: new Map(),
+    attributed: { label: 0, process: 0, live: 0 },
     ...{ from, wholeFrom: from, lastAt: facts.requests.lastAt },
   };
 }
@@ -70,12 +38,26 @@ function doubtfulServerErrors(policy: Policy, facts: Facts, mixed: Entry[], earl
   const unreported = sourcesOf(policy, 'probe', 'check').filter(({ id, role, name }) =>
     role === 'probe'
       ? (facts.reads.get(id)?.last.began ?? 0) < facts.requests.lastFailureAt
-      : !resultOf(policy, facts, name),
+      : !resultOf(facts, name),
   );
   const holdsOwn = holderOfOwn(policy, facts);
-  const maybeOurs = total(mixed.filter((one) => isServerError(one) && holdsOwn(one.path)));
-  const windowCanMove = liveOf(facts) === null && policy.since === null && applies(policy, 'rollbackNeedsEvidence');
+  const maybeOurs = countOf(mixed, (one) => isServerError(one) && holdsOwn(one.route));
+  const windowCanMove = liveOf(facts) === null && policy.since === null;
   return Math.min(maybeOurs, unreported.length * PROBES_IN_FLIGHT) + (windowCanMove ? early : 0);
+}
+
+/** The tallies are used up. */
+function joined(tallies: Map<string, Entry>[]): Map<string, Entry> {
+  const all = new Map<string, Entry>();
+  for (const [key, entry] of tallies.flatMap((tally) => [...tally])) {
+    const sum = all.get(key);
+    if (sum) {
+      addRow(all, entry, key);
+      sum.own = (sum.own ?? 0) + (entry.own ?? 0);
+      sum.ownTimed = (sum.ownTimed ?? 0) + (entry.ownTimed ?? 0);
+    } else all.set(key, entry);
+  }
+  return all;
 }
 
 function fromCounts(policy: Policy, facts: Facts): Served {
@@ -83,20 +65,16 @@ function fromCounts(policy: Policy, facts: Facts): Served {
   const { clean, mixed, earlyServerErrors, ...attributed } = attribute(policy, facts);
   Object.assign(served, attributed, attributed.uncounted === 0 && { wholeFrom: attributed.from });
   const own = subtractOwn(policy, facts, mixed, served.from);
-  served.subtracted = own.count;
-  served.probesUnder = own.rules;
-  const entries = [...entriesOf(clean), ...entriesOf(mixed)].filter(({ count }) => count > 0);
-  const good = entries.filter(isGood);
-  served.entries = entries;
-  served.failing = entries.filter(isServerError);
-  served.serverErrors = total(served.failing);
+  Object.assign(served, { subtracted: own.count, probesUnder: own.rules, verifiersShare: own.verifiersShare });
+  served.entries = joined([clean, mixed].flatMap(({ beforeLive, afterLive }) => [beforeLive, afterLive]));
+  const entries = [...served.entries.values()];
+  served.failing = entries.filter((entry) => isServerError(entry) && entry.count > 0);
+  served.serverErrors = countOf(served.failing);
   const doubtful = doubtfulServerErrors(policy, facts, entriesOf(mixed), earlyServerErrors);
   served.certainServerErrors = Math.max(0, served.serverErrors - doubtful);
-  served.good = Math.floor(total(good));
-  served.fast = total(entries.filter(({ status }) => status === 'fast'));
-  served.slow = total(entries.filter(({ status }) => status === 'slow'));
-  for (const { path, count } of good) {
-    for (const key of wantedKeys(policy, path)) served.paths[key] = (served.paths[key] ?? 0) + count;
+  served.good = Math.floor(countOf(entries, isGood));
+  for (const { route, count } of entries.filter(isGood)) {
+    for (const key of wantedKeys(policy, route)) served.paths[key] = (served.paths[key] ?? 0) + count;
   }
   return served;
 }
@@ -121,15 +99,18 @@ function fromSessions(policy: Policy, facts: Facts): Served {
   return { ...nothing(policy, facts), ...span, good, subtracted, serverErrors, certainServerErrors: serverErrors };
 }
 
+export const syntheticOf = (facts: Facts): Timeline | undefined =>
+  facts.synthetic?.live === liveOf(facts) ? facts.synthetic.timeline : undefined;
+
 function withSynthetic(facts: Facts, real: Served): Served {
-  const entries = syntheticEntries(facts);
+  const entries = [...(syntheticOf(facts)?.total.values() ?? [])].map((entry) => ({ ...entry }));
   const failing = entries.filter(isServerError);
   return {
     ...real,
-    synthetic: total(entries.filter(isGood)),
+    synthetic: countOf(entries, isGood),
     failing: [...real.failing, ...failing],
-    serverErrors: real.serverErrors + total(failing),
-    certainServerErrors: real.certainServerErrors + total(failing),
+    serverErrors: real.serverErrors + countOf(failing),
+    certainServerErrors: real.certainServerErrors + countOf(failing),
   };
 }
 
@@ -147,6 +128,52 @@ export function servedSoFar(policy: Policy, facts: Facts): Served {
   return served;
 }
 
+function lessOf(all: Histogram | undefined, part: Histogram | undefined): Histogram | undefined {
+  const rest = all && addHistogram(addHistogram([], all), part ?? [], -1).filter(([, , count]) => count > 0);
+  return rest?.length ? rest : undefined;
+}
+
+/** A part of an entry, with its share of what was subtracted. `counted` is what all parts had before that. */
+function partOf(entry: Entry, part: Entry, counted: number): Entry {
+  if (counted === entry.count && !entry.ownTimed) return part;
+  const share = counted > 0 ? part.count / counted : 0;
+  const timedShare = entry.ownTimed ? countIn(part.durations ?? []) / countIn(entry.durations ?? []) : 0;
+  return { ...part, count: share * entry.count, own: share * (entry.own ?? 0), ownTimed: timedShare * (entry.ownTimed ?? 0) };
+}
+
+const stretchesKept = new WeakMap<Served, Stretch[]>();
+
+/**
+ * The requests so far in stretches of time, oldest first. The totals say how many there were, and the timeline says when.
+ * What it does not have, such as all from before the run, is the first stretch.
+ */
+export function stretchesSoFar(policy: Policy, facts: Facts): Stretch[] {
+  const served = servedSoFar(policy, facts);
+  const known = stretchesKept.get(served);
+  if (known) return known;
+  const { timeline } = facts.requests;
+  const counted = new Map<string, number>();
+  const early: Entry[] = [];
+  for (const [key, entry] of served.entries) {
+    const [timed, all] = [timeline.total.get(key), entry.count + (entry.own ?? 0)];
+    counted.set(key, Math.max(all, timed?.count ?? 0));
+    const count = Math.max(0, all - (timed?.count ?? 0));
+    const [durations, sizes] = [lessOf(entry.durations, timed?.durations), lessOf(entry.sizes, timed?.sizes)];
+    if (count > 0 || durations) early.push(partOf(entry, { ...entry, count, durations, sizes }, counted.get(key) ?? 0));
+  }
+  const later = timeline.stretches.map(({ from, until, tally }) => ({
+    ...{ from, until },
+    rows: [...tally].flatMap(([key, part]) => {
+      const entry = served.entries.get(key);
+      return entry ? partOf(entry, part, counted.get(key) ?? 0) : [];
+    }),
+  }));
+  const until = Math.max(served.from, Math.min(later[0]?.from ?? Infinity, liveOf(facts) ?? Infinity, served.lastAt));
+  const stretches = early.length > 0 ? [{ from: served.from, until, rows: early }, ...later] : later;
+  stretchesKept.set(served, stretches);
+  return stretches;
+}
+
 export const isEnough = (policy: Policy, served: Served): boolean =>
   served.good + served.synthetic >= policy.traffic.minRequests &&
   Object.entries(policy.traffic.paths).every(([key, wanted]) => (served.paths[key] ?? 0) >= wanted);
@@ -157,4 +184,16 @@ export function trafficThrough(policy: Policy, facts: Facts): number {
   if (sources.length === 0) return facts.requests.lastAt - policy.tracker.settleMs;
   const good = sources.map(({ id }) => facts.reads.get(id)?.good);
   return Math.min(...good.map((seen) => (seen?.kind === 'requests' ? seen.through : 0)));
+}
+
+/** The good requests that have been seen to come during this run, and the time in which they were counted. */
+export function paceOf(policy: Policy, facts: Facts, now: number): { requests: number; ms: number } {
+  const served = servedSoFar(policy, facts);
+  if (sourcesOf(policy, 'traffic').length === 0) return { requests: served.good + served.synthetic, ms: now - policy.startedAt };
+  const live = liveOf(facts) ?? policy.startedAt;
+  const stretches = stretchesSoFar(policy, facts).filter(({ from, until }) => until > live && from >= policy.startedAt - stepOf(policy));
+  return {
+    requests: sumOf(stretches, ({ rows }) => countOf(rows, isGood)) + served.synthetic,
+    ms: Math.min(now, trafficThrough(policy, facts)) - Math.min(live, stretches[0]?.from ?? live),
+  };
 }

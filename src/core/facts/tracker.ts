@@ -1,42 +1,73 @@
-import { addTo, sumOf } from '../numbers.js';
-import type { Observation, Observed, Tag } from '../observations.js';
+// What the tracker has shown besides error events: sessions, drop statistics, spans, tags and the test event.
+import { addTo, getOrCreate, MINUTE_MS, sumOf } from '../numbers.js';
+import type { Bucket, Observation, Observed } from '../observations.js';
 import type { Policy } from '../policy.js';
+import { overlaps, type Range, since } from '../ranges.js';
 import { isOurs } from '../releases.js';
-import { absorbErrors, type ErrorFacts, eventsFrom } from './errors.js';
-import { absorbBuckets, countFor, type Series } from './series.js';
-import { type Facts, observationEndOf } from './state.js';
+import { absorbErrors, eventsFrom } from './errors.js';
+import { type Facts, type Occurrence, observationEndOf, type Series, type Via } from './state.js';
 
-export type Via = 'session' | 'event' | 'span' | 'log';
+const MOST_OCCURRENCES = 200;
 
-export interface TrackerFacts {
-  errors: ErrorFacts | null;
-  sessions: Series | null;
-  drops: Series | null;
-  /** Log records that the app's SDK has dropped, by why. Null if it does not count them. */
-  lostLogs: Map<string, number> | null;
-  /** The newest tags on each kind of data. */
-  tags: Map<Via, Tag[]>;
-  traces: Observed<'traces'> | null;
-  /** The count of 5xx spans at each read that changed it, for as long as sessions may trail. */
-  spanErrors: { at: number; count: number }[];
-  /** When the release's tag was first seen inside the window. */
-  sightedAt: number | null;
-  lastTestEvent: Observed<'canary'> | null;
-  refusedTestEvent: Observed<'canary'> | null;
+function absorbBuckets(previous: Series | null, read: { stepMs: number; buckets: Bucket[] }): Series {
+  const isFirst = previous?.stepMs !== read.stepMs;
+  const series: Series = previous && !isFirst ? previous : { stepMs: read.stepMs, cells: new Map() };
+  for (const { key, start, count } of read.buckets) {
+    const cells = getOrCreate(series.cells, key, () => new Map());
+    const cell = getOrCreate(cells, start, () => ({ first: isFirst ? count : 0, latest: count }));
+    cell.latest = Math.max(cell.latest, count);
+  }
+  return series;
 }
 
-export const noTracker = (): TrackerFacts => ({
-  errors: null,
-  sessions: null,
-  drops: null,
-  lostLogs: null,
-  tags: new Map(),
-  traces: null,
-  spanErrors: [],
-  sightedAt: null,
-  lastTestEvent: null,
-  refusedTestEvent: null,
-});
+function total(series: Series, key: string, range: Range, whole: (start: number) => boolean): number {
+  return sumOf(series.cells.get(key) ?? [], ([start, { first, latest }]) => {
+    if (!overlaps({ from: start, until: start + series.stepMs }, range)) return 0;
+    return whole(start) ? latest : latest - first;
+  });
+}
+
+/** In the release's favour, a bucket that straddles `from` counts only by its growth. */
+export const countFor = (series: Series, key: string, from: number): number =>
+  total(series, key, since(from), (start) => start >= from);
+
+/** Against the release, a straddling minute counts whole. An hour would bring in too much of the past. */
+export const countAgainst = (series: Series, key: string, range: Range): number =>
+  total(series, key, range, (start) => start >= range.from || series.stepMs <= MINUTE_MS);
+
+/** The list stays short: its two oldest are joined. */
+function addOccurrence(occurrences: Occurrence[], added: Occurrence): void {
+  if (added.bad > 0) occurrences.push(added);
+  const [first, second] = occurrences;
+  if (first && second && occurrences.length > MOST_OCCURRENCES)
+    occurrences.splice(0, 2, { from: first.from, until: second.until, bad: first.bad + second.bad });
+}
+
+/** A session is counted up to `settle` after its request, in the bucket of its start. */
+function absorbSessions(policy: Policy, { tracker }: Facts, seen: Observed<'sessions'>): void {
+  const known = tracker.sessions?.stepMs === seen.stepMs ? tracker.sessions : null;
+  for (const { key, start, count } of known ? seen.buckets : []) {
+    if (key !== 'bad') continue;
+    const until = Math.min(start + seen.stepMs, seen.at);
+    const from = Math.min(until, Math.max(start, seen.began - policy.tracker.settleMs));
+    addOccurrence(tracker.badSessions, { from, until, bad: count - (known?.cells.get(key)?.get(start)?.latest ?? 0) });
+  }
+  tracker.sessions = absorbBuckets(tracker.sessions, seen);
+  tracker.tags.set('session', seen.tags);
+}
+
+/** Spans are sent within seconds, so they are taken to have happened when they show. */
+function absorbTraces({ tracker }: Facts, seen: Observed<'traces'>): void {
+  const [now, before] = [seen.serverErrors, tracker.traces?.serverErrors];
+  if (now && now.from !== before?.from) tracker.spanErrors = [];
+  const bad = (now?.count ?? 0) - sumOf(tracker.spanErrors, (one) => one.bad);
+  addOccurrence(tracker.spanErrors, { from: tracker.traces?.began ?? seen.began, until: seen.at, bad });
+  tracker.traces = seen;
+  for (const via of ['span', 'log'] as const) {
+    const tags = seen.tags.filter((tag) => tag.via === via);
+    if (tags.length > 0) tracker.tags.set(via, tags);
+  }
+}
 
 /** The test event, if it was sent after the counted traffic. */
 export function testEventOf(facts: Facts): Observed<'canary'> | null {
@@ -50,19 +81,7 @@ export function absorbLostLogs({ tracker }: Facts, { lostLogs }: Observed<'reque
   for (const { why, count } of lostLogs) addTo(tracker.lostLogs, `log_sdk/${why}`, count);
 }
 
-/** Spans arrive before sessions, so only older counts of them may be set against the sessions. */
-export function absorbSpanErrors(
-  { tracker: { settleMs } }: Policy,
-  { tracker }: Facts,
-  { serverErrors, at }: Observed<'traces'>,
-): void {
-  const { spanErrors } = tracker;
-  const count = serverErrors?.count ?? 0;
-  if (count !== (spanErrors.at(-1)?.count ?? 0)) spanErrors.push({ at, count });
-  while ((spanErrors[1]?.at ?? Infinity) < at - 2 * settleMs) spanErrors.shift();
-}
-
-export function absorbTracker(facts: Facts, seen: Observation): void {
+export function absorbTracker(policy: Policy, facts: Facts, seen: Observation): void {
   const { tracker, window } = facts;
   const end = observationEndOf(facts);
   switch (seen.kind) {
@@ -71,10 +90,7 @@ export function absorbTracker(facts: Facts, seen: Observation): void {
       tracker.tags.set('event', seen.tags);
       break;
     case 'sessions':
-      tracker.sessions = absorbBuckets(tracker.sessions, seen);
-      tracker.tags.set('session', seen.tags);
-      if (end && seen.buckets.some(({ start, count }) => count > 0 && start > end.served.lastAt && start <= seen.at))
-        end.sessionsCaughtUpAt ??= seen.at;
+      absorbSessions(policy, facts, seen);
       break;
     case 'drops':
       tracker.drops = absorbBuckets(tracker.drops, seen);
@@ -82,11 +98,7 @@ export function absorbTracker(facts: Facts, seen: Observation): void {
         end.acceptedEvents ??= countFor(tracker.drops, 'accepted', window.start);
       break;
     case 'traces':
-      tracker.traces = seen;
-      for (const via of ['span', 'log'] as const) {
-        const tags = seen.tags.filter((tag) => tag.via === via);
-        if (tags.length > 0) tracker.tags.set(via, tags);
-      }
+      absorbTraces(facts, seen);
       break;
     case 'canary':
       if (seen.state === 'refused') tracker.refusedTestEvent ??= seen;

@@ -19,6 +19,14 @@ export const currentMembers = (policy: Policy, facts: Facts): Container[] =>
     return good?.kind === 'containers' ? membersOf(good) : [];
   });
 
+export const windowStartOf = (policy: Policy, facts: Facts): number => facts.window?.start ?? policy.startedAt;
+
+/** A release that comes back, as in a rollback, is judged by what it has done since. */
+export function sinceReturn({ since }: Policy, { requests: { displaced } }: Facts, window: Window | null): Window | null {
+  const hasReturned = window && since === null && displaced?.isReturn && displaced.until > window.start;
+  return hasReturned ? { start: displaced.until, basis: 'displaced' } : window;
+}
+
 export function windowNow(policy: Policy, facts: Facts): Window | null {
   if (policy.since !== null) return { start: policy.since, basis: 'since' };
   if (sourcesOf(policy, 'containers').some(({ id }) => !facts.reads.has(id))) return null;
@@ -42,9 +50,7 @@ export function marksOf(policy: Policy, facts: Facts): number[] {
   const members = policy.since === null ? currentMembers(policy, facts).sort((a, b) => b.createdAt - a.createdAt) : [];
   for (const { image, createdAt } of members) oldestOfImage.set(image, createdAt);
   const created = [...members.slice(0, MOST_MARKS).map(({ createdAt }) => createdAt), ...oldestOfImage.values()];
-  const all = [policy.startedAt, liveOf(facts), facts.window?.start, ...created.slice(0, 2 * MOST_MARKS)];
+  const returned = facts.requests.displaced?.isReturn ? facts.requests.displaced.until : null;
+  const all = [policy.startedAt, liveOf(facts), facts.window?.start, returned, ...created.slice(0, 2 * MOST_MARKS)];
   return [...new Set(all.filter((at) => typeof at === 'number'))].sort((a, b) => a - b);
 }
-
-/** How many of the marks lie at or before a time. Times with the same number can be added up. */
-export const periodOf = (marks: number[], at: number): number => marks.findLastIndex((mark) => mark <= at) + 1;

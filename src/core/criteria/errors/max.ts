@@ -9,7 +9,6 @@ import { bestCaseSamples, currentSamples } from '../../facts/rates.js';
 import type { Served } from '../../facts/served.js';
 import { sourcesOf, unitOf } from '../../policy.js';
 import { since } from '../../ranges.js';
-import { applies } from '../../rules.js';
 import { shownOver } from '../../statistics.js';
 import { list, percent, plural } from '../../words.js';
 import { describeSample } from '../budget.js';
