@@ -1,7 +1,7 @@
-// For trackers that cannot add up for us, and hand over their events one by one or in small groups: the run's errors,
-// the baseline, and what `doctor` says.
+// Adds a tracker's events up into the run's errors, the baseline and what `doctor` says. Most of it is for trackers that
+// hand over their events one by one or in small groups.
 import { addTo, ceilTo, floorTo, getOrCreate, MINUTE_MS, SECOND_MS, sumOf } from '../core/numbers.js';
-import type { ErrorBucket, Issue, ReadingOf } from '../core/observations.js';
+import type { ErrorBucket, Issue, ReadingOf, Tag } from '../core/observations.js';
 import type { Policy } from '../core/policy.js';
 import { addRange, overlaps, type Range } from '../core/ranges.js';
 import { describeTag, isOurs, isReleaseBefore, isSuspect, isThisRelease, releasesBefore } from '../core/releases.js';
@@ -26,17 +26,21 @@ export const secondsAround = (at: number, lengthMs = 0): Range => ({
   until: ceilTo(at + Math.max(1, lengthMs), SECOND_MS),
 });
 
+/** Adds events with this tag, of which `errors` are errors, to the tags so far. */
+export function addToTag(tags: Map<string, TagCount>, seen: Tag, errors: number, lastErrorAt = seen.lastAt): void {
+  const key = JSON.stringify([seen.release, seen.environment]);
+  const tag = getOrCreate(tags, key, (): TagCount => ({ ...seen, errors: 0, lastErrorAt: null }));
+  tag.lastAt = Math.max(tag.lastAt, seen.lastAt);
+  if (errors === 0) return;
+  tag.errors += errors;
+  tag.lastErrorAt = Math.max(tag.lastErrorAt ?? 0, lastErrorAt);
+}
+
 /** A group's start is its time as a sign of a release, and its end as an error's, so that neither favours a pass. */
-export function tagsOf(rows: EventRow[]): TagCount[] {
+function tagsOf(rows: EventRow[]): TagCount[] {
   const tags = new Map<string, TagCount>();
-  for (const { release, environment, from, until, isError, count } of rows) {
-    const empty = (): TagCount => ({ release, environment, lastAt: from, errors: 0, lastErrorAt: null });
-    const tag = getOrCreate(tags, JSON.stringify([release, environment]), empty);
-    tag.lastAt = Math.max(tag.lastAt, from);
-    if (!isError) continue;
-    tag.errors += count;
-    tag.lastErrorAt = Math.max(tag.lastErrorAt ?? 0, until - SECOND_MS);
-  }
+  for (const { release, environment, from, until, isError, count } of rows)
+    addToTag(tags, { release, environment, lastAt: from }, isError ? count : 0, until - SECOND_MS);
   return [...tags.values()];
 }
 
@@ -47,12 +51,14 @@ const MOST_TAGS = 50;
 const MOST_ISSUES = 250;
 
 /** This release's tag, then those with the newest errors that may be misfiled, then the newest others. */
-function tellingTags(policy: Policy, rows: EventRow[]): Errors['tags'] {
-  const weight = (tag: Errors['tags'][number]): number =>
+export function tellingTags(policy: Policy, tags: TagCount[], most = MOST_TAGS): TagCount[] {
+  const weight = (tag: TagCount): number =>
     isOurs(policy, tag) ? Number.MAX_VALUE : isSuspect(policy, tag) ? (tag.lastErrorAt ?? 1) : 0;
-  return tagsOf(rows)
-    .sort((a, b) => weight(b) - weight(a) || b.lastAt - a.lastAt)
-    .slice(0, MOST_TAGS);
+  return tags
+    .map((tag) => ({ tag, weight: weight(tag) }))
+    .sort((a, b) => b.weight - a.weight || b.tag.lastAt - a.tag.lastAt)
+    .slice(0, most)
+    .map(({ tag }) => tag);
 }
 
 /** Turns all rows of the window into a reading of errors, which repeats only what has changed since the one before. */
@@ -73,7 +79,7 @@ export class ErrorTally {
     return {
       kind: 'errors',
       from,
-      tags: tellingTags(policy, rows),
+      tags: tellingTags(policy, tagsOf(rows)),
       stored: sumOf(rows, ({ count }) => count),
       recount: this.#recount(from, errors),
       issues,

@@ -2,7 +2,7 @@
 import { appendFileSync, mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { Limiter } from '../../src/vendors/sentry/limiter.js';
+import { Limiter } from '../../src/vendors/sentry/api.js';
 import { criterion, expectOutcome, OLD, openTracker, Production } from '../support/production.js';
 import { json } from '../support/servers.js';
 

@@ -4,7 +4,7 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { stringify } from 'yaml';
 import { discover, theApp } from '../../src/setup/init/discover.js';
-import { interpolate } from '../../src/vendors/docker/compose-project.js';
+import { interpolate } from '../../src/vendors/docker/compose.js';
 import { scratch } from '../support/servers.js';
 
 async function look(files, { env = {}, names = [], url } = {}) {

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { Gap } from '../../src/kit/source.js';
-import { parseAnswer } from '../../src/vendors/command/answer.js';
+import { parseAnswer } from '../../src/vendors/command/program.js';
 
 const NOW = Date.UTC(2026, 0, 2);
 const parse = (answer) => parseAnswer(typeof answer === 'string' ? answer : JSON.stringify(answer), 'production', NOW);

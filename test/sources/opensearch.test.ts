@@ -1,7 +1,7 @@
 // What needs no real server, or what one cannot be made to do. test/lab/opensearch.test.ts has the rest.
 import { describe, expect, test } from 'vitest';
-import { KindSet, kindOf } from '../../src/vendors/opensearch/kinds.js';
-import { meaningOf } from '../../src/vendors/opensearch/levels.js';
+import { meaningOf } from '../../src/vendors/opensearch/fields.js';
+import { KindSet, kindOf } from '../../src/vendors/opensearch/records.js';
 import { opensearch } from '../../src/vendors/opensearch/vendor.js';
 import { Production } from '../support/production.js';
 import { cli, json, listen } from '../support/servers.js';

@@ -1,7 +1,7 @@
 // Moments that are too short to catch in a real PM2. test/lab/worker.test.ts has the real one.
 import { expect, test } from 'vitest';
-import { Instances } from '../../src/vendors/pm2/instances.js';
-import { listShape } from '../../src/vendors/pm2/processes.js';
+import { listShape } from '../../src/vendors/pm2/daemon.js';
+import { Instances } from '../../src/vendors/pm2/source.js';
 
 const NOW = 1_000_000;
 const DEPLOYED = NOW - 60_000;

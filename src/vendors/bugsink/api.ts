@@ -50,12 +50,12 @@ const entryShape = z.object({
 
 const eventShape = z.object({ data: z.object({ release: tag, environment: tag, level: tag }) });
 
-export type Project = z.output<typeof projectShape>;
+type Project = z.output<typeof projectShape>;
 export type ListedIssue = z.output<typeof issueShape>;
 export type ListedEvent = z.output<typeof entryShape>;
 export type EventTags = z.output<typeof eventShape>['data'];
 
-export interface Page<Item> {
+interface Page<Item> {
   items: Item[];
   /** Set when there are more. */
   cursor?: string;

@@ -8,8 +8,7 @@ import { type EventRow, loadSince, releaseLine } from '../../kit/events.js';
 import { Gap } from '../../kit/source.js';
 import type { TrackerState } from '../../kit/vendor.js';
 import type { BugsinkApi } from './api.js';
-import { EventReader } from './reader.js';
-import { rowOf } from './rows.js';
+import { EventReader, rowOf } from './reader.js';
 
 const TOPIC = 'tracker';
 const ALLOWANCE = { calls: 300, ms: 15 * SECOND_MS };

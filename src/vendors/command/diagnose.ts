@@ -7,8 +7,7 @@ import { type Diagnosis, failure, risk } from '../../kit/diagnosis.js';
 import { loadSince, releaseLine } from '../../kit/events.js';
 import { Gap } from '../../kit/source.js';
 import type { ErrorProof, TrackerState } from '../../kit/vendor.js';
-import { HISTORY_MS, type Program, untilNow } from './program.js';
-import { noEvents } from './window.js';
+import { HISTORY_MS, noEvents, type Program, untilNow } from './program.js';
 
 const TOPIC = 'tracker';
 /** Besides `tracker.settle`, for the test event to be read back. */

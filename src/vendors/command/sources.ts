@@ -1,3 +1,6 @@
+// The errors, losses, baseline and test event of `tracker.command`.
+import { randomUUID } from 'node:crypto';
+import { eventsFrom } from '../../core/facts/errors.js';
 import { isAccepted } from '../../core/facts/losses.js';
 import { HOUR_MS, MINUTE_MS, SECOND_MS, sumOf } from '../../core/numbers.js';
 import type { Policy } from '../../core/policy.js';
@@ -9,8 +12,49 @@ import { baselineOfEvents, ErrorTally, type EventRow, isOfReleaseBefore } from '
 import { SILENCE, SILENCE_ACCEPTED, silenceAfter } from '../../kit/silence.js';
 import { Gap, type Poll, type Source } from '../../kit/source.js';
 import { type TestEventPath, testEventReader } from '../../kit/test-event.js';
-import { type Program, untilNow } from './program.js';
-import { noEvents, type WindowAnswer, WindowReader } from './window.js';
+import { type Answer, HISTORY_MS, noEvents, type Program, untilNow } from './program.js';
+
+interface WindowAnswer extends Answer {
+  from: number;
+  began: number;
+}
+
+/** The program's answer about the window, which all of a service's sources share. */
+class WindowReader {
+  #program: Program;
+  #key = `command ${randomUUID()}`;
+  #isChecked = false;
+
+  constructor(program: Program) {
+    this.#program = program;
+  }
+
+  async read({ policy, view, notBefore }: Poll): Promise<WindowAnswer> {
+    const { setup, config } = this.#program;
+    const from = eventsFrom(view.windowStart ?? policy.startedAt);
+    const oldest = Math.min(notBefore, Date.now() - (config.interval ?? 0));
+    const { began, value } = await setup.shared.recent(`${this.#key} ${from}`, oldest, () => this.#ask(from));
+    return { ...value, from, began };
+  }
+
+  /** The day before the window. It is asked for once, and a failure is not tried again. */
+  history(from: number): Promise<Answer | null> {
+    return this.#program.setup.shared.once(`${this.#key} history`, () =>
+      this.#program
+        .ask({ from: from - HISTORY_MS, until: from })
+        .catch((error) => (error instanceof Gap ? null : Promise.reject(error))),
+    );
+  }
+
+  async #ask(from: number): Promise<Answer> {
+    const answer = await this.#program.ask(untilNow(from));
+    if (answer.rows.length > 0 && !this.#isChecked) {
+      await this.#program.refuseEcho(untilNow(from));
+      this.#isChecked = true;
+    }
+    return answer;
+  }
+}
 
 /** Where the program does not say, a kind that a release before had is known. Any other may be rare and old, and stays unknown. */
 async function withAges(policy: Policy, window: WindowReader, { from, rows }: WindowAnswer): Promise<EventRow[]> {

@@ -1,8 +1,7 @@
 import type { Setup } from '../../kit/source.js';
 import type { Tracker } from '../../kit/vendor.js';
-import { type CommandConfig, commandSchema } from './config.js';
+import { answerSchema, type CommandConfig, commandSchema } from './config.js';
 import type { Program } from './program.js';
-import { answerSchema } from './protocol.js';
 
 const programOf = async (config: CommandConfig, setup: Setup): Promise<Program> =>
   new (await import('./program.js')).Program(config, setup);

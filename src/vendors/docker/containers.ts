@@ -4,7 +4,6 @@ import { repositoryOf } from '../../core/facts/containers.js';
 import type { Container } from '../../core/observations.js';
 import { normalPath } from '../../core/paths.js';
 import { incomparableImage, isImage, mayBeImage } from '../../kit/images.js';
-import { isReplacedTask, stateOfEndedTask } from './swarm.js';
 
 export const SERVICE_LABEL = 'com.docker.compose.service';
 const DEFAULT_HEALTH_INTERVAL_MS = 30_000;
@@ -157,4 +156,31 @@ export function containersOf(
       healthChecks: healthChecksOf(one),
     };
   });
+}
+
+export const SWARM_SERVICE_LABEL = 'com.docker.swarm.service.name';
+const SIGKILL_EXIT = 137;
+const DEFAULT_HEALTH_RETRIES = 3;
+
+const swarmServiceOf = ({ Config }: Details): string | undefined => Config.Labels?.[SWARM_SERVICE_LABEL];
+/** A task is named SERVICE.SLOT.ID. */
+const slotOf = ({ Name }: Details): string => Name.replace(/\.[^.]*$/, '');
+
+/** Swarm never restarts a container. It leaves the stopped one behind, and starts a new task in its slot. */
+const isReplacedTask = (one: Details, all: Details[]): boolean =>
+  swarmServiceOf(one) !== undefined &&
+  all.some(
+    (other) =>
+      swarmServiceOf(other) === swarmServiceOf(one) &&
+      other.Created > one.Created &&
+      (slotOf(other) === slotOf(one) || other.Created >= (one.State.FinishedAt ?? Infinity)),
+  );
+
+/** The state of a task that Swarm itself ended: for failing its health check, or to update, move or scale in. */
+function stateOfEndedTask(one: Details): Container['state'] | undefined {
+  const { State, Config } = one;
+  if (swarmServiceOf(one) === undefined || State.Status !== 'exited' || State.OOMKilled) return undefined;
+  const retries = Config.Healthcheck?.Retries || DEFAULT_HEALTH_RETRIES;
+  if ((State.Health?.FailingStreak ?? 0) >= retries) return 'restarting';
+  return State.ExitCode === SIGKILL_EXIT ? 'leaving' : undefined;
 }

@@ -18,7 +18,7 @@ import { UsageError } from '../../kit/usage-error.js';
 const MOST_CONNECTIONS = 8;
 const DEFAULT_HOST = process.platform === 'win32' ? 'npipe:////./pipe/docker_engine' : 'unix:///var/run/docker.sock';
 
-export interface Endpoint {
+interface Endpoint {
   host: string;
   /** The folder with ca.pem, cert.pem and key.pem. */
   tls?: { folder: string; verify: boolean };

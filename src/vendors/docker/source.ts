@@ -8,9 +8,8 @@ import { type Answer, exchange, NoAnswer } from '../../kit/net/request.js';
 import { Gap, type Setup, type Source } from '../../kit/source.js';
 import { MB } from '../../kit/text-input.js';
 import type { DockerConfig } from './config.js';
-import { containersOf, type Details, detailsShape, labels, SERVICE_LABEL } from './containers.js';
+import { containersOf, type Details, detailsShape, labels, SERVICE_LABEL, SWARM_SERVICE_LABEL } from './containers.js';
 import { connect, endpointOf } from './endpoint.js';
-import { SWARM_SERVICE_LABEL } from './swarm.js';
 
 const ANSWER_LIMIT_BYTES = 16 * MB;
 const PROJECT_LABEL = 'com.docker.compose.project';

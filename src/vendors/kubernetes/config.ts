@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { parsed, refuse, text } from '../../kit/values.js';
 
-export const KINDS = ['deployment', 'statefulSet', 'daemonSet', 'rollout'] as const;
+const KINDS = ['deployment', 'statefulSet', 'daemonSet', 'rollout'] as const;
 
 /** The config's key for each `kind` of the API. */
 export const KEY_OF_KIND: Record<string, Kind> = {

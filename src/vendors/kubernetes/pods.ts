@@ -138,7 +138,7 @@ const failedPullsOf = (pod: Pod): Status[] =>
   statusesOf(pod).filter(({ state }) => PULL_FAILURES.includes(state.waiting?.reason ?? ''));
 
 /** What is known of a Pod from outside it. */
-export interface Circumstances {
+interface Circumstances {
   /** It runs this release. */
   ours: boolean;
   /** It has been ready since its last restart. */

@@ -4,12 +4,10 @@ import { incomparableImage, isImage, isUntagged, mayBeImage } from '../../kit/im
 import type { Setup, Source } from '../../kit/source.js';
 import { KubernetesApi } from './api.js';
 import { readRollout } from './argo.js';
-import { workloadsIn } from './candidates.js';
 import { type KubernetesConfig, workloadOf } from './config.js';
-import { withPrimary } from './flagger.js';
 import { loadKubeconfig } from './kubeconfig.js';
 import { containerOf, imagesOf, isReady, pulledImagesOf, resolvedImagesOf, restartsOf } from './pods.js';
-import { readWorkload, type Workload } from './workloads.js';
+import { readWorkload, type Workload, withPrimary, workloadsIn } from './workloads.js';
 
 export async function kubernetesSource(
   config: KubernetesConfig,

@@ -2,7 +2,7 @@
 import { z } from 'zod';
 import { Gap } from '../../kit/source.js';
 import type { KubernetesApi } from './api.js';
-import type { Kind } from './config.js';
+import { KEY_OF_KIND, type Kind } from './config.js';
 import {
   conditions,
   imagesOf,
@@ -168,4 +168,42 @@ export async function readWorkload(
     paused:
       spec.paused || spec.updateStrategy?.type === 'OnDelete' || Boolean(spec.updateStrategy?.rollingUpdate?.partition),
   };
+}
+
+/**
+ * Flagger promotes a Deployment by copying its template to NAME-primary, and then scales the Deployment itself to zero.
+ * Such a one gets its primary's Pods once that has its images. Any other is returned as it is.
+ */
+export async function withPrimary(
+  api: KubernetesApi,
+  namespace: string,
+  name: string,
+  target: Workload,
+): Promise<Workload> {
+  if (target.desired > 0 || target.revision === undefined) return target;
+  const primary = await readWorkload(api, namespace, 'deployment', `${name}-primary`).catch((error) =>
+    error instanceof Gap ? undefined : Promise.reject(error),
+  );
+  if (
+    primary?.ownerKind !== 'Canary' ||
+    primary.revision === undefined ||
+    primary.images.join() !== target.images.join()
+  )
+    return target;
+  const pods = primary.pods.map(({ pod, revision }) => ({
+    pod,
+    revision: revision === primary.revision ? target.revision : undefined,
+  }));
+  return { ...primary, revision: target.revision, pods };
+}
+
+/** The workloads of a namespace. They are read from what they own, since the Role may list only that. */
+export async function workloadsIn(api: KubernetesApi, namespace: string): Promise<string[]> {
+  const owned = await Promise.all(
+    ['replicasets', 'pods'].map((resource) => api.list(namespace, resource, {}, z.object({ metadata }))),
+  );
+  return owned
+    .flat()
+    .flatMap((one) => one.metadata.ownerReferences)
+    .flatMap(({ kind = '', name }) => (KEY_OF_KIND[kind] ? `{ ${KEY_OF_KIND[kind]}: ${name} }` : []));
 }

@@ -3,13 +3,11 @@ import { HOUR_MS } from '../../core/numbers.js';
 import type { Issue } from '../../core/observations.js';
 import { type Range, since } from '../../core/ranges.js';
 import { Gap, type Poll } from '../../kit/source.js';
-import type { SearchApi } from './api.js';
+import { hasWords, type Query, type SearchApi } from './api.js';
 import { namesOf } from './fields.js';
 import { countGroups, type Group, isError, ofReleasesBefore } from './groups.js';
-import { type Kind, KindSet, plainWordsOf } from './kinds.js';
 import { layoutsIn } from './layouts.js';
-import { hasWords, type Query } from './query.js';
-import { type RecordSearch, type Records, readRecords } from './records.js';
+import { type Kind, KindSet, plainWordsOf, type RecordSearch, type Records, readRecords } from './records.js';
 
 const HISTORY_DAYS = 7;
 /** The newest errors of the past are read at once. If there are more, each kind that they lack gets a search of its own. */

@@ -10,12 +10,11 @@ import { exchange } from '../../kit/net/request.js';
 import { Gap, type Poll, type Source } from '../../kit/source.js';
 import { type Flight, testEventReader } from '../../kit/test-event.js';
 import { MB } from '../../kit/text-input.js';
-import type { SearchApi } from './api.js';
+import { allOf, during, type SearchApi } from './api.js';
 import { type OpenSearchConfig, SECTION } from './config.js';
+import { isTestEvent, testRecord } from './fields.js';
 import { layoutsIn } from './layouts.js';
-import { allOf, during } from './query.js';
 import { countRecords } from './records.js';
-import { isTestEvent, testRecord } from './test-record.js';
 
 const RETRY_REFUSED_MS = 10 * SECOND_MS;
 /** A pipeline may stamp it again, by its own clock. */

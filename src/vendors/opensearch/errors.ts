@@ -1,46 +1,128 @@
-// One search shows the versions and levels of all the service's records. Only a release with errors is asked about further.
+// This release's errors. One search shows the versions and levels of all the service's records, and only a release with
+// errors is asked about further.
+
 import { eventsFrom } from '../../core/facts/errors.js';
 import { isAccepted } from '../../core/facts/losses.js';
-import { getOrCreate, MINUTE_MS } from '../../core/numbers.js';
-import type { ReadingOf } from '../../core/observations.js';
+import { floorTo, getOrCreate, MINUTE_MS, SECOND_MS } from '../../core/numbers.js';
+import type { ErrorBucket, ReadingOf } from '../../core/observations.js';
 import type { Policy } from '../../core/policy.js';
-import { since } from '../../core/ranges.js';
-import { isOurs, isSuspect, isThisRelease } from '../../core/releases.js';
-import { list } from '../../core/words.js';
-import { SILENCE, SILENCE_ACCEPTED } from '../../kit/silence.js';
+import { type Range, since } from '../../core/ranges.js';
+import { isSuspect, isThisRelease } from '../../core/releases.js';
+import { list, number, plural } from '../../core/words.js';
+import { addToTag, tellingTags } from '../../kit/events.js';
+import { SILENCE, SILENCE_ACCEPTED, STEADY, silenceAfter, TOO_LONG } from '../../kit/silence.js';
 import type { Poll, Report, Source } from '../../kit/source.js';
 import { Ages } from './ages.js';
-import type { SearchApi } from './api.js';
+import { allOf, type SearchApi } from './api.js';
 import { SECTION } from './config.js';
+import { NO_LEVEL } from './fields.js';
 import { countGroups, type Group, isError, isHere, totalOf } from './groups.js';
-import { checkFields, layoutsIn, mentionsService, noRecords, stampedIn } from './layouts.js';
-import { NO_LEVEL } from './levels.js';
-import { OwnErrors } from './own-errors.js';
-import { allOf } from './query.js';
-import { silenceSince } from './silence.js';
+import { checkFields, type Layout, layoutsIn, mentionsService, noRecords, stampedIn } from './layouts.js';
+import { checkSearch, type Kind, type Records, readRecords } from './records.js';
+
+/** A run reads at most about so many of the window's, and so many of those from before it. */
+const MOST_RECORDS = { inWindow: 20_000, before: 1000 };
+
+interface Recount {
+  from: number;
+  buckets: ErrorBucket[];
+}
+
+/** Keeps this release's error records, and turns them into counts by second and kind. */
+class OwnErrors {
+  /** Why the counts may be too low. */
+  incomplete: string | undefined;
+  #api: SearchApi;
+  #records: Records = new Map();
+  #reported = new Set<string>();
+  #readFor = '';
+
+  constructor(api: SearchApi) {
+    this.#api = api;
+  }
+
+  /** `groups` are this release's errors from `start` on, and the window opens at `from`. */
+  async update(groups: Group[], start: number, from: number, { policy, signal }: Poll): Promise<void> {
+    const expected = totalOf(groups);
+    const state = `${expected} ${start} ${from}`;
+    if (state === this.#readFor || this.#records.size > MOST_RECORDS.inWindow + MOST_RECORDS.before) return;
+    const { ignoreQueries } = policy.errors;
+    const read = (range: Range, most: number): ReturnType<typeof readRecords> =>
+      readRecords(this.#api, { groups, range, most, ignoreQueries }, this.#records, signal);
+    const [first] = groups;
+    if (first && this.#records.size === 0)
+      for (const search of ignoreQueries) await checkSearch(this.#api, search, first.layout.scope, signal);
+    const earlier = await read({ from: start, until: from }, MOST_RECORDS.before);
+    const { total, unread } = await read(since(from), MOST_RECORDS.inWindow);
+    if (this.#records.size > MOST_RECORDS.inWindow + MOST_RECORDS.before)
+      this.incomplete = `it has more than the ${number(MOST_RECORDS.inWindow)} that are read`;
+    else if (unread > 0) this.incomplete = `${plural(unread, 'record')} of ${number(total)} could not be read`;
+    else if (earlier.total + total < expected)
+      this.incomplete = `one search shows ${number(expected)}, and the next only ${number(earlier.total + total)}`;
+    else [this.incomplete, this.#readFor] = [undefined, state];
+  }
+
+  lacksMessagesSince(from: number): boolean {
+    return [...this.#records.values()].some(({ at, kind }) => at >= from && !kind);
+  }
+
+  kindsSince(from: number): Kind[] {
+    const kinds = [...this.#records.values()].flatMap(({ at, kind }) => (at >= from && kind) || []);
+    return [...new Map(kinds.map((kind) => [kind.id, kind])).values()];
+  }
+
+  /** All counts from the oldest record on that has not been reported. Undefined if there is none. */
+  takeRecount(): Recount | undefined {
+    let from = Infinity;
+    for (const [key, { at }] of this.#records) {
+      if (!this.#reported.has(key)) from = Math.min(from, floorTo(at, SECOND_MS));
+      this.#reported.add(key);
+    }
+    const buckets = new Map<string, ErrorBucket>();
+    for (const { at, kind, ignoredBy } of this.#records.values()) {
+      if (at < from) continue;
+      const second = floorTo(at, SECOND_MS);
+      const empty = { issue: kind?.id ?? null, from: second, until: second + SECOND_MS, count: 0, ignoredBy };
+      getOrCreate(buckets, JSON.stringify(empty), () => empty).count += 1;
+    }
+    return from < Infinity ? { from, buckets: [...buckets.values()] } : undefined;
+  }
+}
+
+/** Says so if a service that logged steadily has gone silent while its requests go on. `lastAt` is the time of this release's newest record. */
+async function silenceSince(
+  api: SearchApi,
+  layouts: Layout[],
+  lastAt: number,
+  { policy, view: { live, lastRequestAt = 0 }, signal }: Poll,
+): Promise<string | undefined> {
+  const silentMs = lastRequestAt - lastAt;
+  if (live === null || silentMs < TOO_LONG.leastMs) return undefined;
+  const range = { from: lastAt - STEADY.ofMs, until: lastAt + 1 };
+  const groups = await countGroups(api, { layouts, range, stepMs: SECOND_MS }, signal);
+  // An app that is quiet otherwise may log much while it starts.
+  const serving = groups.filter(
+    (one) => isHere(policy, one) && (one.lastAt >= live || !isThisRelease(policy, one.version)),
+  );
+  return silenceAfter(
+    serving.map((one) => one.lastAt),
+    lastAt,
+    silentMs,
+  );
+}
 
 /** Records from before the window show an earlier attempt, and an app whose clock is slow. */
 const MARGIN_MS = 15 * MINUTE_MS;
-const MOST_TAGS = 50;
 
-type Tag = ReadingOf<'errors'>['tags'][number];
-
-/** This release's comes first, and then those whose errors may be its own. */
-function tagsOf(policy: Policy, groups: Group[]): Tag[] {
-  const tags = new Map<string, Tag>();
+/** Under this release's own name, however its records spell it. */
+function tagsOf(policy: Policy, groups: Group[]): ReadingOf<'errors'>['tags'] {
+  const tags = new Map<string, ReadingOf<'errors'>['tags'][number]>();
   for (const group of groups) {
     const { environment, lastAt } = group;
     const release = isThisRelease(policy, group.version) ? policy.release : group.version;
-    const empty = (): Tag => ({ release, environment, lastAt, errors: 0, lastErrorAt: null });
-    const tag = getOrCreate(tags, JSON.stringify([release, environment]), empty);
-    tag.lastAt = Math.max(tag.lastAt, lastAt);
-    if (!isError(group)) continue;
-    tag.errors += group.count;
-    tag.lastErrorAt = Math.max(tag.lastErrorAt ?? 0, lastAt);
+    addToTag(tags, { release, environment, lastAt }, isError(group) ? group.count : 0);
   }
-  const weight = (tag: Tag): number =>
-    isOurs(policy, tag) ? Number.MAX_VALUE : isSuspect(policy, tag) ? (tag.lastErrorAt ?? 1) : 0;
-  return [...tags.values()].sort((a, b) => weight(b) - weight(a) || b.lastAt - a.lastAt).slice(0, MOST_TAGS);
+  return tellingTags(policy, [...tags.values()]);
 }
 
 export function unknownLevels(groups: Group[]): string | undefined {

@@ -6,12 +6,10 @@ import type { Range } from '../../core/ranges.js';
 import { releasesBefore } from '../../core/releases.js';
 import { number } from '../../core/words.js';
 import { Gap } from '../../kit/source.js';
-import type { SearchApi } from './api.js';
+import { allOf, anyOf, during, exists, noneOf, type Query, type SearchApi } from './api.js';
 import { SECTION } from './config.js';
+import { isTestEvent, type Meaning, meaningOf, nameOf, TEST_VERSION } from './fields.js';
 import type { Layout } from './layouts.js';
-import { type Meaning, meaningOf, nameOf } from './levels.js';
-import { allOf, anyOf, during, exists, noneOf, type Query } from './query.js';
-import { isTestEvent, TEST_VERSION } from './test-record.js';
 
 const PAGE_SIZE = 1000;
 const MOST_GROUPS = 20_000;
@@ -43,7 +41,7 @@ export interface Group {
   lastAt: number;
 }
 
-export interface GroupSearch {
+interface GroupSearch {
   layouts: Layout[];
   range: Range;
   /** Also by time, in steps of this length. */

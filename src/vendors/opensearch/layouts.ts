@@ -4,10 +4,19 @@ import { getOrCreate } from '../../core/numbers.js';
 import type { Range } from '../../core/ranges.js';
 import { iso, list } from '../../core/words.js';
 import { Gap } from '../../kit/source.js';
-import type { Capabilities, SearchApi } from './api.js';
+import {
+  allOf,
+  anyOf,
+  type Capabilities,
+  during,
+  exists,
+  hasWords,
+  noneOf,
+  type Query,
+  type SearchApi,
+} from './api.js';
 import { type OpenSearchConfig, SECTION } from './config.js';
 import { namesOf, type Part } from './fields.js';
-import { allOf, anyOf, during, exists, hasWords, noneOf, type Query } from './query.js';
 
 const MOST_INDICES = 500;
 
@@ -25,7 +34,7 @@ const TYPES = {
   severity: KEYWORD_OR_NUMBER,
 };
 
-export type Counted = keyof typeof TYPES;
+type Counted = keyof typeof TYPES;
 const COUNTED = Object.keys(TYPES) as Counted[];
 
 /** Records that one search can read: their indices map the fields alike, and they keep their time in the same one. */

@@ -1,11 +1,46 @@
 // Asks PM2's daemon for its list, over its socket. PM2's own client would start a daemon where none is running.
 // The answer holds each app's environment, so no part of it goes into a message.
+
 import { connect } from 'node:net';
+import { z } from 'zod';
 import { duration } from '../../core/words.js';
 import { jsonOf } from '../../kit/json.js';
 import { Gap, type Setup } from '../../kit/source.js';
 import { MB } from '../../kit/text-input.js';
 import { codeOf } from '../../kit/usage-error.js';
+
+/** PM2 keeps a setting as it was given, and an environment variable of the same name overwrites it. */
+const setting = z.coerce.number().positive().optional().catch(undefined);
+
+/** All other fields, and with them the app's environment, are dropped here. */
+const processShape = z.object({
+  /** `_old_3` while a reload replaces number 3. */
+  pm_id: z.union([z.number(), z.string()]).transform(String),
+  name: z.string(),
+  monit: z.object({ memory: z.number() }).optional().catch(undefined),
+  pm2_env: z.object({
+    status: z.string(),
+    /** The last start or restart on purpose. Null once PM2 has given up. */
+    created_at: z.number().nullish(),
+    /** The last start of any kind. */
+    pm_uptime: z.number().optional(),
+    /** Restarts of every kind, over all deploys. */
+    restart_time: z.number().default(0),
+    /** Ends within `min_uptime` of a start, soon after `created_at`. */
+    unstable_restarts: z.number().default(0),
+    exit_code: z.number().nullish(),
+    /** From the app's package.json, or "N/A". */
+    version: z.string().optional().catch(undefined),
+    kill_timeout: setting,
+    min_uptime: setting,
+    max_restarts: setting,
+    max_memory_restart: setting,
+  }),
+});
+
+export const listShape = z.object({ args: z.tuple([z.array(processShape)]) }).transform(({ args }) => args[0]);
+
+export type Process = z.output<typeof processShape>;
 
 const ANSWER_LIMIT_BYTES = 64 * MB;
 // A message is one byte with the version (1) and the number of parts (2), and then each part after its length.

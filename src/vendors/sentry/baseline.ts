@@ -1,18 +1,112 @@
-// The baseline from Sentry: the sessions and errors of the other releases in this environment, before the window.
-import { ceilTo, floorTo, MINUTE_MS, SECOND_MS } from '../../core/numbers.js';
+// The baseline from Sentry: the sessions and errors of the releases before, in steps. Errors that left no event are counted
+// as core/facts/losses.ts counts this release's.
+import { isAccepted } from '../../core/facts/losses.js';
+import { ceilTo, floorTo, MINUTE_MS, SECOND_MS, sumOf } from '../../core/numbers.js';
+import type { Step } from '../../core/observations.js';
 import type { Policy } from '../../core/policy.js';
-import { addRange, type Range } from '../../core/ranges.js';
+import { addRange, overlaps, type Range } from '../../core/ranges.js';
 import { isThisRelease } from '../../core/releases.js';
 import { baselineSource, type PastReport } from '../../kit/baseline.js';
 import type { Source } from '../../kit/source.js';
-import type { Params, SentryApi } from './api.js';
+import type { SentryApi } from './api.js';
+import { listPast, type PastCount, searchPast } from './baseline-events.js';
 import type { Counters } from './counters.js';
-import { listPast } from './past-issues.js';
-import { searchPast } from './past-search.js';
-import { binsOf, hiddenErrors, mayHideErrors, stepsOf } from './past-steps.js';
-import { pastDrops, pastSessions } from './past-tables.js';
-import type { Table } from './series.js';
-import { SESSIONS } from './sessions.js';
+import { fateOf, pastDrops } from './drops.js';
+import { type Cell, reproduceTable, type Table } from './series.js';
+import { pastSessions, SESSIONS } from './sessions.js';
+
+interface Bin extends Range {
+  sessions: number;
+  bad: number;
+  events: number;
+  ignored: number;
+}
+
+const totalOf = (bins: Bin[], key: keyof Bin): number => sumOf(bins, (bin) => bin[key]);
+
+const overlapMs = (one: Range, other: Range): number =>
+  Math.max(0, Math.min(one.until, other.until) - Math.max(one.from, other.from));
+
+/** A count over several bins goes first to where bad sessions still lack an event, and the rest evenly over its time. */
+function spread(bins: Bin[], one: PastCount): void {
+  const lacking = ({ bad, events, ignored }: Bin): number => Math.max(0, bad - events - ignored);
+  const covered = bins.filter((bin) => overlaps(bin, one));
+  const room = sumOf(covered, lacking);
+  const placed = covered.length > 1 ? Math.min(room, one.count) : 0;
+  for (const bin of covered) {
+    const evenly = ((one.count - placed) * overlapMs(bin, one)) / (one.until - one.from);
+    bin[one.ignoredBy ? 'ignored' : 'events'] += evenly + (placed > 0 ? (placed * lacking(bin)) / room : 0);
+  }
+}
+
+/**
+ * Whole buckets, of which the last may reach beyond the range. If there are sessions, the bins reach only as far as
+ * they do: sessions arrive later than events, and an error without its requests would raise the rate.
+ */
+function binsOf(range: Range, stepMs: number, sessions: Cell[], counts: PastCount[]): Bin[] {
+  const start = floorTo(range.from, stepMs);
+  const bins = Array.from({ length: Math.ceil((range.until - start) / stepMs) }, (_, index): Bin => {
+    const from = start + index * stepMs;
+    return { from, until: from + stepMs, sessions: 0, bad: 0, events: 0, ignored: 0 };
+  });
+  for (const { by, start: at, count } of sessions) {
+    const bin = bins[Math.floor((at - start) / stepMs)];
+    if (!bin) continue;
+    bin.sessions += count;
+    if (by['session.status'] !== 'healthy') bin.bad += count;
+  }
+  for (const one of counts) if (one.ignoredBy || one.from < range.until) spread(bins, one);
+  if (sessions.length === 0) return bins;
+  const hasSessions = (bin: Bin): boolean => bin.sessions > 0;
+  return bins.slice(bins.findIndex(hasSessions), bins.findLastIndex(hasSessions) + 1);
+}
+
+/** Whether the drop statistics could add to the events. */
+const mayHideErrors = (policy: Policy, bins: Bin[]): boolean =>
+  policy.tracker.acceptLoss.length > 0 || totalOf(bins, 'bad') > totalOf(bins, 'events') + totalOf(bins, 'ignored');
+
+function droppedIn(drops: Table, range: Range, keep: (fate: string) => boolean): number {
+  return sumOf(drops.cells, ({ by, start, count }) => {
+    const share = overlapMs({ from: start, until: start + drops.stepMs }, range) / drops.stepMs;
+    return share > 0 && keep(fateOf(by)) ? count * share : 0;
+  });
+}
+
+const isDeliberate = (fate: string): boolean => fate.startsWith('deliberate/');
+
+/**
+ * The errors of each bin that left no event. Their number is worked out for all bins together, since the session, the
+ * event and the drop of one error can fall into different minutes.
+ */
+function hiddenErrors(policy: Policy, bins: Bin[], drops: Table): number[] {
+  const whole = { from: bins[0]?.from ?? 0, until: bins.at(-1)?.until ?? 0 };
+  const events = totalOf(bins, 'events');
+  const deliberate = sumOf(drops.cells, ({ by, count }) => (isDeliberate(fateOf(by)) ? count : 0));
+  const left = Math.max(0, totalOf(bins, 'bad') - totalOf(bins, 'ignored') - deliberate);
+  const explained = events + droppedIn(drops, whole, (fate) => /^(lost|repeated)\//.test(fate));
+  const bySessions = (isAccepted(policy, 'unexplained_sessions') ? left : Math.min(left, explained)) - events;
+
+  // The statistics know no release or environment, so these releases get the share of the losses that they have of the events.
+  const stored = droppedIn(drops, whole, (fate) => fate === 'accepted');
+  const share = stored > 0 ? Math.min(1, events / stored) : 0;
+  const isAcceptedLoss = (fate: string): boolean => fate.startsWith('lost/') && isAccepted(policy, fate.slice(5));
+  const losses = bins.map((bin) => share * droppedIn(drops, bin, isAcceptedLoss));
+  if (bySessions <= sumOf(losses, (count) => count)) return losses;
+
+  const beyond = (bin: Bin): number =>
+    Math.max(0, bin.bad - bin.ignored - bin.events - droppedIn(drops, bin, isDeliberate));
+  const weights = bins.map(beyond);
+  const scale = bySessions / sumOf(weights, (weight) => weight);
+  return weights.map((weight) => weight * Math.min(1, scale));
+}
+
+const stepsOf = (bins: Bin[], hidden: number[], end: number): Step[] =>
+  bins.map(({ from, until, sessions, events }, index) => ({
+    from,
+    until: Math.min(until, end),
+    requests: sessions,
+    errors: Math.round((events + (hidden[index] ?? 0)) * 1000) / 1000,
+  }));
 
 const MOST_RELEASES = 10;
 /** Without sessions to set the steps, a long lookback gets longer ones. */
@@ -67,17 +161,10 @@ export async function readBaseline(
 
 export function pastSource(api: SentryApi, counters: Counters): Source {
   const { org, project } = api.config;
-  const shown: Params = [
-    ['project', project],
-    ['field', SESSIONS.field],
-    ...SESSIONS.params,
-    ['statsPeriod', '24h'],
-    ['interval', '1h'],
-  ];
   return baselineSource({
     id: 'sentry:baseline',
     name: `Sentry's past of ${org}/${project}`,
-    reproduce: api.reproduce(api.orgPath('sessions'), shown),
+    reproduce: reproduceTable(api, SESSIONS, '24h'),
     onDemand: true,
     read: (range, { policy }) => readBaseline(api, counters, policy, range),
   });

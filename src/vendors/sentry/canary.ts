@@ -3,10 +3,9 @@ import { SECOND_MS } from '../../core/numbers.js';
 import { Gap, type Source } from '../../kit/source.js';
 import { type Flight, loadSdk, sendTestEvent, type TestEventPath, testEventReader } from '../../kit/test-event.js';
 import type { SentryApi } from './api.js';
-import type { Counters } from './counters.js';
-import { testEventSearch } from './event-counter.js';
-import { searchParams } from './events.js';
-import { keysOf, projectOf } from './project.js';
+import { type Counters, testEventSearch } from './counters.js';
+import { keysOf, projectOf } from './projects.js';
+import { searchParams } from './search.js';
 
 /** Null when there is none to be had. */
 export async function dsnOf(api: SentryApi): Promise<string | null> {

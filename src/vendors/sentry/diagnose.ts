@@ -1,4 +1,4 @@
-// What the token may read, and what the project has received in the last hour.
+// Sentry's part of `doctor`: what the token may read, and what the project has received in the last hour.
 
 import { z } from 'zod';
 import { describeDrop } from '../../core/criteria/loss-words.js';
@@ -7,21 +7,90 @@ import { isAccepted } from '../../core/facts/losses.js';
 import { addTo, HOUR_MS, MINUTE_MS, sumOf } from '../../core/numbers.js';
 import type { Tag } from '../../core/observations.js';
 import type { Policy } from '../../core/policy.js';
+import { type Range, since } from '../../core/ranges.js';
 import { list, plural } from '../../core/words.js';
 import { type Diagnosis, orFailure, risk } from '../../kit/diagnosis.js';
 import { nearest } from '../../kit/nearest.js';
 import { Gap, type Setup } from '../../kit/source.js';
 import type { TrackerState } from '../../kit/vendor.js';
 import { ifAvailable, NoEventSearch, type Params, Refused, SentryApi } from './api.js';
+import { readBaseline } from './baseline.js';
+import { listSlice, searchesForOthers, searchForAny, searchRange, searchSlice } from './baseline-events.js';
 import { dsnOf } from './canary.js';
 import { SCOPES, type SentryConfig } from './config.js';
-import { Counters, NO_SEARCH_NOTE } from './counters.js';
-import { fateOf, OUTCOMES, settingsOf } from './drops.js';
-import { projectOf, projectPath } from './project.js';
-import { rehearse } from './rehearsal.js';
+import { Counters, NO_SEARCH_NOTE, withFilter } from './counters.js';
+import { fateOf, OUTCOMES, pastDrops, readTotals, settingsOf } from './drops.js';
+import { listOwnIssues, readActivity } from './errors.js';
+import { projectOf, projectPath } from './projects.js';
+import { listIssues } from './search.js';
 import { type Cell, readTable } from './series.js';
-import { SESSIONS, tagOf } from './sessions.js';
-import { readTraceTags } from './trace-tags.js';
+import { SESSIONS, sessionsOf, tagOf } from './sessions.js';
+import { countRealSpans, readStatuses, readTraceTags } from './traces.js';
+
+interface Refusal {
+  /** What the query is for. */
+  what: string;
+  /** Whether a run cannot judge a bad release without it. */
+  essential: boolean;
+  gap: Gap['report'];
+}
+
+/** Also the queries that only a past with errors leads to. */
+async function rehearseBaseline(api: SentryApi, counters: Counters, policy: Policy, range: Range): Promise<void> {
+  await readBaseline(api, counters, policy, range);
+  await pastDrops(api, range);
+  if (counters.hasSearch) {
+    await searchRange(api, policy, range);
+    await searchSlice(api, policy, range);
+  } else {
+    for (const releases of [searchForAny([policy.release]), ...searchesForOthers(policy)])
+      await listSlice(api, policy, releases, range);
+  }
+}
+
+/** Sends the queries that a run needs only once a release is bad or a fleet is large. Returns those that got no usable answer. */
+async function rehearse(api: SentryApi, counters: Counters, policy: Policy, from: number): Promise<Refusal[]> {
+  const range = since(from);
+  const essential: Record<string, () => Promise<unknown>> = {
+    "this release's errors": () =>
+      counters.use(async (counter) => {
+        await counter.bySecond?.(policy, range);
+        await counter.byIssue(policy, range);
+        await counter.titles?.(policy, from);
+        await (counters.hasSearch
+          ? counters.events.total(policy, range)
+          : counters.issues.tagsAmong([], policy, range));
+        for (const filter of policy.errors.ignoreQueries)
+          await withFilter(filter, counter.byIssue(policy, range, filter));
+      }),
+    'the test event': () => counters.use((counter) => counter.findTestEvent(['0'.repeat(32)], policy, Date.now())),
+    'the age of issues': () => listOwnIssues(api, policy.release, from),
+  };
+  const optional: Record<string, () => Promise<unknown>> = {
+    'the history of an issue': async () => {
+      const [issue] = (await listIssues(api, '', range)).issues;
+      return issue && readActivity(api, issue.id);
+    },
+    'the statuses of spans': async () => {
+      await readStatuses(api, policy, Date.now());
+      await countRealSpans(api, policy, [500], from);
+    },
+    'the sessions of one release': async () => {
+      const table = await readTable(api, sessionsOf(policy.release), from);
+      if ('refusal' in table) throw new Gap('unreadable', table.refusal);
+    },
+    'the release before': () => rehearseBaseline(api, counters, policy, { from, until: Date.now() }),
+    "a fleet's drop statistics": async () => readTotals(api, [await projectOf(api)], from),
+  };
+  const refusals: Refusal[] = [];
+  for (const [what, send] of Object.entries({ ...essential, ...optional })) {
+    await send().catch((error) => {
+      if (!(error instanceof Gap)) throw error;
+      refusals.push({ what, essential: what in essential, gap: error.report });
+    });
+  }
+  return refusals;
+}
 
 const TOPIC = 'tracker';
 const PRESENT_MS = 10 * MINUTE_MS;
@@ -212,7 +281,9 @@ async function checkArrivals(api: SentryApi, policy: Policy, from: number, state
       : 'no release has arrived in the last hour';
   if (steady.length > 0) return [{ level: 'ok', topic: TOPIC, text }, ...refused];
   // An event that is no error shows that the app announces itself.
-  if (events.tags.some((tag) => isHere(tag) && tag.release && tag.lastAt > (tag.lastErrorAt ?? 0)))
+  const announced = events.tags.filter((tag) => isHere(tag) && tag.lastAt > (tag.lastErrorAt ?? 0));
+  state.releases = announced.flatMap(({ release }) => release ?? []);
+  if (state.releases.length > 0)
     return [{ level: 'ok', topic: TOPIC, text: `${text}; only the app's messages carry its tag` }, ...refused];
   return [
     {

@@ -4,14 +4,33 @@ import { z } from 'zod';
 import { fitsGlob } from '../../core/glob.js';
 import { floorTo, HOUR_MS } from '../../core/numbers.js';
 import type { ReadingOf } from '../../core/observations.js';
+import type { Range } from '../../core/ranges.js';
 import { iso } from '../../core/words.js';
 import { Gap, type Poll, type Source } from '../../kit/source.js';
 import type { Params, SentryApi } from './api.js';
-import { askInBatch, projectParams } from './batch.js';
 import { dsnOf } from './canary.js';
-import { amount, sharedStart } from './events.js';
-import { activeFilters, fleetProjects, keysOf, type Project, projectDetails } from './project.js';
-import { type Cell, type Endpoint, sharedTable, Tail } from './series.js';
+import {
+  activeFilters,
+  askInBatch,
+  fleetProjects,
+  keysOf,
+  type Project,
+  projectDetails,
+  projectOf,
+  projectParams,
+} from './projects.js';
+import { amount, sharedStart } from './search.js';
+import {
+  type Cell,
+  type Endpoint,
+  readFinest,
+  reproduceTable,
+  sharedRange,
+  sharedTable,
+  type Table,
+  Tail,
+  within,
+} from './series.js';
 
 export const OUTCOMES: Endpoint = {
   name: 'stats_v2',
@@ -132,13 +151,6 @@ async function glance(
 export function dropsSource(api: SentryApi): Source {
   const { org, project } = api.config;
   const tail = new Tail();
-  const shown: Params = [
-    ['project', project],
-    ['field', OUTCOMES.field],
-    ...OUTCOMES.params,
-    ['statsPeriod', '2h'],
-    ['interval', '1h'],
-  ];
   let settings: Awaited<ReturnType<typeof settingsOf>> | undefined;
   let last: { drops: string; stepMs: number } | undefined;
   let anyEvent = false;
@@ -146,7 +158,7 @@ export function dropsSource(api: SentryApi): Source {
     id: 'sentry:drops',
     role: 'drops',
     name: `Sentry statistics of ${org}/${project}`,
-    reproduce: api.reproduce(api.orgPath('stats_v2'), shown),
+    reproduce: reproduceTable(api, OUTCOMES, '2h'),
     async read(poll) {
       const totals = await glance(api, poll);
       anyEvent ||= totals?.anyEvent ?? false;
@@ -167,4 +179,15 @@ export function dropsSource(api: SentryApi): Source {
       return { kind: 'drops', began, stepMs, buckets, anyEvent, ...found };
     },
   };
+}
+
+/** Of the whole project. Sentry has no time buckets for several projects at once. */
+export async function pastDrops(api: SentryApi, range: Range): Promise<Table | null> {
+  const wide = sharedRange(range);
+  const { value } = await api.setup.shared.recent(
+    `${api.key} past drops ${wide.from} ${wide.until}`,
+    range.until,
+    async () => readFinest(api, OUTCOMES, [await projectOf(api)], wide),
+  );
+  return value && within(value, range);
 }

@@ -1,14 +1,217 @@
-// One shared query shows the tags on all events of the project. Only a release that has errors is asked about further.
+// This release's errors. One shared query shows the tags on all events of the project, and only a release that has errors is
+// asked about further.
+
+import { z } from 'zod';
 import { eventsFrom } from '../../core/facts/errors.js';
-import { HOUR_MS } from '../../core/numbers.js';
-import { isOurs, isSuspect } from '../../core/releases.js';
-import type { Poll, Report, Source } from '../../kit/source.js';
-import type { SentryApi } from './api.js';
-import type { Counter, TagSummary } from './counter.js';
-import { type Counters, NO_SEARCH_NOTE } from './counters.js';
-import { amount, mostTelling, ownTags, searchParams, sharedStart, tagValue } from './events.js';
-import { IssueBook } from './issues.js';
-import { OwnErrors } from './own-errors.js';
+import { floorTo, HOUR_MS, SECOND_MS } from '../../core/numbers.js';
+import type { Issue } from '../../core/observations.js';
+import type { Policy } from '../../core/policy.js';
+import { type Range, since } from '../../core/ranges.js';
+import { isOurs } from '../../core/releases.js';
+import { tellingTags } from '../../kit/events.js';
+import { Gap, type Poll, type Report, type Source } from '../../kit/source.js';
+import { ifAvailable, Refused, type SentryApi } from './api.js';
+import {
+  type Count,
+  type Counter,
+  type Counters,
+  type Counts,
+  markIgnored,
+  NO_SEARCH_NOTE,
+  totalOf,
+} from './counters.js';
+import {
+  amount,
+  type ListedIssue,
+  listIssues,
+  MOST_TAGS,
+  ownTags,
+  searchParams,
+  sharedStart,
+  stamp,
+  tagValue,
+  term,
+} from './search.js';
+
+/** After so many failed look-ups an error is reported without its age, rather than not at all. */
+const MOST_TRIES = 3;
+
+const activityShape = z.object({
+  activity: z.array(
+    z.object({
+      type: z.string().nullish(),
+      dateCreated: stamp.nullish(),
+      data: z.object({ version: z.string().nullish().catch(null) }).nullish(),
+    }),
+  ),
+});
+
+export const readActivity = async (api: SentryApi, id: string): Promise<z.output<typeof activityShape>['activity']> =>
+  (await api.get(api.orgPath(`issues/${encodeURIComponent(id)}/activities`), [], activityShape)).body.activity;
+
+/** The issues that have events of this release, and those that it was the first to have. */
+export const listOwnIssues = (api: SentryApi, release: string, from: number): Promise<ListedIssue[][]> =>
+  Promise.all(
+    ['release', 'firstRelease'].map(async (key) => (await listIssues(api, term(key, release), since(from))).issues),
+  );
+
+/** The title, link and age of each issue that this release's errors belong to. */
+class IssueBook {
+  /** Set when the token may not read issues. */
+  question: string | undefined;
+  /** Set when issues could not be read. */
+  note: string | undefined;
+  #api: SentryApi;
+  #reported = new Map<string, Issue>();
+  #failures = 0;
+
+  constructor(api: SentryApi) {
+    this.#api = api;
+  }
+
+  /** The issues of `counts` that are news, or whose age has become known. */
+  async describe(policy: Policy, counter: Counter, from: number, counts: readonly Count[]): Promise<Issue[]> {
+    const open = new Map<string, { shortId: string; firstAt: number }>();
+    for (const { issue, from: at } of counts) {
+      if (!issue || (this.#reported.get(issue.id)?.age ?? 'unknown') !== 'unknown') continue;
+      open.set(issue.id, { shortId: issue.shortId, firstAt: Math.min(at, open.get(issue.id)?.firstAt ?? at) });
+    }
+    if (open.size === 0) return [];
+    const found = await this.#lookUp(policy, from, open);
+    const isNews = (id: string): boolean => found.has(id) || !this.#reported.has(id);
+    const untitled = [...open.keys()].some((id) => isNews(id) && !found.has(id));
+    const titles = untitled ? await counter.titles?.(policy, from) : undefined;
+    const { url, org } = this.#api.config;
+    return [...open]
+      .filter(([id]) => isNews(id))
+      .map(([id, { shortId }]) => {
+        const bare = { title: titles?.get(id) ?? '', link: `${url}/organizations/${org}/issues/${id}/` };
+        const issue: Issue = { id: shortId, alias: id, ...bare, age: 'unknown', ...found.get(id) };
+        this.#reported.set(id, issue);
+        return issue;
+      });
+  }
+
+  async #lookUp(
+    policy: Policy,
+    from: number,
+    open: Map<string, { firstAt: number }>,
+  ): Promise<Map<string, Pick<Issue, 'title' | 'link' | 'age'>>> {
+    const found = new Map<string, Pick<Issue, 'title' | 'link' | 'age'>>();
+    if (this.question) return found;
+    try {
+      const [listed = [], born = []] = await listOwnIssues(this.#api, policy.release, from);
+      const bornIds = new Set(born.map(({ id }) => id));
+      for (const issue of listed) {
+        const firstAt = open.get(issue.id)?.firstAt;
+        if (firstAt === undefined) continue;
+        // Older takes positive evidence, since a search that Sentry does not understand also finds nothing.
+        const older = (issue.lifetime?.firstSeen ?? issue.firstSeen ?? Infinity) < firstAt && !bornIds.has(issue.id);
+        const age = !older ? 'new' : (await this.#cameBack(issue, policy, from)) ? 'regressed' : 'known';
+        found.set(issue.id, { title: issue.title, ...(issue.permalink && { link: issue.permalink }), age });
+      }
+    } catch (error) {
+      if (!(error instanceof Gap) || (!(error instanceof Refused) && ++this.#failures < MOST_TRIES)) throw error;
+      this.question = error.report.question;
+      this.note = `It is not known which errors are new, since Sentry's issues could not be read: ${error.message}`;
+    }
+    return found;
+  }
+
+  /** Sentry calls an issue regressed for a week, so one that came back under an earlier release is not held against this one. */
+  async #cameBack({ id, status, substatus }: ListedIssue, policy: Policy, from: number): Promise<boolean> {
+    if (substatus !== 'regressed') return status === 'resolved';
+    const returns = (await ifAvailable(readActivity(this.#api, id)))?.filter(({ type }) => type === 'set_regression');
+    if (!returns?.length) return true;
+    return returns.some(({ dateCreated, data }) =>
+      data?.version ? data.version === policy.release : (dateCreated ?? Infinity) >= from,
+    );
+  }
+}
+
+/** Events become readable a little out of order. */
+const DISORDER_MS = 10 * SECOND_MS;
+
+interface Recount {
+  from: number;
+  counts: Count[];
+  /** Why the counts may be too low. */
+  incomplete?: string;
+}
+
+interface Request {
+  counter: Counter;
+  policy: Policy;
+  /** Where counting starts, and the later times that no count may lie across. */
+  start: number;
+  marks: number[];
+  /** What the summary of tags shows of this release from `start` on. */
+  expected: { errors: number; lastErrorAt: number | null };
+}
+
+/** By the second where that takes few pages. Otherwise by issue, between each two marks. */
+async function countRange({ counter, policy, marks }: Request, range: Range): Promise<Counts> {
+  const filters = policy.errors.ignoreQueries;
+  const bySecond = counter.bySecond?.bind(counter, policy, range);
+  const exact = await bySecond?.();
+  if (bySecond && exact && !exact.more) {
+    const { counts } = await markIgnored(exact.counts, filters, bySecond, ({ issue, from }) => `${issue?.id} ${from}`);
+    return { counts, more: false };
+  }
+  const starts = [...new Set([range.from, ...marks.filter((mark) => mark > range.from)])].sort((a, b) => a - b);
+  const parts = await Promise.all(
+    starts.map(async (from, index) => {
+      const byIssue = counter.byIssue.bind(counter, policy, { from, until: starts[index + 1] ?? Infinity });
+      const { counts, more } = await byIssue();
+      return { ...(await markIgnored(counts, filters, byIssue, ({ issue }) => `${issue?.id}`)), more };
+    }),
+  );
+  return { counts: parts.flatMap(({ counts }) => counts), more: parts.some(({ more }) => more) };
+}
+
+/** Keeps this release's error events counted by time and issue, and reads again only what can have changed. */
+class OwnErrors {
+  #counts: Count[] = [];
+  /** What the last complete count was made for. */
+  #made: { errors: number; openFrom: number } | undefined;
+
+  get counts(): readonly Count[] {
+    return this.#counts;
+  }
+
+  /** Undefined if nothing has changed. Call `keep` once the result is sure to be reported. */
+  async recount(request: Request): Promise<(Recount & { keep(): void }) | undefined> {
+    const { start, marks, expected } = request;
+    const made = this.#made;
+    const crossed = this.#counts.some(({ from, until }) => marks.some((mark) => from < mark && mark < until));
+    if (expected.errors === (made?.errors ?? 0) && !crossed) return undefined;
+
+    // Counts before this time are kept, unless the total shows that an event has arrived late.
+    const openFrom = Math.max(
+      start,
+      floorTo(Math.min(Date.now(), expected.lastErrorAt ?? 0) - DISORDER_MS, DISORDER_MS),
+    );
+    const wider = { ...request, marks: [...marks, openFrom] };
+    const attempt = async (from: number): Promise<Recount & { all: Count[]; more: boolean }> => {
+      const { counts, more } = await countRange(wider, since(from));
+      return { from, counts, more, all: [...this.#counts.filter((one) => one.from < from), ...counts] };
+    };
+    let found = await attempt(made && !crossed ? made.openFrom : start);
+    if (totalOf(found.all) < expected.errors && found.from > start) found = await attempt(start);
+
+    const total = totalOf(found.all);
+    const incomplete = found.more
+      ? 'it has more issues than can be read'
+      : total < expected.errors
+        ? `one query shows ${expected.errors}, and the next only ${total}`
+        : undefined;
+    const keep = (): void => {
+      this.#counts = found.all;
+      this.#made = incomplete ? undefined : { errors: expected.errors, openFrom: Math.max(openFrom, found.from) };
+    };
+    return { from: found.from, counts: found.counts, incomplete, keep };
+  }
+}
 
 export function errorsSource(api: SentryApi, counters: Counters, startedAt: number): Source {
   const { config } = api.setup;
@@ -26,15 +229,12 @@ export function errorsSource(api: SentryApi, counters: Counters, startedAt: numb
     const recount = await own.recount({ counter, policy, start, marks, expected });
     const issues = await book.describe(policy, counter, start, [...own.counts, ...(recount?.counts ?? [])]);
     recount?.keep();
-    // Suspects by their last error, so that no number of other tags can push the one that matters out.
-    const weight = (tag: TagSummary['tags'][number]): number =>
-      tag === ours ? Number.MAX_VALUE : isSuspect(policy, tag) ? (tag.lastErrorAt ?? 1) : 0;
     const notes = [...(counters.hasSearch ? [] : [NO_SEARCH_NOTE]), ...(book.note ? [book.note] : [])];
     return {
       kind: 'errors',
       began,
       from,
-      tags: mostTelling(tags, weight),
+      tags: tellingTags(policy, tags, MOST_TAGS),
       stored,
       recount: recount && {
         from: recount.from,

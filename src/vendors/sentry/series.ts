@@ -1,16 +1,16 @@
 // The two endpoints that answer in time buckets: sessions and stats_v2.
+
 import { z } from 'zod';
-import { addTo, floorTo, HOUR_MS, MINUTE_MS } from '../../core/numbers.js';
+import { addTo, ceilTo, floorTo, HOUR_MS, MINUTE_MS } from '../../core/numbers.js';
 import type { Bucket } from '../../core/observations.js';
-import { type Range, since } from '../../core/ranges.js';
+import { overlaps, type Range, since } from '../../core/ranges.js';
 import { iso } from '../../core/words.js';
 import { Gap, type Poll } from '../../kit/source.js';
 import { type Params, Refused, type SentryApi } from './api.js';
-import { askInBatch, projectParams } from './batch.js';
-import { amount, sharedStart, stamp } from './events.js';
-import { type Project, projectOf } from './project.js';
+import { askInBatch, type Project, projectOf, projectParams } from './projects.js';
+import { amount, sharedStart, stamp } from './search.js';
 
-export const MOST_BUCKETS = 990;
+const MOST_BUCKETS = 990;
 /** Sentry keeps only the largest groups of an answer that reaches 5,000 points, or 100 groups. */
 const CROWDED = { points: 4500, groups: 100 };
 export const PROJECTS_IN_A_TABLE = 10;
@@ -33,6 +33,16 @@ export interface Endpoint {
   params: Params;
 }
 
+/** A command that shows the project's table of the last `period`, by the hour. */
+export const reproduceTable = (api: SentryApi, { name, field, params }: Endpoint, period: string): string =>
+  api.reproduce(api.orgPath(name), [
+    ['project', api.config.project],
+    ['field', field],
+    ...params,
+    ['statsPeriod', period],
+    ['interval', '1h'],
+  ]);
+
 export interface Cell {
   by: Record<string, string | null>;
   start: number;
@@ -46,7 +56,7 @@ export interface Table {
   crowded: boolean;
 }
 
-export async function readAt(
+async function readAt(
   api: SentryApi,
   { name, field, params }: Endpoint,
   projects: Project[],
@@ -81,7 +91,7 @@ export async function readAt(
 }
 
 /** Why a server gives no table at all. */
-export interface NoTable {
+interface NoTable {
   refusal: string;
 }
 
@@ -170,3 +180,38 @@ export class Tail {
     return changed;
   }
 }
+
+const STEPS_MS = [MINUTE_MS, 10 * MINUTE_MS, HOUR_MS];
+const SHARED_GRID_MS = 10 * MINUTE_MS;
+
+/** A wider range that services with nearly the same window have in common, so that they can share an answer. */
+export const sharedRange = ({ from, until }: Range): Range => ({
+  from: floorTo(from, SHARED_GRID_MS),
+  until: ceilTo(until, SHARED_GRID_MS),
+});
+
+/** In the shortest steps that the server gives whole. Null if it has no such table. */
+export async function readFinest(
+  api: SentryApi,
+  endpoint: Endpoint,
+  projects: Project[],
+  range: Range,
+): Promise<Table | null> {
+  let table: Table | null = null;
+  for (const stepMs of STEPS_MS.filter((ms) => ms === HOUR_MS || (range.until - range.from) / ms < MOST_BUCKETS)) {
+    try {
+      table = await readAt(api, endpoint, projects, range, stepMs);
+      if (!table.crowded || projects.length > 1) break;
+    } catch (error) {
+      // A refusal of several projects at once says nothing about each of them.
+      const isFinal = stepMs === HOUR_MS && projects.length > 1;
+      if (!(error instanceof Refused) || error.status === 403 || isFinal) throw error;
+    }
+  }
+  return table;
+}
+
+export const within = (table: Table, range: Range): Table => ({
+  ...table,
+  cells: table.cells.filter(({ start }) => overlaps({ from: start, until: start + table.stepMs }, range)),
+});

@@ -1,9 +1,25 @@
+// Sessions by release and status: during the run, and before it.
+
 import type { Tag } from '../../core/observations.js';
+import type { Range } from '../../core/ranges.js';
 import { isOurs } from '../../core/releases.js';
 import { Gap, type Source } from '../../kit/source.js';
-import type { Params, SentryApi } from './api.js';
-import { mostTelling, term } from './events.js';
-import { type Cell, type Endpoint, readTable, sharedTable, Tail } from './series.js';
+import type { SentryApi } from './api.js';
+import { askInBatch, type Project } from './projects.js';
+import { mostTelling, term } from './search.js';
+import {
+  type Cell,
+  type Endpoint,
+  PROJECTS_IN_A_TABLE,
+  readFinest,
+  readTable,
+  reproduceTable,
+  sharedRange,
+  sharedTable,
+  type Table,
+  Tail,
+  within,
+} from './series.js';
 
 export const SESSIONS: Endpoint = {
   name: 'sessions',
@@ -30,19 +46,12 @@ export function sessionsSource(api: SentryApi): Source {
   const [own, all] = [new Tail(), new Tail()];
   const tags = new Map<string, Tag>();
   let isFirst = true;
-  const shown: Params = [
-    ['project', project],
-    ['field', SESSIONS.field],
-    ...SESSIONS.params,
-    ['statsPeriod', '1h'],
-    ['interval', '1h'],
-  ];
 
   return {
     id: 'sentry:sessions',
     role: 'sessions',
     name: `Sentry sessions of ${org}/${project}`,
-    reproduce: api.reproduce(api.orgPath('sessions'), shown),
+    reproduce: reproduceTable(api, SESSIONS, '1h'),
     async read(poll) {
       const { policy } = poll;
       const from = own.from(poll);
@@ -64,4 +73,26 @@ export function sessionsSource(api: SentryApi): Source {
       return { kind: 'sessions', began, stepMs: ours.stepMs, buckets, tags: telling };
     },
   };
+}
+
+/** Of all releases in the environment. */
+export async function pastSessions(api: SentryApi, environment: string, range: Range): Promise<Table | null> {
+  const wide = sharedRange(range);
+  const ask = (projects: Project[]): Promise<Table | null> => {
+    const params: Endpoint['params'] = [...SESSIONS.params, ['query', term('environment', environment)]];
+    if (projects.length > 1) params.unshift(['groupBy', 'project']);
+    return readFinest(api, { ...SESSIONS, params }, projects, wide);
+  };
+  const name = `past sessions ${environment} ${wide.from} ${wide.until}`;
+  const isCrowded = (table: Table | null): boolean => table?.crowded ?? false;
+  const { answer, project, isAlone } = await askInBatch(
+    api,
+    { name, most: PROJECTS_IN_A_TABLE, ask, isCrowded },
+    range.until,
+  );
+  if (!answer) return null;
+  const cells = answer.cells.filter(
+    ({ by }) => by.environment === environment && (isAlone || by.project === project.id),
+  );
+  return within({ ...answer, cells }, range);
 }

@@ -6,7 +6,7 @@ import type { SentryConfig } from './config.js';
 import { Counters } from './counters.js';
 import { dropsSource } from './drops.js';
 import { errorsSource } from './errors.js';
-import { slugsInUse } from './project.js';
+import { slugsInUse } from './projects.js';
 import { sessionsSource } from './sessions.js';
 import { tracesSource } from './traces.js';
 

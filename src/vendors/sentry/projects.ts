@@ -1,12 +1,13 @@
-// What is looked up once for a project. Its other fields hold secrets, and are never read.
+// What is looked up once for a project, and questions that are asked for many projects of a fleet at once.
 import { z } from 'zod';
 import { list } from '../../core/words.js';
 import { nearest } from '../../kit/nearest.js';
 import { Gap } from '../../kit/source.js';
-import { ifAvailable, type SentryApi } from './api.js';
+import { ifAvailable, NoEventSearch, type Params, Refused, type SentryApi } from './api.js';
 
 const MOST_LISTING_PAGES = 20;
 
+/** A project's other fields hold secrets, and are never read. */
 const projectShape = z.object({
   id: z.union([z.string(), z.number()]).transform(String),
   slug: z.string(),
@@ -84,4 +85,42 @@ export async function activeFilters(api: SentryApi): Promise<string[] | null> {
     ifAvailable(api.get(`${projectPath(api, slug)}filters/`, [], shape)),
   );
   return found?.body.filter(({ active }) => active === true).map(({ id }) => id) ?? null;
+}
+
+interface Question<Answer> {
+  name: string;
+  /** How many projects one query starts with. */
+  most: number;
+  ask(projects: Project[]): Promise<Answer>;
+  /** Whether the server may have cut the answer short, so that fewer projects should be asked about. */
+  isCrowded?(answer: Answer): boolean;
+}
+
+export const projectParams = (projects: Project[]): Params => projects.map(({ id }) => ['project', id]);
+
+/** The answer for a batch that has this service's project. One that was asked for at `notBefore` or later will do. */
+export async function askInBatch<Answer>(
+  api: SentryApi,
+  question: Question<Answer>,
+  notBefore: number,
+): Promise<{ began: number; answer: Answer; project: Project; isAlone: boolean }> {
+  const { shared } = api.setup;
+  const [fleet, project] = [await fleetProjects(api), await projectOf(api)];
+  const batch = shared.one(`${api.orgKey} batch ${question.name}`, () => ({ size: question.most }));
+  for (;;) {
+    const place = fleet.indexOf(project);
+    const start = place - (place % batch.size);
+    const projects = place < 0 ? [project] : fleet.slice(start, start + batch.size);
+    const isAlone = projects.length === 1;
+    const key = `${api.orgKey} ${question.name} ${projects[0]?.id} ${projects.length}`;
+    try {
+      const { began, value: answer } = await shared.recent(key, notBefore, () => question.ask(projects));
+      if (isAlone || !question.isCrowded?.(answer)) return { began, answer, project, isAlone };
+      batch.size = Math.min(batch.size, Math.ceil(projects.length / 2));
+    } catch (error) {
+      // Some plans search only one project at a time, and one forbidden project spoils a whole query.
+      if (isAlone || !(error instanceof Refused) || error instanceof NoEventSearch) throw error;
+      batch.size = 1;
+    }
+  }
 }

@@ -1,19 +1,20 @@
-// Queries of the events endpoint. Tags are grouped by and compared here, since a slip in a search finds nothing, silently.
+// The event search and the issue list. Tags are grouped by and compared here, since a slip in a search silently finds nothing.
 import { z } from 'zod';
 import { horizonOf } from '../../core/facts/window.js';
 import { floorTo, HOUR_MS, MINUTE_MS, SECOND_MS } from '../../core/numbers.js';
 import type { Policy } from '../../core/policy.js';
+import type { Range } from '../../core/ranges.js';
 import { iso } from '../../core/words.js';
 import { shaped } from '../../kit/net/answers.js';
 import { Gap } from '../../kit/source.js';
 import { type Params, Refused, type SentryApi } from './api.js';
-import { askInBatch, projectParams } from './batch.js';
-import { type Project, projectOf } from './project.js';
+import { askInBatch, type Project, projectOf, projectParams } from './projects.js';
 
 /** Sentry only corrects a clock that is over 55 minutes off, so an event can be stamped that far ahead. */
 const CLOCK_SKEW_MS = HOUR_MS;
-const MOST_TAGS = 10;
+export const MOST_TAGS = 10;
 const MOST_PAGES = 50;
+const MOST_ISSUE_PAGES = 3;
 const PROJECTS_IN_A_SEARCH = 50;
 
 export const tagValue = z
@@ -156,4 +157,42 @@ export function mostTelling<Item extends { lastAt: number }>(tags: Item[], weigh
   const weighed = tags.map((tag) => ({ tag, weight: weight(tag) }));
   weighed.sort((a, b) => b.weight - a.weight || b.tag.lastAt - a.tag.lastAt);
   return weighed.slice(0, MOST_TAGS).map(({ tag }) => tag);
+}
+
+const seen = z.object({ count: z.coerce.number().min(0), firstSeen: stamp.nullish(), lastSeen: stamp.nullish() });
+
+/** An issue's `count` spans all releases, and only `filtered` applies the search to its events. */
+const issueShape = z.object({
+  id: z.union([z.string(), z.number()]).transform(String),
+  shortId: z.string().nullish(),
+  title: z.string(),
+  level: z.string().nullish(),
+  issueCategory: z.string().nullish(),
+  permalink: z.string().nullish(),
+  status: z.string().nullish(),
+  substatus: z.string().nullish(),
+  ...seen.shape,
+  filtered: seen.nullish(),
+  lifetime: z.object({ firstSeen: stamp.nullish() }).nullish(),
+});
+
+export type ListedIssue = z.output<typeof issueShape>;
+
+/** The most frequent issues of error and message events that match in `range`, in any state. */
+export async function listIssues(
+  api: SentryApi,
+  query: string,
+  { from, until }: Range,
+): Promise<{ issues: ListedIssue[]; more: boolean }> {
+  const params: Params = [
+    ['project', (await projectOf(api)).id],
+    // Also when it is empty: without it, Sentry lists only unresolved issues.
+    ['query', query],
+    ['start', iso(from)],
+    ['end', iso(endOf(until))],
+    ['sort', 'freq'],
+    ['limit', '100'],
+  ];
+  const { pages, more } = await api.firstPages(api.orgPath('issues'), params, z.array(issueShape), MOST_ISSUE_PAGES);
+  return { issues: pages.flat().filter(({ issueCategory }) => (issueCategory ?? 'error') === 'error'), more };
 }
