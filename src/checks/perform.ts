@@ -7,11 +7,10 @@ import { runShell } from '../kit/shell.js';
 import { Gap, type Poll, type Setup } from '../kit/source.js';
 import { MB, readText, requireRegularFile } from '../kit/text-input.js';
 import { codeOf, messageOf } from '../kit/usage-error.js';
-import { mayHide, mismatch, saysDown } from '../probes/answer.js';
-import { isHealthPage } from '../probes/health.js';
+import { isHealthPage, mayHide, mismatch, saysDown } from '../probes/answer.js';
 import { visitorFor } from '../probes/visit.js';
 import type { CheckConfig } from './config.js';
-import { checkScope } from './scope.js';
+import { checkScope } from './git.js';
 
 const FILE_LIMIT_BYTES = 16 * MB;
 /** The shell's codes for a program that is not executable, and for one that is not there. */

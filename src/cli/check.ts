@@ -1,6 +1,7 @@
 // `check`: runs a config's checks on the working tree, with no deploy in view.
+
+import { treeDigest } from '../checks/git.js';
 import { performerOf } from '../checks/perform.js';
-import { treeDigest } from '../checks/tree-digest.js';
 import { loadChecks } from '../config/checks-only.js';
 import { iso } from '../core/words.js';
 import { Shared } from '../kit/shared.js';

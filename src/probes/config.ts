@@ -1,3 +1,4 @@
+// The config's `probes` and `traffic.synthetic`.
 import parseJsonPath from 'jsonpath-rfc9535/parser';
 import { z } from 'zod';
 import {
@@ -64,3 +65,15 @@ export const probeSchema = z
 
 export type ProbeConfig = z.output<typeof probeSchema>;
 export type RequestConfig = z.output<z.ZodObject<typeof requestShape>>;
+
+const MOST_URLS = 100;
+
+export const syntheticSchema = z
+  .strictObject({
+    urls: listOf(httpUrl).refine((urls) => urls.length > 0 && urls.length <= MOST_URLS, `takes 1 to ${MOST_URLS} URLs`),
+    after: duration().prefault('2m').describe('How long real traffic has first, from the moment of going live.'),
+    perMinute: whole(1, 6000).prefault(120),
+  })
+  .describe('Tops a quiet service up with GETs. They are never counted as real.');
+
+export type SyntheticConfig = z.output<typeof syntheticSchema>;

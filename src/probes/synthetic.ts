@@ -7,8 +7,7 @@ import { shown } from '../kit/net/agents.js';
 import { announcement, beyondAnnouncement, pastCaches, pathOf } from '../kit/own-requests.js';
 import { Gap, type Poll, type Setup, type Source } from '../kit/source.js';
 import { readAnswer } from './answer.js';
-import { type ProbeConfig, probeSchema } from './config.js';
-import type { SyntheticConfig } from './synthetic-config.js';
+import { type ProbeConfig, probeSchema, type SyntheticConfig } from './config.js';
 import { curlFor, type Visitor, visitorFor } from './visit.js';
 
 const MOST_IN_FLIGHT = 20;

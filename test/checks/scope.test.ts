@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { checkScope } from '../../src/checks/scope.js';
+import { checkScope } from '../../src/checks/git.js';
 import { falsifyScope } from '../../src/setup/falsify/checks.js';
 import { checkoutWith } from '../support/checkouts.js';
 import { expectOutcome, Production } from '../support/production.js';

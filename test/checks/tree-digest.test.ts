@@ -1,7 +1,7 @@
 import { chmodSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { treeDigest } from '../../src/checks/tree-digest.js';
+import { treeDigest } from '../../src/checks/git.js';
 import { checkoutWith } from '../support/checkouts.js';
 import { scratch } from '../support/servers.js';
 

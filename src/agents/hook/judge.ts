@@ -1,7 +1,7 @@
 // Holds a turn to the records. It blocks once: the hook cannot read every language, so a second try goes through, and is logged.
 
 import { dirname, join } from 'node:path';
-import { treeDigest } from '../../checks/tree-digest.js';
+import { treeDigest } from '../../checks/git.js';
 import { writtenChecks } from '../../config/checks-only.js';
 import { parseConfigText } from '../../config/file.js';
 import { iso } from '../../core/words.js';
@@ -13,8 +13,7 @@ import { DEFAULT_MAX_AGE_MS, standardOf, strictDemands } from '../gate/demands.j
 import { entryFor, findRecord } from '../gate/find.js';
 import { gate } from '../gate/gate.js';
 import type { GateRecord } from '../gate/record.js';
-import type { GateLine } from '../gate/ruling.js';
-import { type Ruling, rulingOf } from '../gate/ruling.js';
+import { type GateLine, type Ruling, rulingOf } from '../gate/ruling.js';
 import { ASK_THE_USER, blockText, checkCommand, explain, launchAdvice, type Objection } from './advice.js';
 import type { Deploy } from './deploys.js';
 import type { Subjects } from './subjects.js';
