@@ -13,15 +13,13 @@ const FORMATS = {
   combined: (n, _, time) =>
     `203.0.113.7 - - [${time}] "GET /products/${n}?ref=mail HTTP/1.1" 200 5120 "https://shop.example.com/" "${agent(n)}"\n`,
   json: (n, at) =>
-    `{"msec":${at / 1000},"status":200,"uri":"/products/${n}?ref=mail","ua":"${agent(n)}","request_time":0.012,"upstream_status":"200","cache":"","release":"shop@2.0.0"}\n`,
+    `{"msec":${at / 1000},"method":"GET","status":200,"bytes":5120,"uri":"/products/${n}?ref=mail","ua":"${agent(n)}","request_time":0.012,"upstream_status":"200","cache":"","release":"shop@2.0.0"}\n`,
 };
 const path = join(scratch(), 'access.log');
 
 async function readAll(role = 'traffic') {
   const config = {
-    compare: true,
-    // A baseline leaves out the lines of the release under test.
-    release: role === 'baseline' ? 'shop@2.1.0' : 'shop@2.0.0',
+    release: 'shop@2.0.0',
     probes: [{ url: 'http://127.0.0.1:1/healthz' }],
     traffic: { accessLog: { path } },
     tracker: { sentry: { url: 'http://127.0.0.1:1', org: 'a', project: 'b' } },
@@ -31,8 +29,7 @@ async function readAll(role = 'traffic') {
     let lines = 0;
     for (let caughtUp = false; !caughtUp; ) {
       const seen = await read(sources.find((source) => source.role === role));
-      for (const { status, count } of (seen.batches ?? seen.slices).flatMap(({ rows }) => rows))
-        if (status === 200) lines += count;
+      for (const { status, count } of seen.batches.flatMap(({ rows }) => rows)) if (status === 200) lines += count;
       caughtUp = role === 'baseline' || seen.through >= seen.began;
     }
     const { user, system } = process.cpuUsage(before);

@@ -1,17 +1,61 @@
 // A source that is opened again reports its requests from the beginning: a log and Prometheus from the window's start, a
 // metrics page from that of its process. What the run has counted already is taken off them.
-import { timedIn } from '../core/durations.js';
-import { isGood, isServerError } from '../core/facts/requests.js';
-import { addTo, sumOf } from '../core/numbers.js';
-import type { Batch, Durations, Observation, Row } from '../core/observations.js';
+import { addTo } from '../core/numbers.js';
+import type { Batch, Histogram, Observation, Row } from '../core/observations.js';
+import { countOf, isGood, isServerError, keyOf } from '../core/rows.js';
 import { START_JITTER_MS } from '../kit/traffic/start-time.js';
-import { type KnownProcess, recognise } from './same-process.js';
 
-interface Process extends KnownProcess {
+/** A process that the run knows. A source's id for one is a place, such as Prometheus's target, and a number. */
+interface Process {
+  id: string;
+  startedAt: number | null;
   /** The counts that have yet to be reported again. */
   owed: Map<string, number>;
   /** All that it had served. */
   total: number;
+}
+
+/** A process that a take-up first saw has the time of that in front of its id. */
+const bareId = (id: string): string => id.replace(/^(\d+\/)+/, '');
+const placeOf = (id: string): string => bareId(id).replace(/\d+$/, '');
+
+const startedTogether = ({ startedAt }: Process, { processStartedAt }: Batch): boolean =>
+  startedAt === null || processStartedAt === null
+    ? startedAt === processStartedAt
+    : Math.abs(startedAt - processStartedAt) <= START_JITTER_MS;
+
+/**
+ * Adds each new id of one read to `matches`, with null for a process that the run has not seen. Replicas start at the same
+ * time, so every sure match is made before any that is less so. A wrong match would count requests twice.
+ */
+function recognise(batches: Batch[], known: Process[], matches: Map<string, Process | null>): void {
+  const firsts = new Map<string, Batch>();
+  for (const batch of batches)
+    if (!matches.has(batch.process) && !firsts.has(batch.process)) firsts.set(batch.process, batch);
+  if (firsts.size === 0) return;
+  const places = [...firsts.keys()].map(placeOf);
+  /** With no start time and no past, it is the last process that was seen in its place, whatever its number. */
+  const isRenumbered = ({ process, processStartedAt, from }: Batch): boolean =>
+    processStartedAt === null &&
+    from === null &&
+    places.indexOf(placeOf(process)) === places.lastIndexOf(placeOf(process));
+  const mayMove = (batch: Batch): boolean => batch.processStartedAt !== null || isRenumbered(batch);
+  const surestFirst: ((id: string, batch: Batch) => boolean)[] = [
+    (id, batch) => id === batch.process && !isRenumbered(batch),
+    (id, batch) => bareId(id) === bareId(batch.process) && !isRenumbered(batch),
+    (id, batch) => placeOf(id) === placeOf(batch.process) && mayMove(batch),
+    (_, batch) => mayMove(batch),
+  ];
+  const taken = new Set(matches.values());
+  for (const fits of surestFirst)
+    for (const [id, batch] of firsts) {
+      const same = known.findLast((one) => !taken.has(one) && startedTogether(one, batch) && fits(one.id, batch));
+      if (!same) continue;
+      matches.set(id, same);
+      taken.add(same);
+      firsts.delete(id);
+    }
+  for (const id of firsts.keys()) matches.set(id, null);
 }
 
 /** A row's own key, and that of all rows of its kind. A path may get another name this time, and is no new request then. */
@@ -23,22 +67,21 @@ interface Placed {
   owed?: Process['owed'];
 }
 
-const keysOf = (row: Row, bucket = ''): Keys => [
-  `${row.status} ${row.failure} ${row.release} ${bucket} ${row.path}`,
-  `${isGood(row) ? 'good' : row.status} ${bucket}`,
-];
+const totalOf = (rows: Row[]): number => countOf(rows, ({ status }) => status !== null);
 
-const totalOf = (rows: Row[]): number => sumOf(rows, ({ status, count }) => (typeof status === 'number' ? count : 0));
-
-/** Calls `change` for each count in a row, and returns the row with its results. */
+/** Calls `change` for a row's count and for that of each of its buckets, and returns the row with the results. */
 function mapCounts(row: Row, change: (keys: Keys, count: number) => number): Row {
-  if (!row.durations) return { ...row, count: change(keysOf(row), row.count) };
-  const durations: Durations = row.durations.map(([over, upTo, count]) => [
-    over,
-    upTo,
-    change(keysOf(row, `${over}`), count),
-  ]);
-  return { ...row, durations: durations.filter(([, , count]) => count > 0), count: timedIn(durations) };
+  const [own, kind] = [keyOf(row), isGood(row) ? 'good' : `${row.status} ${isServerError(row)}`];
+  const changed = (part: string, count: number): number => change([`${part} ${own}`, `${part} ${kind}`], count);
+  const changedBuckets = (name: 'durations' | 'sizes'): Histogram | undefined => {
+    const buckets = row[name]?.flatMap(([over, upTo, count]): Histogram => {
+      const rest = changed(`${name} ${over} ${upTo}`, count);
+      return rest > 0 ? [[over, upTo, rest]] : [];
+    });
+    return buckets?.length ? buckets : undefined;
+  };
+  const count = changed('count', row.count);
+  return { ...row, count, durations: changedBuckets('durations'), sizes: changedBuckets('sizes') };
 }
 
 /** Takes as much off each count as is owed under the first of the keys that `keysToPay` picks. */
@@ -50,7 +93,7 @@ function pay({ batch, owed }: Placed, keysToPay: (keys: Keys) => [string, ...str
     for (const key of picked) addTo(owed, key, -paid);
     return count - paid;
   };
-  const rows = batch.rows.map((row) => mapCounts(row, rest)).filter(({ count }) => count > 0);
+  const rows = batch.rows.map((row) => mapCounts(row, rest)).filter(({ count, durations }) => count > 0 || durations);
   return { batch: { ...batch, rows }, owed };
 }
 

@@ -1,4 +1,4 @@
-import { existsSync, renameSync, writeFileSync } from 'node:fs';
+import { existsSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { connect } from 'node:net';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
@@ -22,16 +22,16 @@ async function behindNginx(log) {
   const rows = [];
   const poll = async () => {
     const seen = await read();
-    rows.push(...seen.batches.flatMap((batch) => batch.rows).filter(({ path }) => path !== '/healthz'));
+    rows.push(...seen.batches.flatMap((batch) => batch.rows).filter(({ route }) => route !== '/healthz'));
     return seen;
   };
   /** How many requests of each status have been read, once a last one has shown that the log is complete. */
   const counts = async () => {
     await nginx.get('/down/last');
-    await until(async () => (await poll()) && rows.some(({ path }) => path === '/down/last'));
+    await until(async () => (await poll()) && rows.some(({ route }) => route === '/down/last'));
     const totals = {};
-    for (const { status, count, path } of rows)
-      if (path !== '/down/last' && status !== 'timed') totals[status] = (totals[status] ?? 0) + count;
+    for (const { status, count, route } of rows)
+      if (route !== '/down/last') totals[status] = (totals[status] ?? 0) + count;
     return totals;
   };
   return { world, nginx, poll, counts, rows };
@@ -47,15 +47,24 @@ describe.concurrent('log lines', () => {
     expect(await counts()).toEqual(expected);
   });
 
-  test('502 and 504 carry no release and are still seen, and a 499 counts neither way', async () => {
+  test('502 and 504 carry no release and are still seen, and a 499 has its wait', async () => {
     const { nginx, counts, rows } = await behindNginx('json');
     await Promise.all([
       nginx.get('/down'),
       nginx.get('/slow'),
       fetch(`${nginx.url}/slow`, { signal: AbortSignal.timeout(1000) }).catch(() => {}),
     ]);
-    expect(await counts()).toEqual({ 0: 1, 502: 1, 504: 1 });
+    expect(await counts()).toEqual({ 499: 1, 502: 1, 504: 1 });
+    expect(rows.find(({ status }) => status === 499).durations).toHaveLength(1);
     expect(rows.every(({ release }) => release === undefined)).toBe(true);
+  });
+
+  test.each(['combined', 'json'])('the method and the size of the answer, in the %s format', async (log) => {
+    const { nginx, counts, rows } = await behindNginx(log);
+    await fetch(`${nginx.url}/orders/81`, { method: 'POST' }).then((answer) => answer.text());
+    await counts();
+    // nginx counts the framing of a chunked body: "ok" takes 12 bytes.
+    expect(rows[0]).toMatchObject({ method: 'POST', route: '/orders/:id', status: 200, sizes: [[8, 16, 1]] });
   });
 
   test('cache hits, health checks and our probes are no traffic, and a stale 200 is the 500 behind it', async () => {
@@ -90,7 +99,7 @@ describe.concurrent('log lines', () => {
     const servedAt = Date.now();
     const seen = await until(async () => {
       const read = await poll();
-      return totalOf(read, ({ path }) => path !== '/healthz') > 0 && read;
+      return totalOf(read, ({ route }) => route !== '/healthz') > 0 && read;
     });
     expect(seen.batches.at(-1).from).toBeLessThan(servedAt + 1000);
   });
@@ -131,6 +140,28 @@ describe.concurrent('rotation', () => {
     expect(await counts()).toEqual({ 200: 160 });
     expect((await poll()).notes.join()).toContain('may be incomplete');
   });
+
+  test.each(['compress', 'compress\n delaycompress', 'compress\n dateext\n dateformat -%Y%m%d-%s'])(
+    "the baseline has the lines of all files after logrotate's %j",
+    async (options) => {
+      const { world, nginx, poll } = await behindNginx('combined');
+      const log = nginx.log('combined');
+      writeFileSync(join(nginx.dir, 'rotate.conf'), `${log} {\n copytruncate\n rotate 5\n ${options}\n}\n`);
+      const written = () => readFileSync(log, 'utf8').split('/checkout').length - 1;
+      for (const count of [20, 40]) {
+        await load(nginx, count);
+        await until(() => written() === count);
+        await run('logrotate', ['--force', '--state', join(nginx.dir, 'state'), join(nginx.dir, 'rotate.conf')]);
+        // Two files with dates in their names cannot be of the same second.
+        await sleep(1100);
+      }
+      await load(nginx, 8);
+      await until(() => written() === 8);
+      const isCheckout = ({ route }) => route === '/checkout';
+      expect(totalOf(await (await world.source('log:baseline'))({ baselineEnd: Date.now() + 1 }), isCheckout)).toBe(68);
+      expect(totalOf(await poll(), isCheckout)).toBe(68);
+    },
+  );
 });
 
 describe.concurrent('probes through the cache', () => {

@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { AlreadyCounted } from '../../src/run/already-counted.js';
 
 const READ_EVERY_MS = 10_000;
@@ -7,7 +7,7 @@ const START = Date.UTC(2026, 0);
 const endOf = (step) => START + (step + 1) * READ_EVERY_MS;
 
 const row = fc.record({
-  path: fc.constantFrom('/cart', '/pay', '/healthz'),
+  route: fc.constantFrom('/cart', '/pay', '/healthz'),
   status: fc.constantFrom(200, 201, 404, 500, 503),
   count: fc.integer({ min: 1, max: 50 }),
 });
@@ -16,7 +16,7 @@ const step = fc.array(row, { maxLength: 6 });
 /** For each process of the verifier, the steps that it sees for the first time. */
 const lives = fc.array(fc.array(step, { minLength: 1, maxLength: 4 }), { minLength: 2, maxLength: 4 });
 
-const keyOf = ({ path, status }) => `${path} ${status}`;
+const keyOf = ({ route, status }) => `${route} ${status}`;
 
 function totals(rows, by = keyOf) {
   const sums = {};
@@ -43,7 +43,7 @@ function counted(firstRead, allLives, nameIn = (path) => path) {
   const [reads, served] = [[], []];
   for (const [life, steps] of allLives.entries()) {
     const already = life > 0 && new AlreadyCounted(reads);
-    const named = (rows) => rows.map((one) => ({ ...one, path: nameIn(one.path, life) }));
+    const named = (rows) => rows.map((one) => ({ ...one, route: nameIn(one.route, life) }));
     for (const [index, rows] of steps.entries()) {
       const last = served.push(rows) - 1;
       const batches = index === 0 ? firstRead(served.map(named)) : [batchOfStep(named(rows), last)];
@@ -126,10 +126,57 @@ test('a page with no start time whose counters are reset is never counted too hi
 });
 
 test('of counters that were reset in between, only the failures count', () => {
-  const good = (count) => ({ path: '/cart', status: 200, count });
-  const failed = { path: '/cart', status: 500, count: 1 };
+  const good = (count) => ({ route: '/cart', status: 200, count });
+  const failed = { route: '/cart', status: 500, count: 1 };
   const already = new AlreadyCounted([
     { kind: 'requests', at: endOf(0), batches: [batchOf(null, endOf(0), [good(40)])] },
   ]);
   expect(already.leaveOut([batchOf(null, endOf(1), [good(9), failed])])).toMatchObject([{ rows: [failed] }]);
+});
+
+describe('durations and sizes', () => {
+  const readOf = (rows) => [{ kind: 'requests', at: endOf(0), batches: [batchOf(null, endOf(0), rows)] }];
+  const restOf = (before, rows) =>
+    new AlreadyCounted(readOf(before)).leaveOut([{ ...batchOf(null, endOf(1), []), rows }])[0].rows;
+
+  test.each(['/cart', '/…'])('of old requests are taken off with them, under the name %s', (route) => {
+    const old = { method: 'GET', route: '/cart', status: 200, count: 3, durations: [[8, 10, 3]], sizes: [[2, 4, 3]] };
+    const again = {
+      ...old,
+      route,
+      count: 5,
+      durations: [
+        [8, 10, 4],
+        [90, 110, 1],
+      ],
+      sizes: [[2, 4, 5]],
+    };
+    expect(restOf([old], [again])).toEqual([
+      {
+        ...again,
+        count: 2,
+        durations: [
+          [8, 10, 1],
+          [90, 110, 1],
+        ],
+        sizes: [[2, 4, 2]],
+      },
+    ]);
+  });
+
+  test("in a histogram's own rows are taken off too", () => {
+    const timed = (count) => ({ route: '/cart', status: null, count: 0, durations: [[0, 100, count]] });
+    expect([restOf([timed(7)], [timed(7)]), restOf([timed(7)], [timed(9)])]).toEqual([[], [timed(2)]]);
+  });
+
+  test('each method and build pays for its own requests', () => {
+    const rows = (...counts) =>
+      [{ method: 'POST' }, { build: 'new' }, { build: 'old' }].map((own, n) => ({
+        ...own,
+        route: '/a',
+        status: 200,
+        count: counts[n],
+      }));
+    expect(restOf(rows(0, 0, 4).slice(2), rows(1, 2, 4))).toEqual(rows(1, 2, 0).slice(0, 2));
+  });
 });

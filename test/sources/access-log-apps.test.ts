@@ -28,15 +28,15 @@ test.each([
   ['rails', [...FROM_CONTROLLERS, '/nothing 404', '/middleware 500']],
   ['lograge', [...FROM_CONTROLLERS, 'gap']],
   ['lograge-json', [...FROM_CONTROLLERS, 'gap']],
-  ['pino-http', ['/a 200', '/boom 500', '/slow 0']],
+  ['pino-http', ['/a 200', '/boom 500', '/slow 499']],
 ])('what %s wrote, bare and in each wrapper', (name, results) => {
   for (const wrap of [String, ...Object.values(WRAPPERS)])
     expect(resultsOf(fixture(name).map((text) => wrap(text)))).toEqual(results);
 });
 
 test.each([
-  ['rails', { format: 'Rails', durationMs: 4, at: Date.UTC(2026, 11, 26, 6, 21, 2) }],
-  ['lograge', { format: 'Lograge', durationMs: 2.41, zoneless: true }],
+  ['rails', { format: 'Rails', method: 'GET', durationMs: 4, at: Date.UTC(2026, 11, 26, 6, 21, 2) }],
+  ['lograge', { format: 'Lograge', method: 'GET', durationMs: 2.41, zoneless: true }],
   ['lograge-json', { format: 'Lograge', durationMs: 3.11, zoneless: true }],
 ])('the format, time and duration of %s', (name, line) => {
   expect(fixture(name).map(parser().parse).find(Boolean)).toMatchObject(line);
@@ -93,7 +93,8 @@ test('logfmt is read by the usual names, and a call to another site is no reques
     'url=https://a.test/ status=200',
   ];
   const seen = await readLog(lines.map(pairs), {}, { latency: { under: '500ms', budget: '5%' } });
-  expect([seen.format, seen.counts]).toEqual(['logfmt', { 200: 1, 500: 1, slow: 1 }]);
+  expect([seen.format, seen.counts]).toEqual(['logfmt', { 200: 1, 500: 1 }]);
+  expect(seen.rows[0]).toMatchObject({ method: 'GET', durations: [[1448, 1722, 1]] });
 });
 
 test("logfmt beside a known format is the app's other output", async () => {

@@ -1,7 +1,7 @@
-import { renameSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { gzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
-import { p95Of } from '../../src/core/durations.js';
 import { Production, RELEASE } from '../support/production.js';
 
 const MINUTE = 60_000;
@@ -16,36 +16,50 @@ async function withLog(lines) {
   return { world, path };
 }
 
-const rowsOf = ({ slices }) => slices.flatMap(({ rows }) => rows);
+const rowsOf = ({ batches }) => batches.flatMap(({ rows }) => rows);
 const countsOf = (seen) =>
-  rowsOf(seen).flatMap(({ path, status, count }) => (status === 'timed' ? [] : `${count} ${status} ${path}`));
+  rowsOf(seen).map(({ route, status, count, release = '' }) => `${count} ${status} ${route} ${release}`.trim());
+const deployed = (minutesAgo) => ({ baselineEnd: Date.now() - minutesAgo * MINUTE });
 
-test("it has the users' requests of the lookback, without monitors, the window's or this release's", async () => {
+test("it has the users' requests of the lookback with their labels, without monitors and those since the deploy", async () => {
   const { world } = await withLog([
     line(70, { status: 503 }),
     line(50).repeat(3),
-    line(50, { status: 500, request_time: 30 }),
-    line(50, { uri: '/healthz' }),
-    line(50, { ua: 'kube-probe/1.30' }),
+    line(49, { status: 500, request_time: 30 }),
+    line(49, { ua: 'kube-probe/1.30' }),
+    line(49, { ua: undefined, uri: '/?_prodproof=1' }),
     line(20, { status: 502, release: RELEASE }),
+    line(0.6, { status: 201 }),
     line(0.1, { status: 504 }),
   ]);
-  const read = await world.source('log:baseline');
-  const seen = await read();
-  expect(countsOf(seen)).toEqual(['3 200 /products/:id', '1 500 /products/:id']);
-  expect(seen.series).toMatchObject([{ requests: 4, failed: 1 }]);
-  expect(seen.attempts).toHaveLength(1);
-  expect(Math.abs(p95Of(rowsOf(seen).at(-1).durations).ms - 100)).toBeLessThan(10);
-  expect(await read()).toBeNull();
+  const [read, view] = [await world.source('log:baseline'), deployed(0.5)];
+  const seen = await read(view);
+  expect(countsOf(seen)).toEqual([
+    '3 200 /products/:id',
+    '1 500 /products/:id',
+    `1 502 /products/:id ${RELEASE}`,
+    '1 201 /products/:id',
+  ]);
+  expect(rowsOf(seen)[0].durations).toEqual([[91, 108, 3]]);
+  expect(await read(view)).toBeNull();
 });
 
-test('a log that was rotated is read too, for the baseline and for the window', async () => {
-  const { world, path } = await withLog([line(30), line(0.2, { status: 500 })]);
-  renameSync(path, `${path}.1`);
-  writeFileSync(path, line(0.1));
-  expect(countsOf(await (await world.source('log:baseline'))())).toEqual(['1 200 /products/:id']);
-  const { batches } = await (await world.source('log:0'))();
-  expect(batches.flatMap(({ rows }) => rows.map(({ status }) => status))).toEqual([500, 200, 'timed']);
+test('a log that was rotated and compressed is read too, for the baseline and for the window', async () => {
+  const { world, path } = await withLog([line(0.1)]);
+  writeFileSync(`${path}.1.gz`, gzipSync(line(30) + line(0.2, { status: 500 })));
+  expect(countsOf(await (await world.source('log:baseline'))(deployed(0.5)))).toEqual(['1 200 /products/:id']);
+  expect(rowsOf(await (await world.source('log:0'))()).map(({ status }) => status)).toEqual([500, 200]);
+});
+
+test('a rotated file that cannot be read is a gap of the baseline, and a note of the run', async () => {
+  const { world, path } = await withLog([line(0.1)]);
+  writeFileSync(`${path}.1.zst`, 'packed');
+  expect((await (await world.source('log:baseline'))(deployed(0.5))).reason).toBe('unreadable');
+  const seen = await (await world.source('log:0'))();
+  expect([countsOf(seen), seen.notes]).toEqual([
+    ['1 200 /products/:id'],
+    [expect.stringContaining('.zst was not read')],
+  ]);
 });
 
 test('doctor says what the traffic can resolve, and warns if that is not the allowed rise', async () => {

@@ -5,7 +5,7 @@ import { monitorTest } from '../../src/vendors/access-log/agents.js';
 import { accessLogSchema } from '../../src/vendors/access-log/config.js';
 import { outcomeOf } from '../../src/vendors/access-log/outcome.js';
 import { logParser } from '../../src/vendors/access-log/parse.js';
-import { BROWSER, combined, FORMATS, stamp, WRAPPERS } from '../support/logs.js';
+import { BROWSER, combined, FORMATS, stamp, WRAPPERS } from '../support/log-lines.js';
 
 const parser = (config = {}) => logParser(accessLogSchema.parse({ path: 'x', ...config }), { labels: {} });
 const { Envoy, HAProxy, Istio } = FORMATS;
@@ -22,22 +22,26 @@ function resultOf(text, config) {
 // Each program got these in order: a page, a 500, a redirect, a direct answer, a rate limit, a dead server, no server,
 // no route, an answer that breaks off, a client that leaves, and a load balancer's check. Not each has a rule for each.
 test.each([
-  ['nginx', 'combined', '200, 500, -, 200, 200, 502, 200, 200, 200, 0, -'],
+  ['nginx', 'combined', '200, 500, -, 200, 200, 502, 200, 200, 200, 499, -'],
   ['apache', 'combined', '200, 500, 200, 200, 200, 503, 200, 200, 200, 502'],
   ['gunicorn', 'combined', '200, 500, 200, 200, 200, 200, 200, 200, 200, 200, -'],
-  ['caddy', 'Caddy', '200, 500, -, -, -, 502, 200, 200, 200, 0, -'],
-  ['haproxy', 'HAProxy', '200, 500, -, -, -, 503, 503, -, HAProxy state SD, 0, -'],
-  ['traefik-common', 'Traefik', '200, 500, -, 200, 200, 502, 503, -, 200, 0, 200'],
-  ['traefik-json', 'Traefik JSON', '200, 500, -, 200, 200, 502, 503, -, 0, 0, 200'],
+  ['caddy', 'Caddy', '200, 500, -, -, -, 502, 200, 200, 200, 499, -'],
+  ['haproxy', 'HAProxy', '200, 500, -, -, -, 503, 503, -, HAProxy state SD, 499, -'],
+  ['traefik-common', 'Traefik', '200, 500, -, 200, 200, 502, 503, -, 200, 499, 200'],
+  ['traefik-json', 'Traefik JSON', '200, 500, -, 200, 200, 502, 503, -, 0, 499, 200'],
 ])('what %s wrote', (name, format, results) => {
   const lines = readFileSync(`test/fixtures/access-logs/${name}.txt`, 'utf8').trimEnd().split('\n');
   expect(lines.map((line) => resultOf(line)).join(', ')).toBe(results);
-  expect(parser().parse(lines[0])).toMatchObject({ format, target: '/a?x=1' });
+  expect(parser().parse(lines[0])).toMatchObject({ format, method: 'GET', target: '/a?x=1' });
+  // HAProxy counts the headers too.
+  expect(parser().parse(lines[0]).bytes).toBe({ haproxy: 113, nginx: 12, apache: 128 }[name] ?? 2);
 });
 
 const requests = fc.record({
   at: fc.integer({ min: 1e9, max: 4e9 }).map((second) => second * 1000),
   status: fc.integer({ min: 100, max: 599 }),
+  method: fc.constantFrom('GET', 'POST', 'DELETE'),
+  bytes: fc.nat(),
   path: fc.stringMatching(/^\/[\w/?=&%[\]{}-]{0,30}$/),
   agent: fc.stringMatching(/^Mozilla\/5[\w ;(),=/.[\]-]{0,30}$/),
   ms: fc.integer({ min: 0, max: 60_000 }),
@@ -119,12 +123,15 @@ test.each([
   ['a reset under 200', Envoy({ flags: 'UC' }), 'Envoy flag UC'],
   ['no healthy gRPC upstream', Istio({ flags: 'UH', address: '-' }), 'Envoy flag UH'],
   ['a websocket that closed', Envoy({ status: 101, flags: 'UC' }), 101],
-  ['a client that left Envoy', Envoy({ status: 0, flags: 'DC' }), 0],
+  ['a client that left Envoy', Envoy({ status: 0, flags: 'DC' }), 499],
+  ['a client that left a stream of Envoy', Envoy({ flags: 'DC' }), 0],
   ['a client that left after a 500', Envoy({ status: 500, flags: 'DC' }), 500],
   ['an injected fault', Istio({ status: 503, flags: 'FI', address: '-' }), 0],
   ['a flag of a later Envoy', Envoy({ flags: 'XYZ' }), 0],
-  ['a client that left while HAProxy connected', HAProxy({ status: 503, state: 'CC--' }), 0],
-  ["HAProxy's -1", HAProxy({ status: -1, state: 'CD--' }), 0],
+  ['a client that left while HAProxy connected', HAProxy({ status: 503, state: 'CC--' }), 499],
+  ['a client that left a stream of HAProxy', HAProxy({ state: 'CD--' }), 0],
+  ['a client that sent HAProxy no whole request', HAProxy({ status: 408, state: 'cR--' }), 0],
+  ["HAProxy's -1", HAProxy({ status: -1, state: 'CD--' }), 499],
   ["HAProxy's denial with a 503", HAProxy({ status: 503, state: 'PR--', address: '-' }), '-'],
   ["HAProxy's timeout", HAProxy({ status: 504, state: 'sH--' }), 504],
   [

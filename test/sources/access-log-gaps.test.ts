@@ -44,10 +44,16 @@ describe('a half-read format', () => {
 
   test('a duration of unknown unit is a gap only where durations are needed', async () => {
     const lines = [json({ duration: 12 })];
-    expect((await readLog(lines)).kind).toBe('requests');
+    const noted = await readLog(lines);
+    expect([noted.kind, noted.notes]).toEqual([
+      'requests',
+      expect.arrayContaining([expect.stringContaining('durationUnit')]),
+    ]);
     const seen = await readLog(lines, {}, LATENCY);
     expect([seen.next, seen.counts]).toEqual([expect.stringContaining('durationUnit'), { 200: 1 }]);
-    expect((await readLog(lines, { durationUnit: 'ms' }, LATENCY)).counts).toEqual({ 200: 1, fast: 1 });
+    expect((await readLog(lines, { durationUnit: 'ms' }, LATENCY)).rows).toMatchObject([
+      { count: 1, durations: [[11, 13, 1]] },
+    ]);
   });
 
   test('gRPC calls without their status are noted', async () => {

@@ -4,8 +4,8 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { accessLogSchema } from '../../src/vendors/access-log/config.js';
 import { LogFile } from '../../src/vendors/access-log/file.js';
-import { parseCombined } from '../../src/vendors/access-log/formats/combined.js';
 import { jsonParser } from '../../src/vendors/access-log/formats/json.js';
+import { parseCombined } from '../../src/vendors/access-log/formats/text.js';
 import { criterion, expectOutcome, Production, RELEASE, totalOf } from '../support/production.js';
 import { scratch } from '../support/servers.js';
 

@@ -1,6 +1,6 @@
 // Gives the many paths of a service few names.
 import { escapeRegExp } from '../../core/glob.js';
-import { getOrCreate } from '../../core/numbers.js';
+import { addTo, getOrCreate, HOUR_MS } from '../../core/numbers.js';
 import type { Row } from '../../core/observations.js';
 import {
   isIgnored,
@@ -12,13 +12,20 @@ import {
   PLACEHOLDER,
   wantedKeys,
 } from '../../core/paths.js';
-import type { Policy } from '../../core/policy.js';
+import { lookbackOf, type Policy } from '../../core/policy.js';
+import { isServerError } from '../../core/rows.js';
 
 const MOST_ROUTES = 1000;
 /** A folder with more names than this in it holds slugs, not routes. */
 const MOST_SIBLINGS = 400;
+/** Routes that are first seen failing may pass both limits by this factor, so that a report can name them. */
+const ROOM_FOR_FAILING = 1.1;
 /** Paths that have only ever got a 4xx. Scanners make up any number of them. */
 const MOST_REFUSED = 50;
+/** Uploads are named by their hashes too, and must not crowd out the files of a build. */
+const MOST_BUILDS = { ofRoute: 300, inAll: 2000 };
+/** A name is forgotten once it has not been seen for the lookback and this long. */
+const KEPT_MS = 2 * HOUR_MS;
 const MOST_CACHED_PATHS = 20_000;
 const LONGEST_NAME = 200;
 /** Stands for all handlers that have no name of their own here. */
@@ -26,28 +33,86 @@ const OTHER_HANDLERS = '…';
 
 /** A number or date, a UUID or hash, or a long token with a digit in it. */
 const ID = /\/(?:\d[\d.-]*|(?=[a-f-]*\d)[\da-f-]{8,}|(?=[a-z_-]*\d)[\w-]{16,})(?=\/|$)/gi;
+/** A number or a UUID before an extension, as in `/orders/81.json`. `/404.html` is a page's name. */
+const ID_OF_FILE = /(?<=.\/)(?:\d+|[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12})(?=\.[a-z]\w{1,4}$)/i;
 
 /** `/orders/81/items` is a request to the route `/orders/:id/items`. */
-export const routeOf = (path: string): string => path.replace(ID, '/:id');
-
-interface Named {
-  path?: string;
-  name?: string;
+export function routeOf(path: string): string {
+  const route = path.replace(ID, '/:id');
+  return path.includes('.') ? route.replace(ID_OF_FILE, ':id') : route;
 }
+
+const CODE = /\.(?:m?js|css|wasm)(?:\.map)?$/;
+const MEDIA = /\.(?:json|woff2?|[ot]tf|eot|svg|png|jpe?g|gif|webp|avif|ico|webmanifest)$/;
+const NEXT_BUILD = /(?<=\/_next\/(?:static|data)\/)(?!(?:chunks|css|media|image|runtime|webpack)\/)[\w.-]+(?=\/)/;
+/** As webpack, Rails and Django write it. A short one needs a digit and a letter to be told from a word or a number. */
+const HEX_IN_CODE =
+  /(?<=[/._~-])(?:(?=[a-f]*\d)(?=\d*[a-f])[\da-f]{6,}(?=[/._-])|(?<!\/)[\da-f]{8,}(?=\.)|[\da-f]{8,}(?=\.[^/]*$))/;
+const HEX_IN_MEDIA =
+  /(?<=[/._~-])(?=[a-f]*\d)(?=\d*[a-f])[\da-f]{8,}(?=[._-][^/]*$)(?!-[\da-f]{4}-)(?<!-[\da-f]{4}-\w+)/;
+/** Vite and Rollup write 8 characters of base64url before the extension, and esbuild 8 of base32. */
+const EIGHT = /(?<=[/.-])[\w-]{8}(?=\.\w+(?:\.map)?$)/;
+const BASE32 = /^[A-Z2-7]{8}$/;
+const BUNDLER_FOLDER = /\/(?:assets|_nuxt|_astro|_app\/immutable\/\w+)\/[^/]+$/;
+/** Words, numbers and abbreviations, as in `SemiBold`, `71-patch` and `IMG_1234`. */
+const WORDS = /^(?:(?:\d*(?:[a-z]+|[A-Z]+|(?:[a-z]{2,})?(?:[A-Z][a-z]{2,})+(?:[A-Z]{2})?)\d*|\d+)(?:[_-]|$))+$/;
+
+function isRandom(token: string, path: string, isCode: boolean): boolean {
+  if (isCode && BASE32.test(token)) return true;
+  // A few hashes in a hundred read like words. Where a bundler keeps its code, no other name has capitals.
+  if (isCode && BUNDLER_FOLDER.test(path) && !path.includes(`/${token}`))
+    return /[A-Z]/.test(token) || !WORDS.test(token);
+  return /[a-z]/.test(token) && /[A-Z]/.test(token) && !WORDS.test(token);
+}
+
+function hashIn(path: string): RegExpExecArray | null {
+  const isCode = CODE.test(path);
+  if (!isCode && !MEDIA.test(path)) return null;
+  const long = NEXT_BUILD.exec(path) ?? (isCode ? HEX_IN_CODE : HEX_IN_MEDIA).exec(path);
+  const short = EIGHT.exec(path);
+  if (long && (!short || long.index < short.index - 1 || long[0] === short[0])) return long;
+  return short && isRandom(short[0], path, isCode) ? short : long;
+}
+
+export type Endpoint = Pick<Row, 'route' | 'build'>;
+
+/** `/assets/index-B7xK2mQa.js` is the route `/assets/index-:hash.js`, of the build `B7xK2mQa`. */
+export function endpointOf(path: string): Endpoint & { route: string } {
+  const hash = path.length <= LONGEST_NAME && path.includes('.') ? hashIn(path) : null;
+  if (!hash) return { route: routeOf(path) };
+  const [build] = hash;
+  return { route: routeOf(`${path.slice(0, hash.index)}:hash${path.slice(hash.index + build.length)}`), build };
+}
+
+/** An endpoint that has a name of its own. */
+interface Known extends Endpoint {
+  route: string;
+  seenAt: number;
+  builds?: Map<string, Known>;
+}
+
+type Result = Pick<Row, 'status' | 'failure'>;
+
+const NO_ROUTE: Endpoint = { route: null };
+const REST = { paths: { route: OTHER_PATHS }, handlers: { route: OTHER_HANDLERS } };
+
+const folderOf = (route: string): string => route.slice(0, route.lastIndexOf('/') + 1);
+/** A slice of a string keeps the whole piece of the log in memory. */
+const copyOf = (text: string): string => Buffer.from(text).toString();
 
 /** One instance must name all requests that are to be compared, since a name depends on what was seen before it. */
 export class PathNames {
   #policy: Policy;
-  #byPath = new Map<string, string | null>();
-  #byKind = new Map<string, string>();
-  #routes = new Set<string>();
+  #byPath = new Map<string, { shared: Endpoint; mayHaveOwn: boolean } | null>();
+  #byKind = new Map<string, Endpoint>();
+  #routes = new Map<string, Known>();
+  #refused = new Map<string, Known>();
   #siblings = new Map<string, number>();
-  #refused = new Set<string>();
+  #builds = 0;
   /** Rules out most paths in one step, since a log can have a new one on every line. */
   #mayMatter: RegExp;
-  /** A line of a log asks several times, for its path and for the name of that. */
-  #last: Named = {};
-  #lastName: Named = {};
+  #now = 0;
+  #sweptAt = 0;
 
   constructor(policy: Policy) {
     this.#policy = policy;
@@ -73,42 +138,92 @@ export class PathNames {
     return [...own, ...ignored, ...wantedKeys(policy, path)].join('\n');
   }
 
-  /** Paths that the policy names share the name of the first of their kind, so that no limit can hide them. */
-  #nameByKind(path: string): string | null {
+  /** Paths that the policy names can share the name of the first of their kind, so that no limit can hide them. */
+  #byPolicy(path: string): { shared: Endpoint; mayHaveOwn: boolean } | null {
+    const cached = this.#byPath.get(path);
+    if (cached !== undefined) return cached;
     if (this.#byPath.size >= MOST_CACHED_PATHS) this.#byPath.clear();
-    return getOrCreate(this.#byPath, path, () => {
-      const [kind, route] = [this.#kindOf(path), routeOf(path)];
-      return kind === '' ? null : getOrCreate(this.#byKind, kind, () => (this.#kindOf(route) === kind ? route : path));
-    });
+    const [kind, { route }] = [this.#kindOf(path), endpointOf(path)];
+    const fitsRoute = kind !== '' && this.#kindOf(route) === kind;
+    const shared = kind && getOrCreate(this.#byKind, kind, () => ({ route: copyOf(fitsRoute ? route : path) }));
+    const found = shared ? { shared, mayHaveOwn: fitsRoute && !isIgnored(this.#policy, path) } : null;
+    this.#byPath.set(copyOf(path), found);
+    return found;
   }
 
-  #admit(route: string, status: Row['status']): string {
-    const rest = route.startsWith('/') ? OTHER_PATHS : OTHER_HANDLERS;
-    if (route.length > LONGEST_NAME) return rest;
-    // A duration does not show that a route exists: a scanner's request has one too.
-    if (typeof status !== 'number' && this.#refused.size >= MOST_REFUSED) return rest;
-    if (typeof status === 'number' && (status < 100 || (status >= 400 && status < 500))) {
-      if (this.#refused.size < MOST_REFUSED) this.#refused.add(route);
-      return this.#refused.has(route) ? route : rest;
+  #admit(name: string, result: Result): Known | undefined {
+    if (name.length > LONGEST_NAME) return undefined;
+    const { status } = result;
+    const isRefused = status !== null && !isServerError(result) && (status < 100 || status >= 400);
+    const known = this.#refused.get(name);
+    const create = (): Known => known ?? { route: copyOf(name), seenAt: this.#now };
+    if (isRefused) {
+      if (known || this.#refused.size >= MOST_REFUSED) return known;
+      const refused = create();
+      this.#refused.set(refused.route, refused);
+      return refused;
     }
-    const folder = route.slice(0, route.lastIndexOf('/') + 1);
-    const siblings = this.#siblings.get(folder) ?? 0;
-    if (siblings >= MOST_SIBLINGS || this.#routes.size >= MOST_ROUTES) return rest;
-    this.#siblings.set(folder, siblings + 1);
-    this.#routes.add(route);
-    return route;
+    // A row without a status does not show that its route exists: it may be a scanner's request.
+    if (status === null && this.#refused.size >= MOST_REFUSED) return known;
+    const room = isServerError(result) ? ROOM_FOR_FAILING : 1;
+    const siblings = this.#siblings.get(folderOf(name)) ?? 0;
+    if (siblings >= MOST_SIBLINGS * room || this.#routes.size >= MOST_ROUTES * room) return known;
+    const admitted = create();
+    const { route } = admitted;
+    this.#refused.delete(route);
+    this.#siblings.set(folderOf(route), siblings + 1);
+    this.#routes.set(route, admitted);
+    return admitted;
+  }
+
+  #ofBuild(known: Known, hash: string): Known {
+    known.builds ??= new Map();
+    const found = known.builds.get(hash);
+    if (found || known.builds.size >= MOST_BUILDS.ofRoute || this.#builds >= MOST_BUILDS.inAll) return found ?? known;
+    const added = { route: known.route, build: copyOf(hash), seenAt: this.#now };
+    known.builds.set(added.build, added);
+    this.#builds += 1;
+    return added;
+  }
+
+  /** The route and build to count a request under. */
+  endpointOf(path: string | null, result: Result): Endpoint {
+    if (path === null) return NO_ROUTE;
+    const matters = !path.startsWith('/') || this.#mayMatter.test(path) || PLACEHOLDER.test(path);
+    const named = matters ? this.#byPolicy(path) : null;
+    if (named && !named.mayHaveOwn) return named.shared;
+    const { route, build } = endpointOf(path);
+    const known = this.#routes.get(route) ?? this.#admit(route, result);
+    if (!known) return named?.shared ?? (path.startsWith('/') ? REST.paths : REST.handlers);
+    const found = build === undefined ? known : this.#ofBuild(known, build);
+    known.seenAt = Math.max(known.seenAt, this.#now);
+    found.seenAt = Math.max(found.seenAt, this.#now);
+    return found;
   }
 
   nameOf(path: string | null, status: Row['status']): string | null {
-    if (path === null) return null;
-    if (path === this.#last.path) return this.#last.name ?? null;
-    if (path === this.#lastName.path) return this.#lastName.name ?? null;
-    const matters = !path.startsWith('/') || this.#mayMatter.test(path) || PLACEHOLDER.test(path);
-    const named = matters && this.#nameByKind(path);
-    const name = named || routeOf(path);
-    if (!named && !this.#routes.has(name)) return this.#admit(name, status);
-    if (path === this.#last.name) this.#lastName = { path, name };
-    else this.#last = { path, name };
-    return name;
+    return this.endpointOf(path, { status }).route;
+  }
+
+  /** Says from which time the next requests are. Over a long range, names that are out of use make room for new ones. */
+  moveTo(at: number): void {
+    this.#now = at;
+    if (Math.abs(at - this.#sweptAt) < KEPT_MS / 4) return;
+    this.#sweptAt = at;
+    const oldest = at - lookbackOf(this.#policy) - KEPT_MS;
+    const sweep = (table: Map<string, Known>): void => {
+      for (const [name, { seenAt, builds }] of table) {
+        if (seenAt < oldest) table.delete(name);
+        else if (builds) {
+          sweep(builds);
+          this.#builds += builds.size;
+        }
+      }
+    };
+    this.#builds = 0;
+    sweep(this.#routes);
+    sweep(this.#refused);
+    this.#siblings.clear();
+    for (const route of this.#routes.keys()) addTo(this.#siblings, folderOf(route), 1);
   }
 }

@@ -1,4 +1,5 @@
 // What a source of traffic is: it gives the rows of a range of time. The run, the baseline and a backtest are such ranges.
+import { sumOf } from '../../core/numbers.js';
 import type { Batch, ReadingOf } from '../../core/observations.js';
 import { type Policy, type SourceInfo, stepOf } from '../../core/policy.js';
 import type { Range } from '../../core/ranges.js';
@@ -44,9 +45,15 @@ function runSource({ past, extent, open, close, ...info }: TrafficSource): Sourc
       const [from, stepMs] = [past ? view.windowStart : policy.startedAt, stepOf(policy)];
       if (from === null) return null;
       cursor ??= open({ from, until: Infinity, stepMs }, policy);
-      const report = await cursor.read(poll);
-      // The first read may bring a whole hour.
-      return report?.kind === 'requests' ? { ...report, batches: coarsen(report.batches, stepMs, view.marks) } : report;
+      // The first read may bring a whole hour, also beside a gap.
+      const small = (batches: Batch[]): Batch[] => coarsen(batches, stepMs, view.marks);
+      try {
+        const report = await cursor.read(poll);
+        return report?.kind === 'requests' ? { ...report, batches: small(report.batches) } : report;
+      } catch (error) {
+        if (error instanceof Gap) error.report.batches &&= small(error.report.batches);
+        throw error;
+      }
     },
     async close() {
       await cursor?.close?.();
@@ -104,22 +111,28 @@ export function baselineFrom(
 const isDated = (batch: Batch, range: Range): boolean =>
   batch.from !== null || (batch.processStartedAt ?? -Infinity) >= range.from;
 
+/** Joining batches goes over all that are kept, so it waits for this many new rows. */
+const MOST_LOOSE_ROWS = 30_000;
+
 async function readBaseline(sources: TrafficSource[], range: Range, poll: Poll): Promise<PastReport> {
   const { policy } = poll;
   const span = { ...range, stepMs: stepWithin(range.until - range.from, stepOf(policy)) };
   const notes = new Set<string>();
-  let [baseline, absent]: [ReturnType<typeof baselineFrom>?, ReadingOf<'absent'>?] = [];
+  let absent: ReadingOf<'absent'> | undefined;
+  let [batches, newRows]: [Batch[], number] = [[], 0];
   for (const source of sources) {
     for await (const piece of piecesOf(source, span, { ...poll, view: { ...poll.view, marks: [] } })) {
       for (const note of piece.notes ?? []) notes.add(note);
       if (piece.kind === 'absent') absent = piece;
       else {
-        const dated = piece.batches.filter((batch) => isDated(batch, range));
-        baseline = baselineFrom([...(baseline?.batches ?? []), ...dated], range, policy);
+        batches = batches.concat(piece.batches.filter((batch) => isDated(batch, range)));
+        newRows += sumOf(piece.batches, ({ rows }) => rows.length);
       }
+      if (newRows > MOST_LOOSE_ROWS) [batches, newRows] = [baselineFrom(batches, range, policy).batches, 0];
     }
   }
-  const found = baseline?.batches.length || !absent ? (baseline ?? baselineFrom([], range, policy)) : absent;
+  const baseline = baselineFrom(batches, range, policy);
+  const found = absent && baseline.batches.length === 0 ? absent : baseline;
   return { ...found, notes: notes.size > 0 ? [...notes] : undefined };
 }
 

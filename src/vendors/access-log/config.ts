@@ -13,7 +13,9 @@ export const accessLogSchema = z.strictObject({
     .strictObject({
       time: labelName,
       status: labelName,
+      method: labelName,
       path: labelName,
+      bytes: labelName,
       agent: labelName,
       duration: labelName,
       upstreamStatus: labelName,

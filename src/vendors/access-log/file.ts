@@ -1,14 +1,43 @@
-// Reads whole lines from one open file, in constant memory.
+// Reads whole lines from one open file, plain or compressed with gzip, in constant memory.
 import { type FileHandle, open } from 'node:fs/promises';
+import { pipeline, type Readable } from 'node:stream';
+import { createGunzip } from 'node:zlib';
+import { Gap } from '../../kit/source.js';
 import { MB } from '../../kit/text-input.js';
+import { messageOf } from '../../kit/usage-error.js';
 
 const LINE_LIMIT_BYTES = MB;
 const PIECE_BYTES = 64 * 1024;
 const FINGERPRINT_BYTES = 256;
 const NEWLINE = 0x0a;
+/** A line that is stamped with the start of a long request seems older than those around it, so several are asked. */
+const SAMPLED_LINES = 8;
 
 /** Gets each line, or null and the start of one that is over the limit. */
 export type LineSink = (line: string | null, start?: string) => void;
+
+export type TimeOf = (line: string) => number | undefined;
+
+export interface Lines {
+  readonly identity: string;
+  /** Starts again, shortly before the first line of time `from`. */
+  seek(from: number, timeOf: TimeOf): Promise<void>;
+  /** Returns whether it got to where the file ended when it began. */
+  drain(sink: LineSink, mustPause: () => boolean): Promise<boolean>;
+  close(): Promise<void>;
+}
+
+export const identityOf = ({ dev, ino }: { dev: bigint; ino: bigint }): string => `${dev}:${ino}`;
+
+/** The latest time among the first few whole lines, if any has one. */
+function timeAtStart(bytes: Buffer, timeOf: TimeOf): number | undefined {
+  const times: number[] = [];
+  for (const line of String(bytes.subarray(0, PIECE_BYTES)).split('\n').slice(1, -1)) {
+    const at = timeOf(line);
+    if (at !== undefined && times.push(at) === SAMPLED_LINES) break;
+  }
+  return times.length > 0 ? Math.max(...times) : undefined;
+}
 
 /** `bytes` ends with a newline. It is decoded in small pieces, which are much kinder to the garbage collector. */
 function splitLines(bytes: Buffer, sink: LineSink): void {
@@ -20,7 +49,7 @@ function splitLines(bytes: Buffer, sink: LineSink): void {
   }
 }
 
-export class LogFile {
+export class LogFile implements Lines {
   readonly identity: string;
   /** Always the start of a line, unless one over the limit is being skipped. A half-written line is read again. */
   position = 0;
@@ -51,19 +80,16 @@ export class LogFile {
    * Bisects to shortly before the first line of time `from`. A stretch in which no line has a time might be inside the
    * window, unless it is the hole of zeros that `copytruncate` can leave.
    */
-  async seek(from: number, timeOf: (line: string) => number | undefined): Promise<void> {
+  async seek(from: number, timeOf: TimeOf): Promise<void> {
     let [low, high] = [0, (await this.#handle.stat()).size];
     while (high - low > PIECE_BYTES) {
       const middle = Math.floor((low + high) / 2);
       const piece = await this.#read(middle, PIECE_BYTES);
-      const lines = String(piece).split('\n').slice(1, -1);
-      let at: number | undefined;
-      for (const line of lines) at ??= timeOf(line);
+      const at = timeAtStart(piece, timeOf);
       if (at === undefined ? piece[0] === 0 : at < from) low = middle;
       else high = middle;
     }
-    this.position = low;
-    this.#skipping = low > 0;
+    [this.position, this.#fingerprint, this.#skipping] = [low, Buffer.alloc(0), low > 0];
   }
 
   /** Whether this file has what `reader` has read: false for itself after a truncation, true for logrotate's copy. */
@@ -76,7 +102,6 @@ export class LogFile {
     [this.position, this.#fingerprint, this.#skipping] = [0, Buffer.alloc(0), false];
   }
 
-  /** Returns whether it got to where the file ended when it began. */
   async drain(sink: LineSink, mustPause: () => boolean): Promise<boolean> {
     const { size } = await this.#handle.stat();
     const space = Buffer.allocUnsafe(Math.max(0, Math.min(size - this.position, LINE_LIMIT_BYTES + 1)));
@@ -100,4 +125,93 @@ export class LogFile {
   }
 }
 
-export const identityOf = ({ dev, ino }: { dev: bigint; ino: bigint }): string => `${dev}:${ino}`;
+export class GzipFile implements Lines {
+  readonly identity: string;
+  #path: string;
+  #handle: FileHandle;
+  #stream: Readable | undefined;
+  #chunks: AsyncIterator<Buffer> | undefined;
+  /** The start of a line whose end has not been unpacked yet. Null while one over the limit is being skipped. */
+  #rest: Buffer | null = Buffer.alloc(0);
+  /** It cannot be bisected, so chunks are passed over until the next one starts at `from` or later. */
+  #seeking: { from: number; timeOf: TimeOf; last?: Buffer } | undefined;
+  #hasEnded = false;
+
+  private constructor(path: string, handle: FileHandle, identity: string) {
+    this.#path = path;
+    this.#handle = handle;
+    this.identity = identity;
+  }
+
+  static async open(path: string): Promise<GzipFile> {
+    const handle = await open(path);
+    return new GzipFile(path, handle, identityOf(await handle.stat({ bigint: true })));
+  }
+
+  close(): Promise<void> {
+    this.#stream?.destroy();
+    return this.#handle.close();
+  }
+
+  async seek(from: number, timeOf: TimeOf): Promise<void> {
+    this.#stream?.destroy();
+    [this.#chunks, this.#rest, this.#hasEnded] = [undefined, Buffer.alloc(0), false];
+    this.#seeking = { from, timeOf };
+  }
+
+  async drain(sink: LineSink, mustPause: () => boolean): Promise<boolean> {
+    while (!this.#hasEnded) {
+      if (mustPause()) return false;
+      const chunk = await this.#unpack();
+      this.#hasEnded = chunk === undefined;
+      const seeking = this.#seeking;
+      if (seeking && chunk && (timeAtStart(chunk, seeking.timeOf) ?? Infinity) < seeking.from) {
+        if (seeking.last) this.#rest = null;
+        seeking.last = chunk;
+        continue;
+      }
+      this.#seeking = undefined;
+      if (seeking?.last) this.#split(seeking.last, sink);
+      // Nothing is written to it any more, so its last line needs no newline.
+      this.#split(chunk ?? Buffer.of(NEWLINE), sink);
+    }
+    return true;
+  }
+
+  /** A stream of the handle itself would close it, and it is read from the start more than once. */
+  async *#packed(): AsyncGenerator<Buffer> {
+    for (let position = 0; ; ) {
+      const { buffer, bytesRead } = await this.#handle.read(Buffer.allocUnsafe(PIECE_BYTES), 0, PIECE_BYTES, position);
+      if (bytesRead === 0) return;
+      position += bytesRead;
+      yield buffer.subarray(0, bytesRead);
+    }
+  }
+
+  async #unpack(): Promise<Buffer | undefined> {
+    if (!this.#chunks) {
+      this.#stream = pipeline(this.#packed(), createGunzip({ chunkSize: 4 * PIECE_BYTES }), () => {});
+      this.#chunks = this.#stream[Symbol.asyncIterator]();
+    }
+    try {
+      return (await this.#chunks.next()).value;
+    } catch (error) {
+      throw new Gap('unreadable', `${this.#path} cannot be unpacked: ${messageOf(error)}`, {
+        next: 'Restore that file, or move it out of the folder.',
+      });
+    }
+  }
+
+  #split(chunk: Buffer, sink: LineSink): void {
+    const [first, end] = [chunk.indexOf(NEWLINE) + 1, chunk.lastIndexOf(NEWLINE) + 1];
+    let line = this.#rest && Buffer.concat([this.#rest, first > 0 ? chunk.subarray(0, first) : chunk]);
+    if (line && line.length > LINE_LIMIT_BYTES + 1) {
+      sink(null, String(line));
+      line = null;
+    }
+    this.#rest = first > 0 ? chunk.subarray(end) : line;
+    if (first === 0) return;
+    if (line) splitLines(line, sink);
+    splitLines(chunk.subarray(first, end), sink);
+  }
+}

@@ -1,112 +1,133 @@
-// Follows a log's name through rotation and truncation.
-import { readdir, stat } from 'node:fs/promises';
-import { basename, dirname, join } from 'node:path';
+// Reads the lines of a range of time from a log's files, oldest first, and follows its name through rotation and truncation.
+import { basename } from 'node:path';
 import { MINUTE_MS } from '../../core/numbers.js';
+import type { Range } from '../../core/ranges.js';
 import { Gap } from '../../kit/source.js';
-import { codeOf } from '../../kit/usage-error.js';
-import { identityOf, type LineSink, LogFile } from './file.js';
+import { messageOf } from '../../kit/usage-error.js';
+import { type LineSink, type Lines, LogFile, type TimeOf } from './file.js';
+import { findLog, isCompressed, noSuchFile, openLines, rotatedSince, startOf } from './rotated.js';
 
 /** A server writes to the renamed file until it is told to reopen its logs. */
 const LINGER_MS = 5 * MINUTE_MS;
 const MOST_RETIRED = 16;
 
-async function statOf(path: string): Promise<{ identity: string; isFile: boolean; changedAt: number } | null> {
-  try {
-    const found = await stat(path, { bigint: true });
-    return { identity: identityOf(found), isFile: found.isFile(), changedAt: Number(found.mtimeMs) };
-  } catch (error) {
-    if (codeOf(error) === 'ENOENT') return null;
-    throw error;
-  }
-}
-
-/** The uncompressed files that a log was rotated to, such as access.log.1, which were written at `time` or later. */
-export async function rotatedSince(log: string, time: number): Promise<{ path: string; identity: string }[]> {
-  const [folder, name] = [dirname(log), basename(log)];
-  const names = (await readdir(folder)).filter(
-    (other) => other.startsWith(name) && /^[.-]\d[\d-]*$/.test(other.slice(name.length)),
-  );
-  const rotated: { path: string; identity: string }[] = [];
-  for (const path of names.map((other) => join(folder, other))) {
-    const found = await statOf(path);
-    if (found?.isFile && found.changedAt >= time) rotated.push({ path, identity: found.identity });
-  }
-  return rotated;
+interface Part {
+  file: Lines;
+  /** The time of its first line, or Infinity if that is not known. */
+  startsAt: number;
+  retiredAt: number;
 }
 
 export class Follower {
-  truncated = false;
+  /** What the lines may lack. */
+  readonly notes = new Set<string>();
+  /** No file that has yet to be begun starts before this time. */
+  nextFileAt = Infinity;
   #path: string;
-  #current: LogFile | undefined;
-  #retired: { file: LogFile; at: number }[] = [];
+  #range: Range;
+  #timeOf: TimeOf;
+  #current: Part | undefined;
+  #retired: Part[] = [];
   #lookedAt = 0;
 
-  constructor(path: string) {
+  constructor(path: string, range: Range, timeOf: TimeOf) {
     this.#path = path;
+    this.#range = range;
+    this.#timeOf = timeOf;
   }
 
-  /** Returns whether it has caught up. The first call starts at the time `from`. */
-  async read(
-    from: number,
-    timeOf: (line: string) => number | undefined,
-    sink: LineSink,
-    mustPause: () => boolean,
-  ): Promise<boolean> {
+  /** Returns whether it has caught up. */
+  async read(sink: LineSink, mustPause: () => boolean): Promise<boolean> {
     const now = Date.now();
-    const found = await statOf(this.#path);
-    if (found && !found.isFile)
-      throw new Gap('unreadable', 'it is no regular file', {
-        next: 'Name the file itself. A log that goes to stdout cannot be read back.',
-      });
-    if (!this.#current) {
-      if (!found)
-        throw new Gap('no_match', 'there is no such file', {
-          next: "Correct traffic.accessLog.path. It starts from the config file's folder.",
-        });
-      this.#current = await LogFile.open(this.#path);
-      await this.#current.seek(from, timeOf);
-      // The window may have opened before the last rotation.
-      for (const { path } of await rotatedSince(this.#path, from)) {
-        const file = await LogFile.open(path);
-        await file.seek(from, timeOf);
-        this.#retired.push({ file, at: now });
-      }
-    } else if (found && found.identity !== this.#current.identity) {
-      await this.#followRotation(this.#current, now);
-    } else if (!(await this.#current.continues(this.#current))) {
-      await this.#followTruncation(this.#current, sink);
-    }
+    const found = await findLog(this.#path);
+    if (!this.#current && !found) throw noSuchFile();
+    if (!this.#current) this.#current = await this.#open(now);
+    else if (found && found.identity !== this.#current.file.identity)
+      this.#current = await this.#followRotation(this.#current, now);
+    else if (this.#current.file instanceof LogFile) await this.#followTruncation(this.#current.file, sink);
     this.#lookedAt = now;
-    for (const file of [...this.#retired.map((old) => old.file), this.#current])
+
+    const parts = [...this.#retired, this.#current];
+    for (const [index, { file }] of parts.entries()) {
+      this.nextFileAt = Math.min(...parts.slice(index + 1).map(({ startsAt }) => startsAt));
       if (!(await file.drain(sink, mustPause))) return false;
-    while (this.#retired.length > MOST_RETIRED || (this.#retired[0]?.at ?? now) < now - LINGER_MS)
+    }
+    while (this.#retired.length > MOST_RETIRED || (this.#retired[0]?.retiredAt ?? now) < now - LINGER_MS)
       await this.#retired.shift()?.file.close();
     return true;
   }
 
   async close(): Promise<void> {
-    await Promise.all([this.#current, ...this.#retired.map(({ file }) => file)].map((file) => file?.close()));
+    await Promise.all([this.#current, ...this.#retired.splice(0)].map((part) => part?.file.close()));
   }
 
-  /** Rotated files, such as access.log.1, that were written since the last look and are not open here. */
-  async #unseenSiblings(): Promise<string[]> {
-    const known = [this.#current, ...this.#retired.map(({ file }) => file)].map((file) => file?.identity);
+  /** Opens all files of the range at once, since a rotation changes their names. Returns the one that is written to. */
+  async #open(now: number): Promise<Part> {
+    const { from, until } = this.#range;
+    if (until === Infinity && isCompressed(this.#path))
+      throw new Gap('unreadable', 'it is compressed, so no new request is written to it', {
+        next: 'Name the file that the server writes to. Its rotated files are found beside it.',
+      });
+    const current = { file: await openLines(this.#path), startsAt: Infinity, retiredAt: now };
+    try {
+      for (const { path, identity } of await rotatedSince(this.#path, from))
+        if (identity !== current.file.identity) await this.#openRotated(path, now);
+      if (this.#retired.length > 0) current.startsAt = (await startOf(current.file, this.#timeOf)).at ?? Infinity;
+      // Neither names nor file times tell the order: numbers count down, dates count up, and a copy has a new time.
+      const all = this.#retired.sort((a, b) => a.startsAt - b.startsAt || 0);
+      const needless = all.filter(({ file, startsAt }, index) => {
+        const isOver = !(file instanceof LogFile) && (all[index + 1] ?? current).startsAt < from - LINGER_MS;
+        return isOver || (startsAt > until && startsAt < Infinity);
+      });
+      this.#retired = all.filter((part) => !needless.includes(part));
+      await Promise.all(needless.map(({ file }) => file.close()));
+      for (const { file } of [...this.#retired, current]) await file.seek(from, this.#timeOf);
+      return current;
+    } catch (error) {
+      await Promise.all([current.file.close(), this.close()]);
+      throw error;
+    }
+  }
+
+  async #openRotated(path: string, now: number): Promise<void> {
+    let file: Lines | undefined;
+    try {
+      file = await openLines(path);
+      this.#retired.push({ file, startsAt: (await startOf(file, this.#timeOf)).at ?? Infinity, retiredAt: now });
+    } catch (error) {
+      await file?.close();
+      // A run does not rest on what was served before it began, and could never close such a gap.
+      if (this.#range.until < Infinity) throw error;
+      this.notes.add(`${basename(path)} was not read, so the window may be incomplete: ${messageOf(error)}`);
+    }
+  }
+
+  /** Rotated files that were written since the last look and are not open here. A compressed one is a copy of one that is. */
+  async #unseenSiblings(current: Lines): Promise<string[]> {
+    const known = [current, ...this.#retired.map(({ file }) => file)].map(({ identity }) => identity);
     // File times come from a coarser clock than ours.
     const rotated = await rotatedSince(this.#path, this.#lookedAt - 20);
-    return rotated.filter(({ identity }) => !known.includes(identity)).map(({ path }) => path);
+    return rotated.flatMap(({ path, identity }) => (known.includes(identity) || isCompressed(path) ? [] : path));
   }
 
-  async #followRotation(old: LogFile, now: number): Promise<void> {
-    this.#current = await LogFile.open(this.#path);
-    this.#retired.push({ file: old, at: now });
+  async #followRotation(old: Part, now: number): Promise<Part> {
+    const partOf = async (path: string): Promise<Part> => ({
+      file: await openLines(path),
+      startsAt: Infinity,
+      retiredAt: now,
+    });
+    this.#current = await partOf(this.#path);
+    this.#retired.push({ ...old, retiredAt: now });
     // It may have been rotated more than once since the last look.
-    for (const path of await this.#unseenSiblings()) this.#retired.push({ file: await LogFile.open(path), at: now });
+    for (const path of await this.#unseenSiblings(this.#current.file)) this.#retired.push(await partOf(path));
+    return this.#current;
   }
 
   /** `copytruncate` leaves most of the unread lines in its copy. */
   async #followTruncation(file: LogFile, sink: LineSink): Promise<void> {
-    this.truncated = true;
-    for (const path of await this.#unseenSiblings()) {
+    if (await file.continues(file)) return;
+    this.notes.add(`${basename(this.#path)} was truncated during the run, so the window may be incomplete`);
+    for (const path of await this.#unseenSiblings(file)) {
       const copy = await LogFile.open(path);
       copy.position = file.position;
       if (await copy.continues(file)) await copy.drain(sink, () => false);

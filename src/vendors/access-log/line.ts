@@ -8,13 +8,16 @@ export interface Line {
   at: number;
   /** The time names no zone, so `at` assumes this machine's. */
   zoneless?: boolean;
-  /** 0 if there was no answer. */
+  /** 0 if there was no answer, and 499 if that is because the client gave up. */
   status: number;
+  method?: string;
   /** The path and query. Empty for a request that was no HTTP. */
   target: string;
   agent?: string;
   /** Set only where the unit is known. */
   durationMs?: number;
+  /** The size of the answer. */
+  bytes?: number;
   /** What the upstreams answered: "500, 200" after a retry, and empty or "-" if none was asked. */
   upstreamStatus?: string;
   cache?: string;
@@ -26,7 +29,7 @@ export interface Line {
   byProxy?: boolean;
   /** It says nothing about the app whatever its status, as with a health check or a rate limit. */
   irrelevant?: boolean;
-  /** The client left before the answer was complete. */
+  /** The client left in the middle of the answer, which is also how a stream ends. */
   hungUp?: boolean;
   /** A state that is neither a success nor the app's failure, in words for a note. */
   unclear?: string;
@@ -47,6 +50,19 @@ export interface Line {
 
 /** Logs write an empty value as "" or "-". */
 export const given = (value: string | undefined): string | undefined => (value && value !== '-' ? value : undefined);
+
+/** A size that is no whole number, such as the -1 of an unknown length, is not shown. */
+export function bytesOf(value: string | number | undefined): number | undefined {
+  const bytes = value === '' ? Number.NaN : Number(value);
+  return Number.isInteger(bytes) && bytes >= 0 ? bytes : undefined;
+}
+
+/** The method in a request line such as `GET /a HTTP/1.1`. */
+export function methodOf(request: string): string | undefined {
+  if (request.startsWith('GET ')) return 'GET';
+  const end = request.indexOf(' ');
+  return end > 0 ? given(request.slice(0, end)) : undefined;
+}
 
 /** The target in a request line such as `GET /a HTTP/1.1`. */
 export function targetOf(request: string): string {

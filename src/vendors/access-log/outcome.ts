@@ -1,20 +1,25 @@
 // Whether a line is a real request to the app, and what became of it.
-import { isGood } from '../../core/facts/requests.js';
+import { fitsGlob } from '../../core/glob.js';
+import { SECOND_MS } from '../../core/numbers.js';
 import { normalPath } from '../../core/paths.js';
+import { CLIENT_GAVE_UP } from '../../core/rows.js';
 import { CACHE_BUSTER } from '../../kit/own-requests.js';
+import type { FailWhen } from '../../kit/traffic/config.js';
 import { grpcResult, isGrpcHousekeeping } from '../../kit/traffic/grpc.js';
-import type { Line } from './line.js';
+import { EXCEPTION_LABELS } from '../../kit/traffic/result.js';
+import { rawGetterOf } from './fields.js';
+import { given, type Line } from './line.js';
 
 export interface Outcome {
+  method?: string;
   path: string;
-  /** 0 counts neither way: the client hung up, or the proxy's state is not understood. */
+  /** 0 counts neither way: the client left in the middle of the answer, or the proxy's state is not understood. */
   status: number;
   failure?: string;
   release?: string;
 }
 
 const FROM_CACHE = /^(hit|stale|updating)/i;
-const CLIENT_HUNG_UP = 499;
 /** nginx's codes for a closed connection and for bad TLS or headers. */
 const NGINX_REFUSALS = [444, 494, 495, 496, 497];
 /** A proxy gives these to a request that it does not understand. */
@@ -23,10 +28,6 @@ const UNSUPPORTED = [501, 505];
 export const isProbe = ({ agent, target }: Line): boolean =>
   target.includes(CACHE_BUSTER) || (agent?.startsWith('prodproof/') ?? false);
 
-/** Good answers are timed, and so is the wait of a user who gave up. A websocket lasts as long as its user stays. */
-export const isTimed = (line: Line, outcome: Outcome): line is Line & { durationMs: number } =>
-  line.durationMs !== undefined && line.status !== 101 && (isGood(outcome) || line.status === CLIENT_HUNG_UP);
-
 function reachedApp({ byProxy, upstreamStatus, cache, target, status }: Line): boolean {
   if (byProxy || upstreamStatus === '' || upstreamStatus === '-' || target === '') return false;
   return !(cache && FROM_CACHE.test(cache)) && !(status > 400 && NGINX_REFUSALS.includes(status));
@@ -34,7 +35,7 @@ function reachedApp({ byProxy, upstreamStatus, cache, target, status }: Line): b
 
 /** Undefined for a probe, a monitor, and an answer that the proxy gave by itself while the app was there. */
 export function outcomeOf(line: Line, isMonitor: (agent: string) => boolean): Outcome | undefined {
-  const { agent, upstreamStatus, target, status, release } = line;
+  const { agent, upstreamStatus, method, target, status, release } = line;
   // Without user agents, the verifier's probes stay in, and are subtracted by their number.
   if (line.irrelevant || (agent !== undefined && (isMonitor(agent) || target.includes(CACHE_BUSTER)))) return undefined;
   const path = normalPath(target.startsWith('/') ? target : target.replace(/^https?:\/\/[^/]*/, '') || '/');
@@ -42,13 +43,78 @@ export function outcomeOf(line: Line, isMonitor: (agent: string) => boolean): Ou
 
   // The proxy may have hidden a 5xx behind a retry or a stale copy. The release on that line is not the one that failed.
   const hidden = status < 500 && upstreamStatus?.includes('5') ? /\b5\d\d\b/.exec(upstreamStatus)?.[0] : undefined;
-  if (hidden) return { path, status: Number(hidden) };
-  if (line.hungUp || line.unclear || status === CLIENT_HUNG_UP) return { path, status: 0, release };
-  if (status >= 500) return UNSUPPORTED.includes(status) && !reachedApp(line) ? undefined : { path, status, release };
+  if (hidden) return { method, path, status: Number(hidden) };
+  if (line.hungUp || line.unclear) return { method, path, status: 0, release };
+  if (UNSUPPORTED.includes(status) && !reachedApp(line)) return undefined;
+  if (status >= 500 || status === CLIENT_GAVE_UP) return { method, path, status, release };
   const grpc =
     line.grpcStatus !== undefined && status === 200 ? (grpcResult(line.grpcStatus) ?? { status: 0 }) : undefined;
   const failure = grpc?.failure ?? line.failure;
-  if (failure) return { path, status, failure, release };
-  if (status < 100) return { path, status: 0, release };
-  return reachedApp(line) ? { path, status: grpc?.status ?? status, release } : undefined;
+  if (failure) return { method, path, status, release, failure };
+  if (status < 100) return { method, path, status: 0, release };
+  return reachedApp(line) ? { method, path, status: grpc?.status ?? status, release } : undefined;
+}
+
+const MOST_BACKENDS = 1000;
+
+/**
+ * nginx answers 503 by itself both when it limits a client and when a Kubernetes Service has no Pod. This takes the lines
+ * of one log in order, and says whether each may be a limit: such a 503, within a second of an answer from the same
+ * upstream. In a real outage, those of the following seconds are failures.
+ */
+export function limitTest(): (line: Line) => boolean {
+  const answeredAt = new Map<string | undefined, number>();
+  return ({ format, status, upstreamStatus, backend, at, values }) => {
+    if (upstreamStatus === undefined) return false;
+    if (given(upstreamStatus)) {
+      if (status >= 500) return false;
+      if (answeredAt.size >= MOST_BACKENDS) answeredAt.clear();
+      answeredAt.set(backend, at);
+      return false;
+    }
+    if (status !== 503 || !/nginx|combined/.test(format) || values?.limit_req_status !== undefined) return false;
+    return at - (answeredAt.get(backend) ?? 0) <= SECOND_MS;
+  };
+}
+
+/** A healthy log need not have these at all. */
+const isOnlyOnFailures = (name: string): boolean => ['err', ...EXCEPTION_LABELS].includes(name.split('.')[0] ?? '');
+
+/** A list gives each of its items. An object fits only a wildcard. */
+function textsOf(value: unknown): string[] {
+  if (Array.isArray(value)) return value.flatMap(textsOf);
+  if (value === undefined || value === null) return [];
+  if (typeof value === 'object') return Object.keys(value).length > 0 ? ['{…}'] : [];
+  return given(String(value)) ? [String(value).toLowerCase()] : [];
+}
+
+/** `traffic.failWhen`, on the fields of a log. */
+export class ListedFailures {
+  /** The fields that no line has had. Without them, "no failures" has no control. */
+  readonly unseen: Set<string>;
+  #rules: { name: string; get: ReturnType<typeof rawGetterOf>; patterns: string[] }[];
+
+  constructor(failWhen: FailWhen = {}) {
+    this.#rules = Object.entries(failWhen).map(([name, patterns]) => ({
+      name,
+      get: rawGetterOf(name),
+      patterns: patterns.map((pattern) => pattern.toLowerCase()),
+    }));
+    this.unseen = new Set(Object.keys(failWhen).filter((name) => !isOnlyOnFailures(name)));
+  }
+
+  /** Names a failure by its pattern, since a value can differ on every line and can hold a user's data. */
+  mark(line: Line): void {
+    for (const { name, get, patterns } of this.#rules) {
+      const value = line.values && get(line.values);
+      if (value === undefined) continue;
+      this.unseen.delete(name);
+      const texts = textsOf(value);
+      // `error: false` says that there is none.
+      const fitting = patterns.find((one) =>
+        texts.some((text) => (value === false ? one === text : fitsGlob(one, text))),
+      );
+      if (fitting !== undefined) line.failure ??= `${name}=${fitting}`;
+    }
+  }
 }

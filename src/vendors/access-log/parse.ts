@@ -1,18 +1,103 @@
 // One line of a log, in any of the known formats.
-import { isTree, jsonOf } from '../../kit/json.js';
+import { escapeRegExp } from '../../core/glob.js';
+import { isTree, jsonOf, type Tree } from '../../kit/json.js';
 import type { Settings } from '../../kit/source.js';
+import { MB } from '../../kit/text-input.js';
 import type { AccessLogConfig } from './config.js';
-import { parseCombined } from './formats/combined.js';
-import { parseEnvoy } from './formats/envoy.js';
-import { parseHaproxy } from './formats/haproxy.js';
+import { DURATION_UNITS } from './fields.js';
 import { type FieldNames, jsonParser } from './formats/json.js';
-import { pairsOf } from './formats/logfmt.js';
-import { DURATION_UNITS } from './formats/names.js';
 import { RailsRequests, startOf, type Tagged, taggedOf } from './formats/rails.js';
-import { given, type Line } from './line.js';
-import { failureTest, timeIn } from './malformed.js';
-import { inferZone, millisecondsOf } from './time.js';
-import { pieceJoiner, unwrap } from './wrapper.js';
+import { parseCombined, parseEnvoy, parseHaproxy } from './formats/text.js';
+import { bytesOf, given, type Line } from './line.js';
+import { inferZone, millisecondsOf, parseTime } from './time.js';
+
+/** Docker's json-file driver and CRI runtimes wrap each line of a container's output, and split long ones. */
+interface Wrapped {
+  runtime: 'Docker' | 'CRI';
+  stream: string;
+  at: number;
+  text: string;
+  /** The line goes on in the stream's next piece. */
+  partial: boolean;
+}
+
+const CRI = /^(\d{4}-\S+) (stdout|stderr) ([PF])\S* ?/;
+
+/** Undefined for a line that has no wrapper. */
+function unwrap(line: string): Wrapped | undefined {
+  if (line.startsWith('{"log":')) {
+    const entry = jsonOf(line);
+    if (!isTree(entry) || typeof entry.log !== 'string' || typeof entry.stream !== 'string') return undefined;
+    const partial = !entry.log.endsWith('\n');
+    const text = partial ? entry.log : entry.log.slice(0, -1);
+    return { runtime: 'Docker', stream: entry.stream, at: Date.parse(String(entry.time)), text, partial };
+  }
+  const [prefix, time = '', stream = '', tag] = (line[4] === '-' && CRI.exec(line)) || [];
+  if (prefix === undefined) return undefined;
+  return { runtime: 'CRI', stream, at: Date.parse(time), text: line.slice(prefix.length), partial: tag === 'P' };
+}
+
+/** Gives each whole line once its last piece is there. A line is cut after 1 MB. */
+function pieceJoiner(): (piece: Wrapped) => string | undefined {
+  const begun = new Map<string, string>();
+  return ({ stream, text, partial }) => {
+    const before = begun.get(stream) ?? '';
+    const joined = before.length > MB ? before : before + text;
+    if (partial) begun.set(stream, joined);
+    else begun.delete(stream);
+    return partial ? undefined : joined;
+  };
+}
+
+const PAIR = /(?:^|\s)([\w.-]+)=(?:"([^"\\]*(?:\\.[^"\\]*)*)"|'([^']*)'|(\S*))/g;
+
+/** A line of logfmt. Undefined unless it has a method, since an app's other output may well have a status and a path. */
+function pairsOf(text: string): Tree | undefined {
+  if (!/method="?[A-Z]/.test(text)) return undefined;
+  const pairs = [...text.matchAll(PAIR)].map(([, name, double, single, bare]) => [name, double ?? single ?? bare]);
+  // The first of a name counts: a later one may be part of an error's message.
+  return Object.fromEntries(pairs.reverse());
+}
+
+// What can still be told about a line that cannot be parsed.
+
+const TRIES = String.raw`(?:(?:\d{3}|-)(?:,| :) ?)*`;
+const METHOD = '(?:GET|HEAD|POST|PUT|PATCH|DELETE)';
+const TEXT_5XX = [
+  // The common format and all that extend it.
+  /HTTP\/[\d.]+\\?" +5\d\d\b|\\?" 5\d\d (?:\d+|-|[A-Z,]+)(?:\s|$)/,
+  // HAProxy's timers, and then its status.
+  /\d\/[+-]?\d+\/[+-]?\d+ 5\d\d(?:\s|$)/,
+  // Rails.
+  /\bCompleted 5\d\d\b/,
+  new RegExp(String.raw`\b${METHOD} /\S* (?:HTTP/[\d.]+ )?5\d\d\b`),
+];
+const GRPC_FAILURE = /grpc.?status\w*\\?"?\s*[:=]\s*\\?"?(?:2|4|1[2-5]|Unknown|Internal|Unavailable|Deadline)\b/i;
+const NAMES_A_REQUEST = /\b(?:request_?uri|uri|path|RequestPath|request|url)\\?"?\s*[:=]\s*\\?"?(?:[A-Z]+ )?\//i;
+const ANY_TIME =
+  /\d\d\/\w{3}\/\d{4}:\d\d:\d\d:\d\d(?:\.\d+)? [+-]\d{4}|\d{4}-\d\d-\d\dT[\d:.]+(?:Z|[+-]\d\d:?\d\d)|(?<="(?:msec|ts|time|timestamp)": ?"?)\d{10}[\d.]*(?=[",}])/;
+
+/** Tells a failed request's line from the other output of an app, which may well mention a status. */
+function failureTest({ fields }: FieldNames): (text: string) => boolean {
+  const own = [fields.status, fields.upstreamStatus].flatMap((name) => (name ? (name.split('.').at(-1) ?? []) : []));
+  const names = ['status', 'status_?code', 'response_code', ...own.map(escapeRegExp)].join('|');
+  const named5xx = new RegExp(String.raw`(?:${names})\\?["']?\s*[:=]\s*\\?["']?${TRIES}5\d\d\b`, 'i');
+  return (text) => {
+    const entry = text.startsWith('{') ? jsonOf(text) : undefined;
+    const hasFailure = named5xx.test(text) || GRPC_FAILURE.test(text);
+    if (isTree(entry)) return hasFailure && (NAMES_A_REQUEST.test(text) || !('msg' in entry || 'message' in entry));
+    const isBrokenJson = /^\s*\{|\}\s*$|":/.test(text) && !/^\s+\S+: /.test(text);
+    return (hasFailure && (isBrokenJson || NAMES_A_REQUEST.test(text))) || TEXT_5XX.some((sign) => sign.test(text));
+  };
+}
+
+const REQUEST_LINE = new RegExp(String.raw`\b${METHOD}\b.{0,40}[\s"=]/`);
+
+/** Whether the text has a method and a path, as the line of a request does in any format. */
+export const mentionsRequest = (text: string): boolean => REQUEST_LINE.test(text);
+
+/** The first time with a zone in the text, or NaN. */
+const timeIn = (text: string): number => parseTime(ANY_TIME.exec(text)?.[0]);
 
 /** A line that holds no request that could be read. */
 export interface Unparsed {
@@ -39,6 +124,7 @@ function applyNames(line: Line, { fields, durationUnit }: FieldNames): Line {
   const [agent, duration] = [named(fields.agent), fields.duration || line.unreadDuration];
   if (agent !== undefined || fields.agent === false) line.unreadAgent = undefined;
   line.agent = agent ?? line.agent;
+  line.bytes = fields.bytes === false ? undefined : (bytesOf(named(fields.bytes)) ?? line.bytes);
   line.upstreamStatus = named(fields.upstreamStatus) ?? line.upstreamStatus;
   line.cache = named(fields.cache) ?? line.cache;
   line.release = given(named(fields.release)) ?? line.release;

@@ -1,90 +1,119 @@
-// Turns the lines of one log into requests, notes and gaps.
-import type { ReadingOf } from '../../core/observations.js';
+// Turns the lines of one log, for one range of time, into rows, notes and gaps.
+import { SECOND_MS } from '../../core/numbers.js';
+import type { Batch, ReadingOf } from '../../core/observations.js';
 import { isIgnored, normalPath } from '../../core/paths.js';
 import type { Policy } from '../../core/policy.js';
 import { list } from '../../core/words.js';
 import { Gap, type Settings } from '../../kit/source.js';
 import type { PathNames } from '../../kit/traffic/rows.js';
+import type { Span } from '../../kit/traffic/source.js';
+import { monitorTest } from './agents.js';
 import type { AccessLogConfig } from './config.js';
-import { Doubts } from './doubts.js';
-import { ListedFailures } from './fail-when.js';
-import { limitTest } from './limits.js';
+import { type Doubt, Doubts, LeftOut } from './doubts.js';
 import type { Line } from './line.js';
-import { lineMatcher } from './match.js';
-import { type LogParser, logParser } from './parse.js';
-import { LoggedRequests, type Moment } from './requests.js';
+import { isProbe, ListedFailures, limitTest, outcomeOf } from './outcome.js';
+import { type LogParser, logParser, type Unparsed } from './parse.js';
+import { LoggedRequests } from './requests.js';
+import { type Choice, lineMatcher } from './services.js';
 import { inferZone } from './time.js';
 
-type Found = Pick<ReadingOf<'requests'>, 'batches' | 'filtered' | 'format'> & { notes: string[] };
+/** How far the log has come is judged by this many lines, since any one may have a wrong time. */
+const RECENT_LINES = 64;
+
+export type Found = Pick<ReadingOf<'requests'>, 'batches' | 'filtered' | 'format'> & { notes: string[] };
+
+export interface Log {
+  /** As the config gives it. */
+  path: string;
+  config: AccessLogConfig;
+  settings: Settings;
+}
+
+/** What holds for all lines of one read. */
+export interface Moment {
+  /** Earlier lines are not wanted. */
+  from: number;
+  /** The rows before this time have been given out, and no more may follow. */
+  closedUntil: number;
+  marks: number[];
+  /** Every line that is read now was written after this time. It is 0 if that is not known. */
+  writtenAfter: number;
+  /** And, give or take a moment, before this one. */
+  readAt: number;
+}
 
 /** The user agents of more monitors, and those that the config gives to the probes. */
-export const moreAgentsOf = ({ ignoreAgents }: AccessLogConfig, { probes }: Settings): string[] => [
+const moreAgentsOf = ({ ignoreAgents }: AccessLogConfig, { probes }: Settings): string[] => [
   ...ignoreAgents,
   ...probes.flatMap(({ headers = {} }) =>
     Object.entries(headers).flatMap(([name, value]) => (/^user-agent$/i.test(name) ? value : [])),
   ),
 ];
 
+const gapOf = (reason: ReadingOf<'gap'>['reason'], { detail, next }: Doubt, batches?: Batch[]): Gap =>
+  new Gap(reason, detail, { next, batches });
+
 export class LogReader {
-  /** The time of the last line. */
-  newestAt = 0;
   readonly timeOf: LogParser['timeOf'];
-  #path: string;
-  #isOnlyLog: boolean;
-  #needsDurations: boolean;
+  readonly requests: LoggedRequests;
+  #log: Log;
+  #policy: Policy;
+  #until: number;
   #parser: LogParser;
   #matches: (line: Line) => boolean;
-  #requests: LoggedRequests;
-  #doubts = new Doubts();
+  #isMonitor: (agent: string) => boolean;
   #mayBeLimit = limitTest();
   #listed: ListedFailures;
-  #policy: Policy;
+  #doubts = new Doubts();
+  /** Only for a range that has ended. */
+  #leftOut: LeftOut | undefined;
+  #recentTimes = new Float64Array(RECENT_LINES).fill(-Infinity);
+  #datedLines = 0;
+  /** Whether the log has shown a user agent, by which monitors are told apart. */
+  #hasAgents = false;
   #hasRequest = false;
   #hasMatched = false;
   #lastUnmatched: Line | undefined;
   /** The log has shown a known format with user agents, so lines of no known format are the app's other output. */
   #hasKnownFormat = false;
 
-  constructor(path: string, config: AccessLogConfig, settings: Settings, policy: Policy, names: PathNames) {
-    this.#path = path;
+  constructor(log: Log, span: Span, policy: Policy, names: PathNames) {
+    const { config, settings } = log;
+    this.#log = log;
     this.#policy = policy;
-    this.#listed = new ListedFailures(settings.traffic.failWhen);
-    this.#isOnlyLog = config.path.length === 1;
-    this.#needsDurations = settings.latency !== undefined;
+    this.#until = span.until;
     this.#parser = logParser(config, settings.traffic);
     this.timeOf = this.#parser.timeOf;
     this.#matches = lineMatcher(config.match);
-    this.#requests = new LoggedRequests(
-      policy,
-      names,
-      moreAgentsOf(config, settings),
-      Object.keys(config.match).length > 0,
-    );
+    this.#isMonitor = monitorTest(moreAgentsOf(config, settings));
+    this.#listed = new ListedFailures(settings.traffic.failWhen);
+    this.#leftOut = span.until < Infinity ? new LeftOut(span) : undefined;
+    this.requests = new LoggedRequests(policy, names, span.stepMs, Object.keys(config.match).length > 0);
   }
 
-  /** The services whose lines have been counted. */
-  get services(): Set<string> {
-    return this.#requests.counted;
+  /** A time that three quarters of the latest lines have reached. */
+  get reachedAt(): number {
+    return this.#recentTimes.toSorted()[RECENT_LINES / 4] ?? -Infinity;
   }
 
   /** A null `text` is a line over the limit, of which only `start` is known. */
   add(text: string | null, start: string | undefined, moment: Moment): void {
-    if (text === null) {
-      this.#addOversized(start ?? '', moment);
-      return;
-    }
-    const line = this.#parser.parse(text);
+    const line = text === null ? this.#oversized(start ?? '') : this.#parser.parse(text);
     if (!line) return;
-    if ('unparsed' in line) this.#doubts.addUnparsed(line, moment);
+    if ('unparsed' in line) this.#addUnparsed(line, moment);
     else if (!this.#isOtherOutput(line)) this.#addLine(line, moment);
-    else this.#doubts.addUnparsed({ unparsed: text, failed: line.status >= 500, at: line.at, wrapped: true }, moment);
+    else this.#addUnparsed({ unparsed: text ?? '', failed: line.status >= 500, at: line.at, wrapped: true }, moment);
   }
 
-  #addOversized(start: string, moment: Moment): void {
+  #oversized(start: string): Unparsed {
     const line = this.#parser.parse(start);
     const failed = line !== null && ('unparsed' in line ? line.failed : line.status >= 500);
-    const unparsed = 'a line over the limit of 1 MB';
-    this.#doubts.addUnparsed({ unparsed, failed, at: line?.at ?? Number.NaN, wrapped: false }, moment);
+    return { unparsed: 'a line over the limit of 1 MB', failed, at: line?.at ?? Number.NaN, wrapped: false };
+  }
+
+  #addUnparsed(line: Unparsed, { writtenAfter, readAt }: Moment): void {
+    this.#doubts.addUnparsed(line, writtenAfter > 0 ? readAt : undefined);
+    this.#leftOut?.addUnparsed(line);
   }
 
   #isOtherOutput({ format, agent, unreadAgent }: Line): boolean {
@@ -95,49 +124,91 @@ export class LogReader {
 
   #addLine(line: Line, moment: Moment): void {
     if (moment.writtenAfter > 0) inferZone(line, moment.readAt);
-    this.newestAt = line.at;
+    if (line.at <= moment.readAt) this.#recentTimes[this.#datedLines++ % RECENT_LINES] = line.at;
     this.#doubts.addParsed(line);
+    this.#leftOut?.addParsed(line.at);
     if (!this.#matches(line)) {
       this.#lastUnmatched = line;
       return;
     }
     this.#hasMatched = true;
+    this.#hasAgents ||= line.agent !== undefined;
     this.#listed.mark(line);
     const mayBeLimit = this.#mayBeLimit(line);
     if (mayBeLimit) line.unclear = 'a 503 that may be a rate limit';
-    if (!this.#requests.add(line, moment)) return;
+    if (!this.#addRequest(line, moment)) return;
     this.#hasRequest = true;
     this.#doubts.addRequest(line);
     if (mayBeLimit && !isIgnored(this.#policy, normalPath(line.target))) this.#doubts.addPossibleLimit(line);
   }
 
-  /** What has been read since the last call. Throws a `Gap` if no pass may rest on it. */
-  take(windowStart: number, live: number | null): Found {
-    const unread = this.#doubts.unreadFormat();
-    if (unread) throw new Gap('unreadable', unread.detail, { next: unread.next });
-    const notes = this.#doubts.notes(this.#path);
-    if (!this.#hasMatched && this.#lastUnmatched) {
-      const { backend = 'none', host = 'none' } = this.#lastUnmatched;
-      const detail = `no line fits traffic.accessLog.match; the last one has backend ${backend} and host ${host}`;
-      if (this.#isOnlyLog) throw new Gap('no_match', detail, { next: 'Correct traffic.accessLog.match.' });
-      notes.push(`In ${this.#path}, ${detail}`);
+  /** Returns whether the line is a real request inside the range. */
+  #addRequest(line: Line, { from, closedUntil, marks, writtenAfter, readAt }: Moment): boolean {
+    const isRun = this.#until === Infinity;
+    // A stamp in the future comes from a wrong clock or zone. All that is known then is when the line appeared.
+    const at = isRun && line.at > readAt + SECOND_MS ? writtenAfter : line.at;
+    if (at < from || at >= this.#until) return false;
+    // In a run, a log without user agents keeps the probes, and the core subtracts their number.
+    const isOwn = line.agent === undefined && (this.#hasAgents || !isRun) && isProbe(line);
+    const outcome = isOwn ? undefined : outcomeOf(line, this.#isMonitor);
+    const service = this.requests.serviceOf(line, at, outcome);
+    if (!outcome) return false;
+    if (at < closedUntil) {
+      this.#leftOut?.addLate();
+      return false;
     }
-    const { batches, gap, note } = this.#requests.take(live ?? windowStart);
-    const doubt = this.#doubts.unreadPart(windowStart, live, this.#needsDurations);
-    if (doubt) throw new Gap('unreadable', doubt.detail, { next: doubt.next, batches });
-    if (gap) throw new Gap('partial', gap.detail, { next: gap.next, batches });
-    if (this.#hasRequest && this.#listed.unseen.size > 0) {
-      const detail = `no line has the field ${list([...this.#listed.unseen])}, so failures cannot be seen`;
-      throw new Gap('no_match', detail, {
-        next: 'Correct the name in traffic.failWhen, or log the field on every line.',
-        batches,
-      });
-    }
+    // A stamp in whole seconds can be up to a second early, which the time of the last read narrows down.
+    const latest = at % SECOND_MS === 0 ? at + SECOND_MS : Math.floor(at) + 1;
+    const earliest = at + SECOND_MS > writtenAfter ? Math.max(at, writtenAfter) : at;
+    this.requests.add(service, line, outcome, earliest, latest, marks);
+    return true;
+  }
 
+  /** Says what the log has instead, if `match` has fitted no line so far. */
+  get mismatch(): string | undefined {
+    if (this.#hasMatched || !this.#lastUnmatched) return undefined;
+    const { backend = 'none', host = 'none' } = this.#lastUnmatched;
+    return `no line fits traffic.accessLog.match; the last one has backend ${backend} and host ${host}`;
+  }
+
+  /** All that a run has read since the last call. Throws a `Gap` if no pass may rest on it. */
+  takeForRun(choice: Choice | undefined, windowStart: number, live: number | null): Found {
+    const { mismatch } = this;
+    const found = this.#take(choice, Infinity);
+    if (mismatch && this.#log.config.path.length === 1)
+      throw gapOf('no_match', { detail: mismatch, next: 'Correct traffic.accessLog.match.' });
+    if (mismatch) found.notes.push(`In ${this.#log.path}, ${mismatch}`);
+    this.#check(this.#doubts.unreadPart(windowStart, live), choice, found.batches);
+    return found;
+  }
+
+  /** The steps of a past range that start before `through`. What only all of its lines can show is checked at its end. */
+  takePast(choice: Choice | undefined, through: number): Found {
+    const found = this.#take(choice, through);
+    if (choice?.gap || through >= this.#until) this.#check(this.#leftOut?.doubt(), choice);
+    return found;
+  }
+
+  #take(choice: Choice | undefined, until: number): Found {
+    const { path } = this.#log;
+    const unread = this.#doubts.unreadFormat();
+    if (unread) throw gapOf('unreadable', unread);
     const format = [...this.#doubts.formats].join(', ') || undefined;
-    const filtered = this.#requests.hasAgents || format === undefined;
-    if (note) notes.push(note);
-    if (!filtered) notes.push(`${this.#path} has no user agents, so only ignorePaths keeps monitors from counting`);
-    return { batches, filtered, format, notes };
+    const filtered = this.#hasAgents || format === undefined;
+    const notes = [...this.#doubts.notes(path), ...(this.#leftOut?.notes(path) ?? [])];
+    if (choice?.note) notes.push(choice.note);
+    if (!filtered) notes.push(`${path} has no user agents, so only ignorePaths keeps monitors from counting`);
+    return { batches: this.requests.take(choice, until), filtered, format, notes };
+  }
+
+  /** The `batches` of a gap can still fail a release. */
+  #check(lost: Doubt | undefined, choice: Choice | undefined, batches?: Batch[]): void {
+    const doubt = lost ?? (this.#log.settings.latency && this.#doubts.unreadDurations());
+    if (doubt) throw gapOf('unreadable', doubt, batches);
+    if (choice?.gap) throw gapOf('partial', choice.gap, batches);
+    if (!this.#hasRequest || this.#listed.unseen.size === 0) return;
+    const detail = `no line has the field ${list([...this.#listed.unseen])}, so failures cannot be seen`;
+    const next = 'Correct the name in traffic.failWhen, or log the field on every line.';
+    throw gapOf('no_match', { detail, next }, batches);
   }
 }

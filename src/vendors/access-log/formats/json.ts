@@ -1,13 +1,162 @@
 // JSON lines. There is no standard for their names, so the config's are used, or else the usual ones.
+// Some programs are known by their fields, and say more than those names do.
 import { getOrCreate } from '../../../core/numbers.js';
-import type { Tree } from '../../../kit/json.js';
+import { CLIENT_GAVE_UP } from '../../../core/rows.js';
+import { isTree, type Tree } from '../../../kit/json.js';
 import { looksLikeAgent } from '../agents.js';
 import type { AccessLogConfig } from '../config.js';
-import { given, type Line, targetOf } from '../line.js';
+import { DURATION_UNITS, DURATIONS_WITHOUT_UNIT, findField, getterOf, type Scalar, USUAL_NAMES } from '../fields.js';
+import { bytesOf, given, type Line, methodOf, targetOf } from '../line.js';
 import { lacksZone, millisecondsOf, parseTime } from '../time.js';
-import { findField, getterOf, type Scalar } from '../values.js';
-import { JSON_FORMATS, type JsonFormat, OTHER_JSON } from './json-formats.js';
-import { DURATION_UNITS, DURATIONS_WITHOUT_UNIT, USUAL_NAMES } from './names.js';
+import { isHealthController } from './rails.js';
+import { addFlags } from './text.js';
+
+interface JsonFormat {
+  name: string;
+  /** A line is of this format if it has all the fields of one of these lists. */
+  signs: string[][];
+  /** Its duration's field and unit. */
+  duration?: [field: string, unit: string];
+  /** Its users cannot rename its fields, so a user agent is nowhere else. */
+  hasFixedNames?: boolean;
+  refine?(line: Line, entry: Tree): void;
+}
+
+const textOf = (value: unknown): string | undefined => (typeof value === 'string' ? given(value) : undefined);
+const treeOf = (value: unknown): Tree => (isTree(value) ? value : {});
+
+/** No round trip to an upstream is faster. */
+const CADDY_OWN_ANSWER_MS = 0.1;
+
+function refineCaddy(line: Line, entry: Tree): void {
+  line.host = textOf(treeOf(entry.request).host);
+  // Some versions of Caddy have no status for a client that gave up.
+  if (line.status === 0) line.status = CLIENT_GAVE_UP;
+  // Caddy names no upstream. Its own answers have none of an upstream's headers, and take no time.
+  const headers = entry.resp_headers;
+  if (!isTree(headers) || headers.Date || headers.Via || headers['Content-Length'] || headers.Etag) return;
+  const type = headers['Content-Type'];
+  line.byProxy = (Array.isArray(type) && type.length === 0) || (line.durationMs ?? Infinity) < CADDY_OWN_ANSWER_MS;
+}
+
+function refineTraefik(line: Line, entry: Tree): void {
+  const [service, router] = [textOf(entry.ServiceName), textOf(entry.RouterName)];
+  line.backend = service ?? router;
+  line.host = textOf(entry.RequestHost);
+  line.address = textOf(entry.ServiceAddr) ?? textOf(entry.ServiceURL);
+  const hasOrigin = entry.OriginStatus !== 0;
+  // Version 2 gives an OriginStatus for its own redirects and 404s too.
+  const isOwn = !hasOrigin || (line.status >= 300 && 'entryPointName' in entry);
+  line.byProxy = line.backend?.endsWith('@internal') || (!service && !line.address && isOwn);
+  if (line.address && !hasOrigin && line.status < 500 && line.status !== 101)
+    line.unclear = 'an answer that Traefik could not pass on whole';
+  // Traefik retries only a request that could not reach the app.
+  if (Number(entry.RetryAttempts) > 0) line.upstreamStatus = `502, ${line.upstreamStatus ?? line.status}`;
+}
+
+function refineEnvoy(line: Line, entry: Tree): void {
+  // Envoy Gateway has a cluster for each rule of a route.
+  line.backend = textOf(entry.upstream_cluster)?.replace(/\/rule\/\d+$/, '');
+  line.host = textOf(entry.authority ?? entry[':authority']);
+  line.address = textOf(entry.upstream_host);
+  line.byProxy = ('upstream_host' in entry && !line.address) || entry.response_code_details === 'direct_response';
+  if (/^(?:in|out)bound\|/.test(line.backend ?? '')) line.format = 'Istio JSON';
+  addFlags(line, textOf(entry.response_flags));
+}
+
+function refineKamal(line: Line, entry: Tree): void {
+  line.backend = textOf(entry.service);
+  line.host = textOf(entry.host);
+  line.address = textOf(entry.target);
+  line.byProxy = !line.address;
+  if (textOf(entry.query)) line.target += `?${entry.query}`;
+}
+
+function refineNginx(line: Line, entry: Tree): void {
+  const backend = textOf(entry.proxy_upstream_name);
+  if (backend === 'upstream-default-backend') line.byProxy = true;
+  else line.backend = backend;
+  line.host = textOf(entry.http_host ?? entry.vhost ?? entry.host ?? entry.server_name);
+  const address = entry.upstream_addr ?? entry.upstream_address;
+  line.address = textOf(address);
+  const sign = address ?? entry.upstream_response_time;
+  if (sign === '' || sign === '-') line.byProxy = true;
+  if (entry.limit_req_status === 'REJECTED' || entry.limit_conn_status === 'REJECTED') line.irrelevant = true;
+}
+
+function refineLinkerd(line: Line, entry: Tree): void {
+  line.ownLog = true;
+  line.host = textOf(entry.host);
+}
+
+function refinePino(line: Line, entry: Tree): void {
+  line.ownLog = true;
+  line.host = textOf(treeOf(treeOf(entry.req).headers).host);
+  line.hungUp = entry.msg === 'request aborted' && line.status < CLIENT_GAVE_UP;
+}
+
+function refineLograge(line: Line, entry: Tree): void {
+  line.ownLog = true;
+  line.irrelevant = isHealthController(String(entry.controller));
+}
+
+const NGINX_VARIABLES = [
+  'msec',
+  'time_iso8601',
+  'time_local',
+  'request_time',
+  'request_uri',
+  'http_user_agent',
+  'upstream_status',
+  'upstream_addr',
+  'proxy_upstream_name',
+];
+
+const JSON_FORMATS: JsonFormat[] = [
+  {
+    name: 'Traefik JSON',
+    signs: [['DownstreamStatus']],
+    duration: ['Duration', 'ns'],
+    hasFixedNames: true,
+    refine: refineTraefik,
+  },
+  {
+    name: 'Envoy JSON',
+    signs: [['response_flags'], ['response_code', 'upstream_host'], ['response_code', 'upstream_cluster']],
+    duration: ['duration', 'ms'],
+    refine: refineEnvoy,
+  },
+  {
+    name: 'Linkerd JSON',
+    signs: [['client.addr', 'total_ns']],
+    duration: ['total_ns', 'ns'],
+    hasFixedNames: true,
+    refine: refineLinkerd,
+  },
+  {
+    name: 'kamal-proxy',
+    signs: [['msg', 'service', 'target', 'path', 'duration']],
+    duration: ['duration', 'ns'],
+    hasFixedNames: true,
+    refine: refineKamal,
+  },
+  {
+    name: 'Caddy',
+    signs: [
+      ['request', 'resp_headers'],
+      ['ts', 'request.uri'],
+    ],
+    duration: ['duration', 's'],
+    hasFixedNames: true,
+    refine: refineCaddy,
+  },
+  { name: 'pino-http', signs: [['req', 'res']], refine: refinePino },
+  { name: 'Lograge', signs: [['controller', 'action', 'format']], duration: ['duration', 'ms'], refine: refineLograge },
+  { name: 'nginx JSON', signs: NGINX_VARIABLES.map((name) => [name]), refine: refineNginx },
+];
+
+/** Any other JSON, read by the usual names and those in the config. */
+const OTHER_JSON: JsonFormat = { name: 'JSON', signs: [] };
 
 export type FieldNames = Pick<AccessLogConfig, 'fields' | 'durationUnit'>;
 /** `writtenAt` stands in for a time that the line lacks. */
@@ -52,7 +201,9 @@ function parserFor(sample: Tree, names: FieldNames): EntryParser {
   const read = {
     time: field('time'),
     status: field('status'),
+    method: field('method'),
     path: field('path'),
+    bytes: field('bytes'),
     agent: field('agent'),
     upstreamStatus: field('upstreamStatus'),
     cache: field('cache'),
@@ -67,16 +218,19 @@ function parserFor(sample: Tree, names: FieldNames): EntryParser {
     const time = read.time(entry);
     const at = time === undefined ? writtenAt : parseTime(time);
     // pino-http has no status for a request that was aborted.
-    const code = read.status(entry) ?? (entry.msg === 'request aborted' ? 0 : '');
+    const code = read.status(entry) ?? (entry.msg === 'request aborted' ? CLIENT_GAVE_UP : '');
     const status = code === '' ? Number.NaN : Number(code);
     const path = read.path(entry)?.toString();
     if (Number.isNaN(at) || !Number.isInteger(status) || path === undefined) return null;
+    const isRequestLine = !path.startsWith('/') && /^[A-Z]+ /.test(path);
     const line: Line = {
       format: format.name,
       at,
       zoneless: lacksZone(time),
       status,
-      target: path.startsWith('/') || !/^[A-Z]+ /.test(path) ? path : targetOf(path),
+      method: given(read.method(entry)?.toString()) ?? (isRequestLine ? methodOf(path) : undefined),
+      target: isRequestLine ? targetOf(path) : path,
+      bytes: bytesOf(read.bytes(entry)),
       agent: read.agent(entry)?.toString(),
       durationMs: millisecondsOf(readDuration(entry), unit),
       upstreamStatus: read.upstreamStatus(entry)?.toString(),

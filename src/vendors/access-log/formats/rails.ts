@@ -22,7 +22,7 @@ interface Request {
 const MOST_REQUESTS = 5000;
 const TAGGED = /^(?:[A-Z], \[(\S+) #\d+\] +[A-Z]+ -- [^:]*: )?((?:\[[^\]]*\] )+)/;
 const REQUEST_ID = /\[([\w=+/-]{20,})\]/;
-const STARTED = /^Started [A-Z-]+ "(.*)" for \S+ at (\S+) (\S+) ([+-]\d{4}|UTC)\s*$/;
+const STARTED = /^Started ([A-Z-]+) "(.*)" for \S+ at (\S+) (\S+) ([+-]\d{4}|UTC)\s*$/;
 const COMPLETED = /^Completed (\d{3}) .*?in ([\d.]+)ms/;
 const EXCEPTION = /^([A-Z]\w*[a-z]\w*(?:::\w+)*) \(/;
 /** What Rails answers with a 4xx before any controller is asked. */
@@ -40,9 +40,9 @@ export function taggedOf(text: string): Tagged | undefined {
 
 /** The request that a `Started` line begins. It has no status yet. */
 export function startOf(message: string): Line | undefined {
-  const [, target, day, time, zone] = STARTED.exec(message) ?? [];
+  const [, method, target, day, time, zone] = STARTED.exec(message) ?? [];
   const at = parseStamp(`${day}T${time}${zone === 'UTC' ? 'Z' : zone}`);
-  return target === undefined || Number.isNaN(at) ? undefined : { format: 'Rails', at, status: 0, target };
+  return target === undefined || Number.isNaN(at) ? undefined : { format: 'Rails', at, status: 0, method, target };
 }
 
 function statusOf(exception: string): number {
