@@ -1,4 +1,5 @@
 // Adds the real requests of a log up into batches, by service and by step of time.
+import { bucketOf } from '../../core/histogram.js';
 import { getOrCreate, SECOND_MS } from '../../core/numbers.js';
 import type { Batch } from '../../core/observations.js';
 import { isIgnored } from '../../core/paths.js';
@@ -79,8 +80,10 @@ export class LoggedRequests {
     const stepMs = this.#stepMs;
     const hasSteps = !this.#others.has(service);
     const step = hasSteps ? Math.floor(at / stepMs) * stepMs : -Infinity;
-    const start = Math.max(step, marks.findLast((mark) => mark <= at) ?? -Infinity);
-    const mark = marks.find((one) => one > at) ?? Infinity;
+    // A backtest has thousands of marks, so they are bisected.
+    let next = bucketOf(marks, at);
+    while (marks[next] === at) next += 1;
+    const [start, mark] = [Math.max(step, marks[next - 1] ?? -Infinity), marks[next] ?? Infinity];
     const slots = getOrCreate(this.#pending, service, () => new Map<number, Slot>());
     const slot = getOrCreate(slots, start, () => {
       this.#names.moveTo(at);
