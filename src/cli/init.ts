@@ -4,7 +4,7 @@ import { loadConfig } from '../config/load.js';
 import type { ConfigInput } from '../config/schema.js';
 import { containerChosen, RELEASE_VARIABLE, vendorsOf } from '../config/vendors.js';
 import { list } from '../core/words.js';
-import { GUESSED_FAIL_WHEN } from '../kit/traffic/jobs.js';
+import { GUESSED_FAIL_WHEN } from '../kit/traffic/counter-names.js';
 import { messageOf, UsageError } from '../kit/usage-error.js';
 import { plain } from '../report/plain.js';
 import { lookForCounter } from '../setup/init/counter.js';

@@ -5,7 +5,7 @@ import type { Advice, Policy } from '../core/policy.js';
 import type { Diagnosis, Load } from './diagnosis.js';
 import type { Environment } from './environment.js';
 import type { Setup, Source } from './source.js';
-import type { JobCounter } from './traffic/jobs.js';
+import type { JobCounter } from './traffic/counter-names.js';
 import type { TrafficSource } from './traffic/source.js';
 
 interface Section<Key extends string, Schema extends z.ZodType> {

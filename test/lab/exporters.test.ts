@@ -1,6 +1,7 @@
 // The counters of real programs that no stack has, read by the sources alone.
 import { resolve } from 'node:path';
 import { expect, test } from 'vitest';
+import { countIn, countOver } from '../../src/core/histogram.js';
 import { Production, totalOf } from '../support/production.js';
 import { startPrometheus } from '../support/prometheus.js';
 import { until } from '../support/servers.js';
@@ -22,6 +23,11 @@ async function reader(traffic, latency) {
 
 const results = ({ batches }) =>
   Object.fromEntries(batches[0].rows.map(({ status, failure, count }) => [failure ?? status, count]));
+/** How many answers were within the limit, and how many over it. */
+function fastAndSlow({ batches }, limitMs) {
+  const all = batches.flatMap(({ rows }) => rows).flatMap(({ durations = [] }) => durations);
+  return [countIn(all) - countOver(all, limitMs), countOver(all, limitMs)];
+}
 
 test("OpenTelemetry's Node SDK, whose histogram has no unit in its name", async () => {
   const port = await reservePort();
@@ -34,7 +40,8 @@ test("OpenTelemetry's Node SDK, whose histogram has no unit in its name", async 
   const urls = [`http://127.0.0.1:${port}/metrics`];
   const counter = 'http_server_request_duration_count';
   const seen = await (await reader({ metrics: { urls, counter } }, { under: '10s', budget: '5%' }))();
-  expect([seen.format, results(seen)]).toEqual(['OpenTelemetry', { 201: 2, 404: 1, 500: 1, fast: 4 }]);
+  expect([seen.format, results(seen)]).toEqual(['OpenTelemetry', { 201: 2, 404: 1, 500: 1 }]);
+  expect(fastAndSlow(seen, 10_000)).toEqual([4, 0]);
   expect((await (await reader({ metrics: { urls } }))()).next).toContain(`such as ${counter}.`);
 });
 
@@ -44,7 +51,7 @@ test('a gRPC server in Go', async () => {
   await statusOf(`${url}/check`);
   const seen = await (await reader({ metrics: { urls: [`${url}/metrics`], counter: 'grpc_server_handled_total' } }))();
   expect([seen.format, results(seen)]).toEqual(['gRPC server', { 200: 2, 404: 1, 'gRPC 13': 1, 'gRPC 14': 1 }]);
-  expect(seen.batches[0].rows[0].path).toBe('/grpc.testing.TestService/UnaryCall');
+  expect(seen.batches[0].rows[0].route).toBe('/grpc.testing.TestService/UnaryCall');
 });
 
 test('a native histogram in Prometheus gives counts and times', async () => {
@@ -57,8 +64,8 @@ test('a native histogram in Prometheus gives counts and times', async () => {
   const seen = await (
     await reader({ prometheus: { url: prometheus.url, selector } }, { under: '300ms', budget: '5%' })
   )();
-  const counts = [200, 500, 'fast', 'slow'].map((wanted) => totalOf(seen, ({ status }) => status === wanted));
-  expect(counts).toEqual([3, 1, 3, 1]);
+  const counts = [200, 500].map((wanted) => totalOf(seen, ({ status }) => status === wanted));
+  expect([...counts, ...fastAndSlow(seen, 300)]).toEqual([3, 1, 3, 1]);
 
   const classic = 'http_request_duration_seconds_count{job="shop"}';
   const gap = await (await reader({ prometheus: { url: prometheus.url, selector: classic } }))();

@@ -1,8 +1,11 @@
 // What the real Prometheus gives a comparison: a baseline, response times, and the two sides of a canary.
 import { beforeAll, describe, expect, test } from 'vitest';
-import { joinDurations } from '../../src/core/durations.js';
+import { loadConfig } from '../../src/config/load.js';
+import { joinHistograms } from '../../src/core/histogram.js';
+import { piecesOf } from '../../src/kit/traffic/source.js';
+import { openTraffic, setupOf } from '../../src/run/sources.js';
 import { Backfill } from '../support/backfill.js';
-import { criterion, expectOutcome, OLD, Production } from '../support/production.js';
+import { criterion, expectOutcome, OLD, Production, totalOf } from '../support/production.js';
 import { startPrometheus } from '../support/prometheus.js';
 
 const [COUNTER, BUCKET] = ['http_requests_total', 'http_request_duration_seconds_bucket'];
@@ -11,12 +14,10 @@ const BOUNDS = ['0.05', '0.1', '0.5', '+Inf'];
 
 function useJob(world, url, job) {
   world.config.traffic = { minRequests: 20, prometheus: { url, selector: `${COUNTER}{job="${job}"}` } };
-  world.config.compare = true;
   return world;
 }
 
-const sum = (items, key) => items.reduce((total, item) => total + item[key], 0);
-const durationsIn = (rows) => joinDurations(rows.map(({ durations = [] }) => durations));
+const durationsIn = (rows) => joinHistograms(rows.map(({ durations = [] }) => durations));
 
 describe.concurrent('with a stored past', () => {
   const past = new Backfill();
@@ -50,6 +51,20 @@ describe.concurrent('with a stored past', () => {
     pod('attempt', 'new', 910, { from: 900, until: 600 }, (age, put) => serve(put, age, 3, `${BAD},version="2.0.0"`));
     pod('pathless', 'a', 86_400, HOUR, (age, put) => put(COUNTER, 'code="200"', age + age / 15));
     pod('statusless', 'a', 86_400, HOUR, (age, put) => put(COUNTER, 'path="/a"', age));
+    pod('turns', 'a', 86_400, HOUR, (_, put, ago) => serve(put, ago % 30 ? 5000 : 9000));
+    pod('wide', 'a', 86_400, { from: 690, until: 60, every: 5 }, (age, put) => {
+      put(COUNTER, GOOD, age);
+      for (let le = 1; le <= 1200; le += 1) put(BUCKET, `${GOOD},le="${le < 1200 ? le : '+Inf'}"`, age);
+    });
+    // A new Pod every hour, for a day.
+    for (let hour = 1; hour <= 24; hour += 1)
+      pod(
+        'day',
+        `pod-${hour}`,
+        hour * 3600,
+        { from: hour * 3600 - 60, until: (hour - 1) * 3600, every: 60 },
+        (age, put) => serve(put, age),
+      );
     pod('unborn', 'a', 40, { from: 30 }, (age, put) => serve(put, age));
     for (const instance of ['a', 'b', 'c'])
       pod('fleet', instance, 86_400, { from: 180, until: 60, every: 60 }, (age, put) => {
@@ -57,42 +72,52 @@ describe.concurrent('with a stored past', () => {
       });
     prometheus = await startPrometheus({}, { data: await past.write() });
   });
-  const view = { windowStart: (past.now - WINDOW) * 1000, needsBaseline: true };
+  const view = {
+    windowStart: (past.now - WINDOW) * 1000,
+    baselineEnd: (past.now - WINDOW) * 1000,
+    needsBaseline: true,
+  };
   const read = async (job, id = 'prometheus:baseline', shown = view) =>
     (await useJob(await Production.open(), prometheus.url, job).source(id))(shown);
-  const rowsOf = ({ slices }) => slices.flatMap(({ rows }) => rows);
+  const rowsOf = ({ batches }) => batches.flatMap(({ rows }) => rows);
+  const isUsers = ({ route }) => route !== '/healthz';
+  const msAgo = (ago) => (past.now - ago) * 1000;
 
-  test('an hour is counted exactly, without health checks, and a burst that made its series keeps its time', async () => {
+  test('an hour is counted exactly, and a burst that made its series keeps its time', async () => {
     const seen = await read('steady');
-    expect([sum(seen.series, 'requests'), sum(seen.series, 'failed')]).toEqual([3608, 8]);
-    expect(sum(seen.series, 'until') - sum(seen.series, 'from')).toBe(3_600_000);
-    const at = (past.now - 1800) * 1000;
-    expect(seen.series.filter(({ failed }) => failed)).toEqual([
-      { from: at - 15_000, until: at, requests: 23, failed: 8 },
+    const isFailed = ({ status }) => status === 500;
+    expect([totalOf(seen, isUsers), totalOf(seen, isFailed)]).toEqual([3608, 8]);
+    expect(seen.batches.map(({ from, to }) => to - from)).toEqual(Array(240).fill(15_000));
+    const [burst, other] = seen.batches.filter(({ rows }) => rows.some(isFailed));
+    expect([burst.from, burst.to, other]).toEqual([msAgo(1815), msAgo(1800), undefined]);
+    expect(burst.rows.filter(isUsers)).toMatchObject([
+      { route: '/a', status: 200, count: 15, durations: [[50, 100, 15]] },
+      { route: '/a', status: 500, count: 8, durations: [[500, null, 8]] },
     ]);
-    expect(seen.slices.map(({ rows }) => durationsIn(rows))).toEqual(Array(12).fill([[50, 100, 300]]));
   });
 
   test('a restart and a Pod that came and went count from zero, and an old one that was found late does not', async () => {
     const seen = await read('churn');
     const [beforeRestart, afterRestart, brief, late] = [1845, 1750, 100, 600];
-    expect(sum(seen.series, 'requests')).toBe(beforeRestart + afterRestart + brief + late);
+    expect(totalOf(seen)).toBe(beforeRestart + afterRestart + brief + late);
     expect(durationsIn(rowsOf(seen))).toEqual([
       [0, 50, late],
-      [50, 100, 1800],
+      [50, 100, beforeRestart],
       [100, 500, afterRestart],
       [500, null, brief],
     ]);
   });
 
-  test('an earlier attempt at this release is no part of it', async () => {
+  test('an earlier attempt at this release keeps its label and its time', async () => {
     const seen = await read('attempt');
-    expect([sum(seen.series, 'requests'), sum(seen.series, 'failed'), seen.releases]).toEqual([3600, 0, ['1.9.0']]);
-    expect(seen.attempts).toEqual([{ from: (past.now - 910) * 1000, until: (past.now - 600) * 1000 }]);
+    const isOurs = ({ release }) => release === '2.0.0';
+    expect([totalOf(seen, ({ release }) => release === '1.9.0'), totalOf(seen, isOurs)]).toEqual([3600, 310]);
+    const attempt = seen.batches.filter(({ rows }) => rows.some(isOurs));
+    expect([attempt[0].from, attempt.at(-1).to]).toEqual([msAgo(910), msAgo(600)]);
   });
 
   test('without paths, the scrapes are taken off', async () => {
-    expect(sum((await read('pathless')).series, 'requests')).toBe(3600);
+    expect(totalOf(await read('pathless'))).toBe(3600);
   });
 
   test('a past whose failures cannot be seen is a gap, and none at all is absent', async () => {
@@ -100,9 +125,40 @@ describe.concurrent('with a stored past', () => {
     expect(await read('unborn')).toMatchObject({ kind: 'absent' });
   });
 
+  test('a past in which workers took turns behind the target is a gap', async () => {
+    expect(await read('turns')).toMatchObject({ kind: 'gap', detail: expect.stringContaining('keep going down') });
+  });
+
+  test('many buckets are read less often than the counter, and none of their answers is lost', async () => {
+    const seen = await read('wide');
+    const timed = seen.batches.filter(({ rows }) => durationsIn(rows).length > 0);
+    expect(seen.batches.length).toBeGreaterThan(10 * timed.length);
+    expect(timed.at(-1).to).toBe(msAgo(WINDOW));
+    expect(durationsIn(rowsOf(seen))).toEqual([[0, 1000, (timed.at(-1).to - timed[0].from) / 1000]]);
+  });
+
+  test('a day comes in small pieces, in order, with each scrape interval apart and every request once', async () => {
+    const world = useJob(await Production.open(), prometheus.url, 'day');
+    const { shared, policy } = await world.source('prometheus');
+    const [source] = await openTraffic(setupOf(await loadConfig(world.save(), { env: world.env }), shared));
+    const span = { from: msAgo(86_400), until: msAgo(0), stepMs: 10_000 };
+    const pieces = [];
+    for await (const piece of piecesOf(source, span, { policy, view: { marks: [] }, signal: shared.signal }))
+      pieces.push(piece);
+    const [throughs, batches] = [pieces.map(({ through }) => through), pieces.flatMap((piece) => piece.batches)];
+    expect(throughs).toEqual(throughs.toSorted((a, b) => a - b));
+    expect(throughs.at(-1)).toBe(span.until);
+    expect(Math.max(...pieces.map((piece) => piece.batches.length))).toBeLessThanOrEqual(5);
+    expect(pieces.slice(1).filter((piece, at) => piece.batches.some(({ from }) => from < throughs[at]))).toEqual([]);
+    expect(batches.map(({ from, to }) => [from, to])).toEqual(
+      Array.from({ length: 1440 }, (_, minute) => [minute, minute + 1].map((at) => span.from + at * 60_000)),
+    );
+    expect([totalOf({ batches }), durationsIn(rowsOf({ batches }))]).toEqual([86_400, [[50, 100, 86_400]]]);
+  });
+
   test('of a big fleet some targets are read, with a note', async () => {
     const seen = await read('fleet');
-    expect([sum(seen.series, 'requests'), seen.notes]).toEqual([
+    expect([totalOf(seen), seen.notes]).toEqual([
       2 * 2 * 8000,
       ['The counter has so many samples that the baseline is only 2 of 3 targets'],
     ]);

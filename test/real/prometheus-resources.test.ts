@@ -52,6 +52,7 @@ describe.concurrent('target_info', () => {
     world.config.traffic = {
       prometheus: { url: prometheus.url, selector: `${COUNTER}{job="${job}"}`, resource: wanted },
     };
+    world.config.compare = false;
     return (await world.source('prometheus'))({ windowStart: (past.now - 100) * 1000 });
   }
   function counts({ batches }) {

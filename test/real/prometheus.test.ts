@@ -16,7 +16,7 @@ const useJob = (world, url, job, more) => {
 };
 
 describe.concurrent('with live scrapes', () => {
-  const JOBS = ['healthy', 'first-5xx', 'restart', 'down', 'latency', 'between'];
+  const JOBS = ['healthy', 'first-5xx', 'restart', 'down', 'latency', 'between', 'turns'];
   const worlds = {};
   let prometheus;
   let second;
@@ -27,6 +27,10 @@ describe.concurrent('with live scrapes', () => {
     jobs.down.push(second.url);
     worlds.healthy.serve('/checkout', 200, 60);
     worlds.restart.serve('/checkout', 200, 10);
+    // Two idle workers, each with counters of its own and no start time, take turns at answering the scrapes.
+    let scrapes = 0;
+    worlds.turns.app.metrics = (_, response) =>
+      response.end(`http_requests_total{path="/checkout",status="200"} ${scrapes++ % 2 ? 400 : 9000}\n`);
     prometheus = await startPrometheus(jobs);
     for (const job of JOBS) await prometheus.scraped(job, jobs[job].length);
     for (const job of JOBS) useJob(worlds[job], prometheus.url, job);
@@ -53,7 +57,7 @@ describe.concurrent('with live scrapes', () => {
   test('a restart after which the counter has passed its old value', async () => {
     const world = worlds.restart;
     const read = await world.source('prometheus');
-    const isCheckout = ({ path }) => path !== '/metrics';
+    const isCheckout = ({ route }) => route !== '/metrics';
     let total = totalOf(await read({ windowStart: Date.now() - 120_000 }), isCheckout);
     world.counters.clear();
     world.app.startedAt = Date.now();
@@ -64,6 +68,15 @@ describe.concurrent('with live scrapes', () => {
       return seen.through > world.app.startedAt + 1000;
     });
     expect(total).toBe(40);
+  });
+
+  test('two workers that take turns behind one target are a gap, and their old counts are no traffic', async () => {
+    const world = worlds.turns;
+    world.users.perTick = 0;
+    const document = await world.verify({ stopWhen: /keep going down/ });
+    expectOutcome(document, 'unproven', 'traffic:unreadable');
+    expect(criterion(document, 'traffic').next).toContain('PROMETHEUS_MULTIPROC_DIR');
+    expect(criterion(document, 'traffic').evidence.requests ?? 0).toBe(0);
   });
 
   test('a target that is down is a gap, however good the other looks', async () => {
@@ -141,6 +154,7 @@ describe.concurrent('with stored samples', () => {
     target('nan', { 100: 1, 60: 'NaN', 40: 'NaN', 20: 'NaN' });
     target('worker', { 110: 8000, 100: 6000, 90: 6005, 20: 6010 });
     target('missing', { 110: 8000, 100: 6000, 90: 8005, 20: 8010 });
+    target('replaced', { 110: 8000, 100: 6000, 90: 4000, 80: 2000, 70: 2005, 20: 2010 });
     target('future', { 110: 8000, 20: 8010 }, { started: -now * 999 });
     target('port', { 110: 0, 20: 5 }, { more: ',route="/internal"' });
     target('large', {}, { up: { 100: 1, 80: 1, 60: 1, 40: 1, 20: 1 } });
@@ -168,6 +182,7 @@ describe.concurrent('with stored samples', () => {
     ['gap', 7],
     ['worker', 10],
     ['missing', 10],
+    ['replaced', 10],
     ['relabelled', 35],
   ])('%s counts %d inside the window, and nothing twice', async (job, expected) => {
     const read = await reader(job);
@@ -189,7 +204,7 @@ describe.concurrent('with stored samples', () => {
     const world = useJob(await Production.open(), prometheus.url, 'port');
     world.config.traffic.labels = { path: 'route' };
     const { batches } = await (await world.source('prometheus'))(view);
-    expect(batches.flatMap(({ rows }) => rows)).toMatchObject([{ path: null, count: 5 }]);
+    expect(batches.flatMap(({ rows }) => rows)).toMatchObject([{ route: null, count: 5 }]);
   });
 
   test('a store that refuses a pattern for __name__ is read, and asked for counters, all the same', async () => {

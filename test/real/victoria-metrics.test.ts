@@ -56,6 +56,6 @@ describe.concurrent('VictoriaMetrics', () => {
     world.counters.delete('path="/checkout",status="200"');
     await until(async () => (await samplesOf('http_requests_total{job="vanishing"}')).includes('NaN'), 'the mark');
     const seen = await (await world.source('prometheus'))({ windowStart: Date.now() - 120_000 });
-    expect([seen.kind, totalOf(seen, ({ path }) => path === '/checkout')]).toEqual(['requests', 30]);
+    expect([seen.kind, totalOf(seen, ({ route }) => route === '/checkout')]).toEqual(['requests', 30]);
   });
 });

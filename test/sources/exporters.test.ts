@@ -11,9 +11,11 @@ async function read(lines, { match, ...traffic } = {}, more = {}) {
   return seen;
 }
 const summary = ({ batches }) =>
-  batches[0].rows.map(({ path, status, failure, count }) =>
-    [count, status, path, failure].filter((part) => part != null).join(' '),
-  );
+  batches[0].rows
+    .filter(({ count }) => count > 0)
+    .map(({ route, status, failure, count }) =>
+      [count, status, route, failure].filter((part) => part != null).join(' '),
+    );
 
 const spring = (status, exception = 'None') =>
   `http_server_requests_seconds_count{exception="${exception}",method="GET",outcome="SUCCESS",status="${status}",uri="/pay"}`;
@@ -49,9 +51,9 @@ test.each([
     'Micrometer',
     [
       ...[`${spring(200)} 9`, spring(200, 'IllegalStateException'), spring('UNKNOWN'), spring(400, 'BindException')],
-      ...[spring(200, 'ClientAbortException'), spring('CLIENT_ERROR')],
+      ...[spring(200, 'ClientAbortException'), spring('CLIENT_ERROR'), spring(200, 'AsyncRequestTimeoutException')],
     ],
-    ['9 200 /pay', '1 200 /pay IllegalStateException', '3 0 /pay', '1 400 /pay'],
+    ['9 200 /pay', '1 200 /pay IllegalStateException', '3 0 /pay', '1 400 /pay', '1 499 /pay'],
   ],
   [
     'ASP.NET',
@@ -83,14 +85,14 @@ test.each([
   [
     'gRPC server',
     [grpc('OK'), grpc('Unavailable'), grpc('NotFound'), grpc('Canceled'), grpc('OK', 'grpc.health.v1.Health')],
-    ['1 200 /shop.Cart/Add', '1 200 /shop.Cart/Add gRPC 14', '1 404 /shop.Cart/Add', '1 0 /shop.Cart/Add'],
+    ['1 200 /shop.Cart/Add', '1 200 /shop.Cart/Add gRPC 14', '1 404 /shop.Cart/Add', '1 499 /shop.Cart/Add'],
   ],
   [
     'gRPC server',
     ['rpc_server_duration_milliseconds_count{rpc_service="a.B",rpc_method="C",rpc_grpc_status_code="2"}'],
     ['1 200 /a.B/C gRPC 2'],
   ],
-  ['ingress-nginx', [ingress(200), ingress(308), ingress(499), ingress(404, '')], ['1 200 /', '2 0 /']],
+  ['ingress-nginx', [ingress(200), ingress(308), ingress(499), ingress(404, '')], ['1 200 /', '1 0 /', '1 499 /']],
   [
     'Istio',
     [
@@ -100,7 +102,7 @@ test.each([
       istio('response_code="0",response_flags="DC"'),
       istio('response_code="503",grpc_response_status="14",response_flags="UF"'),
     ],
-    ['1 200', '1 200 gRPC 13', '1 0', '1 503'],
+    ['1 200', '1 200 gRPC 13', '1 499', '1 503'],
   ],
   [
     'Linkerd',
@@ -207,26 +209,33 @@ describe('histograms', () => {
     `${name}_bucket{${labels},le="+Inf"} 4`,
   ];
 
+  const timed = ({ batches }) => batches[0].rows.flatMap(({ durations = [] }) => durations);
+  const THREE_FAST = [
+    [0, 500, 3],
+    [500, null, 1],
+  ];
+
   test("a sidecar's own calls are not timed", async () => {
     const both = ['destination', 'source'].flatMap((side) =>
       buckets('istio_request_duration_milliseconds', `reporter="${side}"`, 500),
     );
-    expect(summary(await read([istio('response_code="200"'), ...both], {}, { latency }))).toEqual([
-      '1 200',
-      '3 fast',
-      '1 slow',
-    ]);
+    const seen = await read([istio('response_code="200"'), ...both], {}, { latency });
+    expect([summary(seen), timed(seen)]).toEqual([['1 200'], THREE_FAST]);
   });
 
   test('an unknown unit is a gap until the config names it', async () => {
     const page = ['took_count{code="200"} 4', ...buckets('took', 'code="200"', 500)];
     expect((await read(page, {}, { latency })).next).toContain('latency.unit');
-    expect(summary(await read(page, {}, { latency: { ...latency, unit: 'ms' } }))).toEqual([
-      '4 200',
-      '3 fast',
-      '1 slow',
-    ]);
+    const seen = await read(page, {}, { latency: { ...latency, unit: 'ms' } });
+    expect([summary(seen), timed(seen)]).toEqual([['4 200'], THREE_FAST]);
   });
+});
+
+test('a gRPC method is no HTTP method', async () => {
+  const seen = await read([
+    'grpc_server_processing_duration_seconds_count{service="a.B",method="Get",statusCode="OK"}',
+  ]);
+  expect(seen.batches[0].rows).toMatchObject([{ route: '/a.B/Get', method: undefined }]);
 });
 
 test('names with dots are read in quotes', async () => {

@@ -2,9 +2,7 @@ import fc from 'fast-check';
 import { Counter, Registry } from 'prom-client';
 import { expect, test } from 'vitest';
 import { Gap } from '../../src/kit/source.js';
-import { Counters } from '../../src/vendors/metrics/counters.js';
 import { parsePage } from '../../src/vendors/metrics/exposition.js';
-import { Values } from '../../src/vendors/metrics/values.js';
 import { criterion, expectOutcome, Production, totalOf } from '../support/production.js';
 import { scraping } from '../support/scraping.js';
 
@@ -79,46 +77,6 @@ test('200,000 series that look alike are all told apart', () => {
   expect(new Set(samples.map(({ key }) => key)).size).toBe(200_000);
 });
 
-test('Values holds what a Map would', () => {
-  const key = fc.oneof(
-    fc.nat(40),
-    fc.nat(40).map((n) => n * 2 ** 32 + 7),
-  );
-  fc.assert(
-    fc.property(fc.array(fc.tuple(key, fc.nat())), key, (pairs, asked) => {
-      const [values, expected, found] = [new Values(pairs.length), new Map(pairs), new Map()];
-      for (const pair of pairs) values.set(...pair);
-      values.each((one, value) => found.set(one, value));
-      expect([found, values.size, values.get(asked)]).toEqual([expected, expected.size, expected.get(asked)]);
-    }),
-  );
-});
-
-test('growth never exceeds what was served, through restarts and lost workers', () => {
-  const event = fc.constantFrom('none', 'none', 'restart', 'worker lost');
-  fc.assert(
-    fc.property(fc.array(fc.record({ served: fc.nat(50), event }), { maxLength: 30 }), (steps) => {
-      const counters = new Counters();
-      let [now, startedAt, value, truth, counted] = [1e6, 0, 5000, 0, 0];
-      counters.advance(new Values(1).set(1, value), startedAt, now);
-      for (const { served, event } of steps) {
-        now += 2000;
-        if (event === 'restart') [startedAt, value] = [now - 100, 0];
-        if (event === 'worker lost') value = Math.floor(value * 0.75);
-        value += served;
-        truth += served;
-        try {
-          const { grown, trust } = counters.advance(new Values(1).set(1, value), startedAt, now);
-          if (trust === 'all') counted += grown.get(1) ?? 0;
-        } catch (error) {
-          return error instanceof Gap;
-        }
-      }
-      return steps.every(({ event }) => event === 'none') ? counted === truth : counted <= truth;
-    }),
-  );
-});
-
 const both = (ok, failed) => good(ok) + (failed ? good(failed, 'path="/a",code="500"') : '');
 const startedAgo = (seconds, page) => () => `process_start_time_seconds ${Date.now() / 1000 - seconds}\n${page}`;
 const OLD_START = 'process_start_time_seconds 1700000000\n';
@@ -157,7 +115,7 @@ test('what a counter already held is a backlog, and a series that appears counts
   expect(first.batches[0].from).toBeNull();
   expect(second.batches[0].rows).toMatchObject([
     { status: 200, count: 3 },
-    { status: 500, path: '/a', count: 2 },
+    { status: 500, route: '/a', count: 2 },
   ]);
 });
 
@@ -218,8 +176,12 @@ test.each([
 });
 
 test.each([
-  ['status_code="2xx",route="GET /healthz/"', {}, { status: 200, path: '/healthz' }],
-  ['code="200",release="shop",version="1.1"', {}, { path: null, release: undefined }],
+  ['status_code="2xx",route="GET /healthz/"', {}, { status: 200, route: '/healthz' }],
+  ['code="200",release="shop",version="1.1"', {}, { route: null, release: undefined }],
+  ['code="200",method="post"', {}, { method: 'POST' }],
+  ['code="200",http_request_method="PROPFIND"', {}, { method: 'OTHER' }],
+  ['code="200"', {}, { method: undefined }],
+  ['code="499"', {}, { status: 499 }],
   ['code="200",version="1.9.0"', {}, { release: '1.9.0' }],
   ['http="503",build="blue"', { status: 'http', release: 'build' }, { status: 503, release: 'blue' }],
 ])('labels %s', async (labels, names, expected) => {

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { Pacer } from '../../src/kit/traffic/pacer.js';
-import { Turns } from '../../src/vendors/metrics/turns.js';
+import { Turns } from '../../src/vendors/metrics/page.js';
 
 test('timers fire and short jobs finish while a long job runs, which stops with the run', async () => {
   const [pacer, run] = [new Pacer(), new AbortController()];

@@ -1,6 +1,43 @@
 // The known exporters. The first that fits a series reads it, so the more particular come first.
-import type { Exporter } from './exporter.js';
 import { firstOf, type Labels, pathAmong, RELEASE_LABELS, STATUS_LABELS } from './labels.js';
+
+/** What is known about the counter of one library or proxy. */
+export interface Exporter {
+  /** As the record shows it. */
+  name: string;
+  /** Its usual counters, best first. */
+  counters: string[];
+  /** Whether a series is its. `counter` has no dots. */
+  fits(counter: string, labels: Labels): boolean;
+  /** The labels that may hold the HTTP status. */
+  status: string[];
+  /** The gRPC status, where it is not in one of the usual labels. */
+  grpcStatus?(labels: Labels): string | undefined;
+  /** The path, or the handler's name. Without this, it shows neither. */
+  route?(labels: Labels): string | null;
+  /** The labels that may hold the HTTP method, if not the usual ones. */
+  method?: string[];
+  /** The labels that may name the app's release, if not the usual ones. A proxy's version is not the app's. */
+  release?: string[];
+  /** The histogram that times the same requests, where the counter's name does not give it away. */
+  histogram?(counter: string): string;
+  /** Requests for the metrics page are not among those that it counts. */
+  scrapedApart?: boolean;
+  /** It outlives the app, so its start time says nothing about the release. */
+  isProxy?: boolean;
+  /** Requests that are not the app's, such as those to the proxy's own pages. */
+  isForeign?(labels: Labels): boolean;
+  /** An answer below 500 that the proxy may have given by itself. */
+  isOwnAnswer?(status: number, labels: Labels): boolean;
+  /** The client closed the connection, where no status says so. */
+  hasClientLeft?(labels: Labels): boolean;
+  /** Both ends of a call count it. Only `ours` is read, unless the config picks the other by this label. */
+  side?: { label: string; ours: string[] };
+  /** It counts for several services. The first of `labels` that is there tells them apart; the config may also pick by `others`. */
+  services?: { labels: string[]; others?: string[] };
+  /** A request passes several layers, and each counts it. In each `group` one is read, the first of `preferred` if it is there. */
+  layers?: { label: string; group: string; preferred: string[] };
+}
 
 const PROXY = { isProxy: true, scrapedApart: true, release: [] };
 const OTEL_STATUS = ['http_response_status_code', 'http_status_code'];
@@ -51,6 +88,7 @@ const PROXIES: Exporter[] = [
     histogram: () => 'istio_request_duration_milliseconds',
     scrapedApart: true,
     isOwnAnswer: (_, { response_flags: flags = '-' }) => flags !== '-' && flags !== '',
+    hasClientLeft: ({ response_flags: flags }) => flags === 'DC',
     side: { label: 'reporter', ours: ['destination', 'waypoint'] },
     services: {
       labels: ['destination_canonical_service', 'destination_workload'],
@@ -144,6 +182,7 @@ const LIBRARIES: Exporter[] = [
     status: [],
     grpcStatus: (labels) => firstOf(labels, ['rpc_response_status_code', 'statusCode', 'code', 'status']),
     route: grpcMethod,
+    method: [],
     histogram: (counter) => counter.replace(/handled_total$/, 'handling_seconds'),
     scrapedApart: true,
   },

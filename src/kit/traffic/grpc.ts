@@ -1,9 +1,10 @@
 // What a gRPC status means for the server that gave it.
+import { CLIENT_GAVE_UP } from '../../core/rows.js';
 
-/** The codes in order, each with the HTTP status of the same meaning. 0 counts neither way. */
+/** The codes in order, each with the HTTP status of the same meaning. */
 const CODES = Object.entries({
   ok: 200,
-  cancelled: 0,
+  cancelled: CLIENT_GAVE_UP,
   unknown: 500,
   invalidargument: 400,
   deadlineexceeded: 504,

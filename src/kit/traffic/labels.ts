@@ -17,6 +17,7 @@ export const PATH_LABELS = [
   ...['path', 'route', 'http_route', 'uri', 'handler', 'url', 'url_path', 'http_target', 'request_path', 'view'],
   'endpoint',
 ];
+export const METHOD_LABELS = ['method', 'http_method', 'http_request_method', 'request_method', 'verb'];
 export const RELEASE_LABELS = ['release', 'sentry_release', 'app_release', 'app_version', 'service_version', 'version'];
 
 /** The Prometheus Operator puts the name of the scraped port in `endpoint`. */

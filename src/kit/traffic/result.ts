@@ -1,7 +1,8 @@
 // What became of the requests of one series.
 import { fitsGlob } from '../../core/glob.js';
+import { CLIENT_GAVE_UP } from '../../core/rows.js';
 import type { FailWhen, LabelNames } from './config.js';
-import type { Exporter } from './exporter.js';
+import type { Exporter } from './exporters.js';
 import { grpcResult } from './grpc.js';
 import { firstOf, type Labels, parseStatus, plainName, STATUS_LABELS } from './labels.js';
 
@@ -25,9 +26,10 @@ export const RESULT_LABELS = [
   ...['envoy_response_code', 'envoy_response_code_class', 'classification', 'outcome'],
 ];
 const NO_EXCEPTION = /^(none|null|nil|no|false|0|-|n\/a|ok|success|undefined)$/i;
-/** What frameworks throw when the client hangs up, or a stream is left open until it times out. */
-const CLIENT_LEFT = /abort|cancell?ed|AsyncRequest(NotUsable|Timeout)|EofException|ConnectionReset|ClosedChannel/i;
-const CLIENT_CLOSED_REQUEST = 499;
+/** What frameworks throw when the client hangs up. */
+const CLIENT_LEFT = /abort|cancell?ed|AsyncRequestNotUsable|EofException|ConnectionReset|ClosedChannel/i;
+/** What Spring throws when a stream is left open until it times out. */
+const STREAM_TIMED_OUT = /AsyncRequestTimeout/i;
 
 /** A label by the name that the config gives it. */
 export const labelNamed = (labels: Labels, name: string): string | undefined =>
@@ -64,7 +66,7 @@ function answerOf(exporter: Exporter, labels: Labels, rules: ResultRules): Resul
     .map(parseStatus)
     .find((status) => status !== undefined);
   if (grpc !== undefined && (http ?? 200) === 200) return grpcResult(grpc);
-  if (http !== undefined) return { status: http === CLIENT_CLOSED_REQUEST ? 0 : http };
+  if (http !== undefined) return { status: http };
   const isGood = rules.labels.status === false || isJudgedByFailWhen(labels, rules);
   return isGood ? { status: 200 } : undefined;
 }
@@ -85,11 +87,14 @@ export function resultOf(exporter: Exporter, labels: Labels, rules: ResultRules)
   const listed = rules.failWhen && listedFailure(rules.failWhen, (name) => labelNamed(labels, name));
   if (listed) return { status: answer?.status || 200, failure: listed };
 
+  if (exporter.hasClientLeft?.(labels)) return { status: CLIENT_GAVE_UP };
   const exception = exceptionOf(labels);
   if (exception === undefined) return answer && exporter.isOwnAnswer?.(answer.status, labels) ? { status: 0 } : answer;
   // An exception that was turned into a 4xx or a redirect was handled on purpose.
   if (answer && answer.status >= 400) return answer;
-  if (CLIENT_LEFT.test(exception) || (answer && (answer.status === 0 || answer.status >= 300))) return { status: 0 };
+  if (CLIENT_LEFT.test(exception)) return { status: CLIENT_GAVE_UP };
+  if (STREAM_TIMED_OUT.test(exception) || (answer && (answer.status === 0 || answer.status >= 300)))
+    return { status: 0 };
   if (!answer && statusLabels(exporter, labels, rules).length > 0) return undefined;
   return { status: answer?.status ?? 200, failure: exception };
 }

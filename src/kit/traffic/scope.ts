@@ -2,7 +2,7 @@
 import { getOrCreate } from '../../core/numbers.js';
 import { list } from '../../core/words.js';
 import { Gap } from '../source.js';
-import type { Exporter } from './exporter.js';
+import type { Exporter } from './exporters.js';
 import type { Labels } from './labels.js';
 
 const MOST_SERVICES = 50;

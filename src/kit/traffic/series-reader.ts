@@ -1,25 +1,31 @@
 // From the labels of a series to a row of requests. Every source of counters reads through this.
-import { isGood, isServerError } from '../../core/facts/requests.js';
 import type { Row } from '../../core/observations.js';
 import { normalPath, wantedKeys } from '../../core/paths.js';
 import type { Policy } from '../../core/policy.js';
+import { isServerError } from '../../core/rows.js';
 import { list } from '../../core/words.js';
 import { Gap } from '../source.js';
-import type { Exporter } from './exporter.js';
-import { exporterOf, HAND_WRITTEN } from './exporters.js';
+import { type Exporter, exporterOf, HAND_WRITTEN } from './exporters.js';
 import { isGrpcHousekeeping } from './grpc.js';
-import { kindOfHandler, pathOfHandler } from './handlers.js';
-import { appLabels, type Labels, plainName, RELEASE_LABELS, releaseAmong, type Series } from './labels.js';
+import {
+  appLabels,
+  firstOf,
+  type Labels,
+  METHOD_LABELS,
+  plainName,
+  RELEASE_LABELS,
+  releaseAmong,
+  type Series,
+} from './labels.js';
+import { countsOwnScrapes, kindOfHandler, pathOfHandler, SdkScrapes } from './monitors.js';
 import { EXCEPTION_LABELS, labelNamed, type ResultRules, resultOf, statusLabels } from './result.js';
+import type { Requests } from './rows.js';
 import { type Choice, Scope } from './scope.js';
-import { countsOwnScrapes, SdkScrapes } from './sdk-scrapes.js';
 
 /** A status such as `error` may well be a failure, so it cannot just be left out. */
 const SOUNDS_FAILED = /^(?!client).*(err|fail|exception|time_?out|panic)/i;
 const UNAVAILABLE = 503;
 const SERVICE_VERSION = 'service_version';
-
-export type Described = Omit<Row, 'count'>;
 
 /** A series whose exporter is known. */
 export interface Recognised {
@@ -104,12 +110,13 @@ export class SeriesReader {
   }
 
   /** Undefined for requests that are no user's. */
-  #place(series: Recognised, result: Pick<Row, 'status' | 'failure'>): Described | undefined {
+  #place(series: Recognised, result: Pick<Row, 'status' | 'failure'>): Requests | undefined {
     const share = this.#scope.share(series.exporter, series.labels);
     if (share === 'none' || (share === 'failures' && !isServerError(result))) return undefined;
     const route = this.#routeOf(series);
     if (route !== null && isGrpcHousekeeping(route)) return undefined;
-    const row = { ...result, path: route, release: this.releaseOf(series) };
+    const method = firstOf(series.labels, series.exporter.method ?? METHOD_LABELS);
+    const row = { ...result, method, path: route, release: this.releaseOf(series) };
     if (series.countsOwnScrapes && !isServerError(result) && this.sdkScrapes.areApartIn(series.labels, route))
       return undefined;
     const kind = route === null || route.startsWith('/') ? undefined : kindOfHandler(route);
@@ -129,7 +136,7 @@ export class SeriesReader {
   }
 
   /** The row of a counter's series that has `count` more requests. */
-  rowOf(series: Recognised, count: number): Described | undefined {
+  rowOf(series: Recognised, count: number): Requests | undefined {
     const result = resultOf(series.exporter, series.labels, this.#rules);
     const row = this.#place(series, result ?? { status: 0 });
     if (row && !result) this.#noteOdd(series, count);
@@ -137,17 +144,11 @@ export class SeriesReader {
     return row;
   }
 
-  /** The row of a histogram's series. */
-  timingOf(series: Recognised, status: 'fast' | 'slow'): Described | undefined {
-    return this.#place(series, { status });
-  }
-
-  /** The route and release of a histogram's series, unless its labels show that its answers were not good. */
-  timedOf(series: Recognised): Described | undefined {
+  /** The row of a histogram's series. Its status is null if it has no label for one. */
+  timedOf(series: Recognised): Requests | undefined {
     const { exporter, labels } = series;
     const result = resultOf(exporter, labels, this.#rules);
-    const mayBeGood = result ? isGood(result) : statusLabels(exporter, labels, this.#rules).length === 0;
-    return mayBeGood ? this.#place(series, { status: 'timed' }) : undefined;
+    return this.#place(series, result ?? { status: statusLabels(exporter, labels, this.#rules).length > 0 ? 0 : null });
   }
 
   /** Why no count can be used, if that is so. */

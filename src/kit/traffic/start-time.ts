@@ -29,7 +29,3 @@ export const hasCollapsed = (before: number, after: number): boolean =>
 /** Whether the sums bear out a new start time. Counters in a shared file, or summed over workers, outlive a process. */
 export const fitsRestart = (before: number, after: number): boolean =>
   after <= FEW_REQUESTS || hasCollapsed(before, after);
-
-/** What a series grew by. One that fell from `peak` and is back there in one step had only been missing a part. */
-export const growthOf = (before: number, value: number, peak = 0): number =>
-  Math.max(0, value - (before < peak && value >= peak ? peak : before));

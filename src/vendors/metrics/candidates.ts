@@ -3,10 +3,15 @@ import { list } from '../../core/words.js';
 import { nearest } from '../../kit/nearest.js';
 import { refusal } from '../../kit/net/answers.js';
 import { Gap, type Setup } from '../../kit/source.js';
+import {
+  COUNTER_NAME,
+  JOB_COUNTER_NAME,
+  type JobCounter,
+  jobCounters,
+  likelyCounters,
+} from '../../kit/traffic/counter-names.js';
 import { KNOWN_COUNTERS } from '../../kit/traffic/exporters.js';
-import { JOB_COUNTER_NAME, type JobCounter, jobCounters } from '../../kit/traffic/jobs.js';
 import type { Series } from '../../kit/traffic/labels.js';
-import { COUNTER_NAME, likelyCounters } from '../../kit/traffic/suggest.js';
 import type { MetricsConfig } from './config.js';
 import { parsePage } from './exposition.js';
 import { fetcherFor } from './page.js';

@@ -1,41 +1,72 @@
 // Turns the pages of one URL, one after another, into the requests that were served between them.
-import { isServerError } from '../../core/facts/requests.js';
 import { fitsGlob } from '../../core/glob.js';
 import type { Batch } from '../../core/observations.js';
 import type { Policy } from '../../core/policy.js';
+import { answersAs } from '../../core/releases.js';
+import { isServerError } from '../../core/rows.js';
 import { list } from '../../core/words.js';
 import { Gap, type Settings } from '../../kit/source.js';
 import { HAND_WRITTEN } from '../../kit/traffic/exporters.js';
-import { boundMs, bucketRows, histogramNames, requireBucket, unitMsOf } from '../../kit/traffic/histogram.js';
+import { Counters, type Growth, type Scrape, sharedGap } from '../../kit/traffic/growth.js';
 import type { Labels, Series } from '../../kit/traffic/labels.js';
 import { LOG_COUNTERS, LostLogs } from '../../kit/traffic/lost-logs.js';
 import { SERIES_PER_STEP, type Steps } from '../../kit/traffic/pacer.js';
-import { TARGET_INFO } from '../../kit/traffic/resource.js';
+import { type Resource, ResourceFilter, TARGET_INFO } from '../../kit/traffic/resource.js';
 import { type PathNames, Rows } from '../../kit/traffic/rows.js';
 import { type Recognised, recognised, SeriesReader } from '../../kit/traffic/series-reader.js';
 import { START_TIME, startTimeOf } from '../../kit/traffic/start-time.js';
+import { Values } from '../../kit/traffic/values.js';
 import { isDeclared, missingCounter } from './candidates.js';
 import type { MetricsConfig } from './config.js';
-import type { Growth } from './counters.js';
 import { type BucketBudget, PageDurations } from './durations.js';
-import { type Page, parseSteps } from './exposition.js';
-import { CountersByRelease } from './releases.js';
-import { PageResources } from './resources.js';
-import { type Sample, Samples } from './sample.js';
-import { Values } from './values.js';
+import { countOf, type Page, parseSteps, Samples } from './exposition.js';
 
-/** A bucket that tells fast answers from slow ones. */
-interface Bucket {
-  sample: Sample;
-  bound: number;
-}
+const RESOURCE_KEY = 'traffic.metrics.resource';
 
-function checked(name: string, sample: Sample): number {
-  const { value } = sample;
-  if (Number.isFinite(value) && value >= 0) return value;
-  throw new Gap('unreadable', `a series of ${name} is ${value}, which is no count: ${JSON.stringify(sample.labels)}`, {
-    next: "Fix the app's counter, or choose another.",
-  });
+/** A Collector's page holds many processes, and tells them apart by these. An SDK's own page has neither. */
+const processOf = ({ job = '', instance = '' }: Labels): string => `${job}/${instance}`;
+const OWN_PAGE = processOf({});
+
+/** Whose the series of a page are, where it has OpenTelemetry's `target_info`. */
+class PageResources {
+  #filter: ResourceFilter;
+  #config: MetricsConfig;
+  #byProcess = new Map<string, Resource>();
+  #services = new Set<string>();
+
+  constructor(page: Page, config: MetricsConfig, policy: Policy) {
+    this.#config = config;
+    this.#filter = new ResourceFilter(config.resource ?? {}, policy, RESOURCE_KEY);
+    for (const { labels } of page.samples.get(TARGET_INFO)?.list() ?? [])
+      this.#byProcess.set(processOf(labels), this.#filter.read(labels));
+  }
+
+  /** That of the whole page. */
+  get own(): Resource | undefined {
+    return this.#byProcess.get(OWN_PAGE);
+  }
+
+  /** The attributes of a series' resource, which may be none. Undefined if the series is not ours. */
+  attributesOf(labels: Labels): Labels | undefined {
+    const resource = this.#byProcess.size > 0 ? (this.#byProcess.get(processOf(labels)) ?? this.own) : undefined;
+    if (!resource) return this.#config.resource ? undefined : {};
+    return resource.isOurs ? resource.attributes : undefined;
+  }
+
+  /** Call for each series of the counter that has requests. */
+  survey({ service_name: service }: Labels): void {
+    if (service) this.#services.add(service);
+  }
+
+  gap(): Gap | undefined {
+    const { resource, match } = this.#config;
+    if (resource || match || this.#services.size < 2)
+      return resource || this.#byProcess.size > 0 ? this.#filter.gap() : undefined;
+    const services = [...this.#services].sort();
+    return new Gap('unreadable', `it counts the requests of several services: ${list(services, 8)}`, {
+      next: `Set ${RESOURCE_KEY} to this service, such as { service_name: ${services[0]} }.`,
+    });
+  }
 }
 
 function ourSeries(series: Series, resources: PageResources): Recognised | undefined {
@@ -47,14 +78,13 @@ export class Replica {
   readonly reader: SeriesReader;
   readonly lostLogs: LostLogs;
   #config: MetricsConfig;
-  #latency: Settings['latency'];
   #policy: Policy;
   #names: PathNames;
-  #histograms: string[];
-  #counters: CountersByRelease;
-  /** A page that has once shown several services may show only one of them moving. */
-  #resourceGap: Gap | undefined;
-  #durations: PageDurations | undefined;
+  #durations: PageDurations;
+  #counters = new Counters();
+  #logCounters = new Counters();
+  /** Several services or processes have shown here. A later page may show only one of them moving. */
+  #lastingGap: Gap | undefined;
   #hasMatched = false;
 
   constructor(
@@ -65,13 +95,10 @@ export class Replica {
     budget: BucketBudget,
   ) {
     this.#config = config;
-    this.#latency = latency;
     this.#policy = policy;
     this.#names = names;
-    this.#counters = new CountersByRelease(policy);
     this.lostLogs = new LostLogs(policy);
-    this.#histograms = latency ? histogramNames(latency.histogram, config.counter) : [];
-    if (policy.compare?.latency) this.#durations = new PageDurations(config.counter, latency, budget);
+    this.#durations = new PageDurations(config.counter, latency, policy, budget);
     this.reader = new SeriesReader(traffic, policy, {
       labels: Object.keys(config.match ?? {}),
       advise: (label, value) => `Set traffic.metrics.match to this service's series, such as { ${label}: "${value}" }.`,
@@ -79,7 +106,7 @@ export class Replica {
   }
 
   notes(): string[] {
-    return [...this.reader.notes(), ...(this.#durations?.notes() ?? [])];
+    return [...this.reader.notes(), ...this.#durations.notes()];
   }
 
   #matches(labels: Labels): boolean {
@@ -100,24 +127,6 @@ export class Replica {
     return picked;
   }
 
-  *#buckets(page: Page): Steps<{ name: string; buckets: Bucket[] }> {
-    const name = this.#histograms.find((one) => page.samples.get(`${one}_bucket`)?.length);
-    if (!name || !this.#latency) return { name: '', buckets: [] };
-    const { under, unit } = this.#latency;
-    const [unitMs, bounds, buckets] = [unitMsOf(name, unit), new Set<number>(), [] as Bucket[]];
-    const samples = page.samples.get(`${name}_bucket`) ?? new Samples();
-    for (let index = 0; index < samples.length; index += 1) {
-      const sample = samples.at(index);
-      const { labels } = sample;
-      const bound = this.#matches(labels) ? boundMs(labels.le ?? '', unitMs) : undefined;
-      if (bound !== undefined) bounds.add(bound);
-      if (bound === under || bound === Infinity) buckets.push({ sample, bound });
-      if ((index + 1) % SERIES_PER_STEP === 0) yield;
-    }
-    requireBucket(name, bounds, under);
-    return { name: `${name}_bucket`, buckets };
-  }
-
   /** The control of `match`: it must pick something from a page that has series. */
   #requireMatch(all: Samples, picked: Samples): void {
     this.#hasMatched ||= picked.length > 0;
@@ -131,7 +140,7 @@ export class Replica {
     });
   }
 
-  *#countInto(rows: Rows, samples: Samples, resources: PageResources, { grown, trust }: Growth): Steps<void> {
+  *#countInto(rows: Rows, samples: Samples, resources: PageResources, { bySeries: grown, trust }: Growth): Steps<void> {
     const { reader } = this;
     const moved: [Recognised, number][] = [];
     for (let index = 0; index < samples.length; index += 1) {
@@ -154,34 +163,23 @@ export class Replica {
     }
   }
 
-  *#timeInto(
-    rows: Rows,
-    name: string,
-    buckets: Bucket[],
-    resources: PageResources,
-    { othersGrown: grown }: Growth,
-  ): Steps<void> {
-    for (const [index, { sample, bound }] of buckets.entries()) {
-      const count = grown.get(sample.key);
-      const series = count && ourSeries({ name, labels: sample.labels }, resources);
-      for (const [row, sign] of series ? bucketRows(this.reader, series, bound, this.#latency?.under ?? 0) : [])
-        rows.add(row, (count ?? 0) * sign);
-      if ((index + 1) % SERIES_PER_STEP === 0) yield;
-    }
-  }
-
-  #logSamples(page: Page): [counter: string, sample: Sample][] {
-    return LOG_COUNTERS.flatMap((counter) =>
-      (page.samples.get(counter)?.list() ?? []).map((sample): [string, Sample] => [counter, sample]),
+  #countLostLogs(page: Page, resources: PageResources, scrape: Scrape, windowStart: number | null): void {
+    // A sample's key leaves its name out, and these counters have the same labels.
+    const all = LOG_COUNTERS.flatMap((counter, index) =>
+      (page.samples.get(counter)?.list() ?? []).map((sample) => ({
+        counter,
+        sample,
+        key: Math.abs(sample.key - index),
+      })),
     );
-  }
-
-  #countLostLogs(page: Page, resources: PageResources, growth: Growth, windowStart: number | null): void {
-    const { from, processStartedAt: startedAt, othersGrown } = growth;
-    for (const [counter, { key, labels }] of this.#logSamples(page)) {
-      const series = ourSeries({ name: counter, labels }, resources);
+    const values = new Values(all.length);
+    for (const { counter, sample, key } of all) values.set(key, countOf(counter, sample));
+    const growth = this.#logCounters.advance({ ...scrape, values, buckets: undefined });
+    const { from, processStartedAt: startedAt } = growth;
+    for (const { counter, sample, key } of all) {
+      const series = ourSeries({ name: counter, labels: sample.labels }, resources);
       if (!series) continue;
-      const [release, count] = [this.reader.releaseOf(series), othersGrown.get(key) ?? 0];
+      const [release, count] = [this.reader.releaseOf(series), growth.bySeries.get(key) ?? 0];
       this.lostLogs.add({ counter, labels: series.labels, release, count, from, startedAt }, windowStart);
     }
   }
@@ -192,61 +190,58 @@ export class Replica {
     began: number,
     answeredAt: number,
     windowStart: number | null,
-  ): Steps<{ batch: Batch; wasReset: boolean }> {
+  ): Steps<{ batches: Batch[]; wasReset: boolean }> {
     const { counter } = this.#config;
-    const histograms = [...this.#histograms, ...(this.#durations?.names ?? [])];
     const page = yield* parseSteps(text, [
       counter,
       START_TIME,
       TARGET_INFO,
       ...(this.#policy.tracker.readsLogs ? LOG_COUNTERS : []),
-      ...histograms.map((name) => `${name}_bucket`),
+      ...this.#durations.names.map((name) => `${name}_bucket`),
     ]);
     if (page.names.size === 0) throw missingCounter(counter, text, page.names);
     const all = page.samples.get(counter) ?? new Samples();
     const samples = yield* this.#pick(all);
-    const { name, buckets } = yield* this.#buckets(page);
     const values = new Values(samples.length);
     for (let index = 0; index < samples.length; index += 1) {
       const sample = samples.at(index);
-      values.set(sample.key, checked(counter, sample));
+      values.set(sample.key, countOf(counter, sample));
     }
-    const histogram = this.#durations?.find(page, samples.length > 0);
-    const logs = this.#logSamples(page);
-    const others = new Values(buckets.length + logs.length + (histogram?.samples.length ?? 0));
-    for (const [counter, sample] of logs) others.set(sample.key, checked(counter, sample));
-    for (const { sample } of buckets) others.set(sample.key, checked(name, sample));
-    if (histogram) yield* histogram.storeIn(others);
-
-    // Also when the counter is missing: if it appears later, it is then known to have started from zero.
-    const startedAt = startTimeOf(page.samples.get(START_TIME)?.list(1)[0]?.value, answeredAt);
+    const histogram = yield* this.#durations.find(page, samples.length > 0, (buckets) => this.#pick(buckets));
     const resources = new PageResources(page, this.#config, this.#policy);
-    const release = this.reader.releaseOf({
-      exporter: HAND_WRITTEN,
-      labels: {},
-      attributes: resources.own?.attributes,
-    });
-    const growth = this.#counters.advance(release, values, startedAt, began, others);
-    this.#countLostLogs(page, resources, growth, windowStart);
+    const owner = this.reader.releaseOf({ exporter: HAND_WRITTEN, labels: {}, attributes: resources.own?.attributes });
+    const scrape: Scrape = {
+      at: began,
+      startedAt: startTimeOf(page.samples.get(START_TIME)?.list(1)[0]?.value, answeredAt),
+      values,
+      buckets: histogram?.values ?? new Values(0),
+      owner,
+      mayBeNew: owner !== undefined && answersAs(this.#policy.release, owner),
+    };
+
+    this.#countLostLogs(page, resources, scrape, windowStart);
+    // Also when the counter is missing: if it appears later, it is then known to have started from zero.
+    const growth = this.#counters.advance(scrape);
+    if (growth.isShared)
+      this.#lastingGap ??= sharedGap('this URL', 'List one URL for each replica, not that of a load balancer.');
+    if (this.#lastingGap) throw this.#lastingGap;
     if (!isDeclared(page.names, counter)) throw missingCounter(counter, text, page.names);
     this.#requireMatch(all, samples);
 
     const rows = new Rows(this.#names, this.#policy);
     yield* this.#countInto(rows, samples, resources, growth);
-    const gap = this.#resourceGap ?? resources.gap();
-    if (gap?.report.reason === 'unreadable') this.#resourceGap = gap;
+    const gap = resources.gap();
+    if (gap?.report.reason === 'unreadable') this.#lastingGap = gap;
     if (gap) throw gap;
-    if (growth.trust === 'all') {
-      yield* this.#timeInto(rows, name, buckets, resources, growth);
-      if (histogram)
-        yield* histogram.eachGrown(growth.othersGrown, (series, durations) => {
-          const ours = this.#matches(series.labels) && ourSeries(series, resources);
-          const row = ours && this.reader.timedOf(ours);
-          if (row) rows.timingsOf(row).addAll(durations);
-        });
-    }
+    if (histogram && growth.buckets)
+      yield* histogram.eachGrown(growth.buckets.bySeries, (series, durations) => {
+        const ours = ourSeries(series, resources);
+        const row = ours && this.reader.timedOf(ours);
+        if (row) rows.addDurations(row, durations);
+      });
     const { process, from, trust } = growth;
     const processStartedAt = this.reader.exporter?.isProxy ? null : growth.processStartedAt;
-    return { batch: { process, processStartedAt, from, to: answeredAt, rows: rows.list() }, wasReset: trust !== 'all' };
+    const batch = { process, processStartedAt, from, to: answeredAt, rows: rows.list() };
+    return { batches: [batch], wasReset: trust !== 'all' };
   }
 }

@@ -1,37 +1,34 @@
-import type { Policy } from '../../core/policy.js';
+// Each replica's metrics page is a source of traffic. It only has the present.
 import { quote } from '../../core/words.js';
 import { curl, shown } from '../../kit/net/agents.js';
 import { refusal } from '../../kit/net/answers.js';
 import type { Answer } from '../../kit/net/request.js';
 import { pathOf } from '../../kit/own-requests.js';
-import { Gap, type Poll, type Report, type Setup, type Source } from '../../kit/source.js';
+import { Gap, type Poll, type Setup } from '../../kit/source.js';
 import { Pacer } from '../../kit/traffic/pacer.js';
 import { PathNames } from '../../kit/traffic/rows.js';
+import type { Cursor, RowsReport, TrafficSource } from '../../kit/traffic/source.js';
 import type { MetricsConfig } from './config.js';
 import { newBucketBudget } from './durations.js';
-import { type Fetcher, fetcherFor } from './page.js';
+import { type Fetcher, fetcherFor, Turns } from './page.js';
 import { Replica } from './replica.js';
-import { Turns } from './turns.js';
 
 /** What the replicas of one service share. */
 interface Service {
   fetch: Fetcher;
   turns: Turns;
   pacer: Pacer;
-  newReplica(policy: Policy): Replica;
 }
 
-function replicaSource(config: MetricsConfig, url: string, id: string, service: Service): Source {
-  let replica: Replica | undefined;
+function cursorOn(url: string, service: Service, replica: Replica): Cursor {
+  const { reader } = replica;
   let scrapedAt: number | undefined;
 
-  async function observe(answer: Answer, began: number, { policy, signal, view }: Poll): Promise<Report | null> {
+  async function observe(answer: Answer, began: number, { signal, view }: Poll): Promise<RowsReport | null> {
     if (answer.status !== 200) throw refusal(answer, 'credentials for the metrics page in traffic.metrics.headers');
-    replica ??= service.newReplica(policy);
     const read = await service.pacer.run(replica.read(answer.text, began, Date.now(), view.windowStart), signal);
     if (!read) return null;
-    const { reader } = replica;
-    const [batches, scopeGap, resultGap] = [[read.batch], reader.scopeGap(), reader.resultGap()];
+    const [{ batches }, scopeGap, resultGap] = [read, reader.scopeGap(), reader.resultGap()];
     if (scopeGap) throw scopeGap;
     if (resultGap) return { ...resultGap.report, batches };
     const reset = read.wasReset ? [`The counters of ${shown(url)} were reset, or another process answered`] : [];
@@ -41,11 +38,6 @@ function replicaSource(config: MetricsConfig, url: string, id: string, service: 
   }
 
   return {
-    id,
-    role: 'traffic',
-    name: shown(url),
-    reproduce: `${curl(config, shown(url))} | grep ${quote(config.counter.includes('.') ? config.counter : `^${config.counter}`)}`,
-    ownPaths: [pathOf(url)],
     async read(poll) {
       let [began, status] = [0, 0];
       const fetch = async (): Promise<Answer> => {
@@ -57,8 +49,8 @@ function replicaSource(config: MetricsConfig, url: string, id: string, service: 
       const report = await service.turns
         .take(fetch, (answer) => observe(answer, began, poll))
         .catch((error) => (error instanceof Gap ? error.report : Promise.reject(error)));
-      const sent = replica?.reader.exporter?.scrapedApart ? [] : [{ path: pathOf(url), status, count: 1 }];
-      const others = replica?.reader.sdkScrapes.ofOthers(poll.policy, began - (scrapedAt ?? began));
+      const sent = reader.exporter?.scrapedApart ? [] : [{ path: pathOf(url), status, count: 1 }];
+      const others = reader.sdkScrapes.ofOthers(poll.policy, began - (scrapedAt ?? began));
       if (others) sent.push({ path: pathOf(url), status: 200, count: others });
       scrapedAt = began;
       return report && { ...report, began, sent };
@@ -66,17 +58,19 @@ function replicaSource(config: MetricsConfig, url: string, id: string, service: 
   };
 }
 
-export function metricsSources(config: MetricsConfig, setup: Setup): Source[] {
+export function metricsSources(config: MetricsConfig, setup: Setup): TrafficSource[] {
   let names: PathNames | undefined;
   const budget = newBucketBudget();
-  const service: Service = {
-    fetch: fetcherFor(config, setup),
-    turns: new Turns(),
-    pacer: Pacer.of(setup.shared),
-    newReplica(policy) {
+  const service: Service = { fetch: fetcherFor(config, setup), turns: new Turns(), pacer: Pacer.of(setup.shared) };
+  const pattern = config.counter.includes('.') ? config.counter : `^${config.counter}`;
+  return config.urls.map((url, index) => ({
+    id: `metrics:${index}`,
+    name: shown(url),
+    reproduce: `${curl(config, shown(url))} | grep ${quote(pattern)}`,
+    ownPaths: [pathOf(url)],
+    open(_, policy) {
       names ??= new PathNames(policy);
-      return new Replica(config, setup.config, policy, names, budget);
+      return cursorOn(url, service, new Replica(config, setup.config, policy, names, budget));
     },
-  };
-  return config.urls.map((url, index) => replicaSource(config, url, `metrics:${index}`, service));
+  }));
 }

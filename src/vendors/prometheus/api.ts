@@ -76,6 +76,13 @@ function withoutStaleMarks(samples: RawSeries['samples']): RawSeries['samples'] 
 
 export const isTooLarge = (error: unknown): boolean => error instanceof Gap && error.report.reason === 'too_large';
 
+/** What the cursors of one config share. */
+export interface Connection {
+  api: PrometheusApi;
+  config: PrometheusConfig;
+  setup: Setup;
+}
+
 export class PrometheusApi {
   #url: URL;
   #headers: Record<string, string>;
@@ -138,6 +145,12 @@ export class PrometheusApi {
       });
     }
     return data.result.map(seriesOf);
+  }
+
+  /** The values of a query that has one series for each value of `label`. */
+  async by(label: string, query: string, at: number, signal: AbortSignal): Promise<Map<string, number>> {
+    const found = await this.instant(query, at, signal);
+    return new Map(found.map(({ labels, samples }) => [labels[label] ?? '', samples[0]?.[1] ?? 0]));
   }
 
   /** The samples after `from`, up to `until`. Versions differ on whether a range includes its start. */

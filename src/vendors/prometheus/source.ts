@@ -1,171 +1,244 @@
-// The requests of the window: its past once, and then what is new at each poll.
-import { MINUTE_MS, sumOf } from '../../core/numbers.js';
-import type { Policy } from '../../core/policy.js';
+// Prometheus as a source of traffic: one cursor goes through any range, slice by slice. Only its end differs. A range that
+// has ended comes in pieces, and a run's is followed up to the present, as far as every target has been scraped.
+import { MINUTE_MS } from '../../core/numbers.js';
+import type { Batch } from '../../core/observations.js';
+import { lookbackOf, type Policy } from '../../core/policy.js';
+import { coarsen } from '../../core/rows.js';
 import { list } from '../../core/words.js';
-import { Gap, type Poll, type Source } from '../../kit/source.js';
-import { Pacer, type Steps } from '../../kit/traffic/pacer.js';
-import type { RawSeries } from './api.js';
-import { Batches } from './batches.js';
+import { Gap, type Poll, type Setup } from '../../kit/source.js';
+import { PathNames } from '../../kit/traffic/rows.js';
+import type { Cursor, RowsReport, Span, TrafficSource } from '../../kit/traffic/source.js';
+import { type Connection, PrometheusApi } from './api.js';
 import { CHECK_SELECTOR, noSeries } from './candidates.js';
-import { Growth } from './growth.js';
-import { RunDurations } from './run-durations.js';
-import { RunLogs } from './run-logs.js';
-import { type Connection, Scan } from './scan.js';
+import type { PrometheusConfig } from './config.js';
+import { Durations } from './histogram.js';
+import { allOf, type Portion, quickPartOf, Slices } from './limits.js';
+import { Scan } from './scan.js';
 import { printSelector, surelyFits } from './selector.js';
-import { Slices } from './slices.js';
 import { LOOKBACK_MS, targetId } from './targets.js';
-import { findTimings, type Timings } from './timings.js';
 
-/** About 1% of Prometheus's own limit for a query. */
-const SLICE_SAMPLES = 500_000;
+/**
+ * The size of a slice, and how much is read before a range for the values that it starts from. A run's slice is about 1% of
+ * Prometheus's own limit for a query. One of the past is so small that parsing it holds no probe up.
+ */
+const PACE = {
+  present: { samples: 500_000, longestMs: 10 * MINUTE_MS, leadMs: LOOKBACK_MS },
+  past: { samples: 150_000, longestMs: 5 * MINUTE_MS, leadMs: 2 * MINUTE_MS },
+};
 /** VictoriaMetrics answers an instant query as of 30 s ago, and so without a newer target. Raw samples are not held back. */
 const INSTANT_LAG_MS = 40_000;
 /** The search for other counters takes many queries. */
 const ADVICE_KEPT_MS = 30_000;
 const SCRAPE_PATH = '/metrics';
 
-interface Tally {
-  scan: Scan;
-  batches: Batches;
-  /** The two buckets that `latency` needs. */
-  buckets: Growth;
-  durations: RunDurations | undefined;
-  logs: RunLogs | undefined;
+class RangeCursor {
+  #connection: Connection;
+  #portion: Portion;
+  #stepMs: number;
+  #isJudged: boolean;
+  #durations: Durations;
+  #scan: Scan;
+  #slices: Slices;
+  /** The next slice starts here. */
+  #position: number;
+  #samples = 0;
+  /** What has been read and not yet reported, so that a read that fails halfway loses nothing. */
+  #batches: Batch[] = [];
+  #scrapes = 0;
+  #readAt: number | undefined;
+
+  /** `isJudged`: a verdict is about these requests, and does not only compare others with them. */
+  constructor(
+    connection: Connection,
+    portion: Portion,
+    stepMs: number,
+    policy: Policy,
+    names: PathNames,
+    isJudged: boolean,
+  ) {
+    const { samples, longestMs, leadMs } = Number.isFinite(portion.until) ? PACE.past : PACE.present;
+    this.#connection = connection;
+    this.#portion = portion;
+    this.#stepMs = stepMs;
+    this.#isJudged = isJudged;
+    this.#durations = new Durations(connection, portion, policy, isJudged);
+    this.#scan = new Scan(connection, portion, policy, names, this.#durations);
+    this.#slices = new Slices(samples, longestMs);
+    this.#position = portion.from - leadMs;
+  }
+
+  read(poll: Poll): Promise<RowsReport | null> {
+    return Number.isFinite(this.#portion.until) ? this.#nextPiece(poll) : this.#upToNow(poll);
+  }
+
+  /** Reads one slice, up to `end` at most, and returns where it ended. */
+  #readSlice(end: number, { policy, signal }: Poll): Promise<number> {
+    return this.#slices.next(this.#position, end, async (slice) => {
+      const { batches, samples, scrapes } = await this.#scan.read(slice, signal);
+      this.#batches = this.#batches.concat(batches);
+      this.#samples += samples;
+      this.#scrapes += scrapes.filter((at) => at >= policy.startedAt).length;
+      return samples;
+    });
+  }
+
+  async #nextPiece(poll: Poll): Promise<RowsReport | null> {
+    const [scan, { from, until, mostSamples }] = [this.#scan, this.#portion];
+    while (this.#position < from) this.#position = await this.#readSlice(from, poll);
+    this.#position = await this.#readSlice(until, poll);
+    if (poll.signal.aborted) return null;
+    const scopeGap = scan.gap();
+    const piece = {
+      kind: 'requests',
+      batches: this.#batches.splice(0),
+      filtered: false,
+      format: scan.reader.exporter?.name,
+    } as const;
+    if (this.#position < until && this.#samples <= mostSamples) {
+      if (scopeGap?.report.reason === 'unreadable') throw scopeGap;
+      // The next slice has the rest of each target's last interval.
+      const counted = [...scan.targets.values()]
+        .map(({ countedAt }) => countedAt)
+        .filter((at) => at > this.#position - LOOKBACK_MS);
+      return {
+        ...piece,
+        through: Math.max(
+          from,
+          counted.reduce((least, at) => Math.min(least, at), this.#position),
+        ),
+      };
+    }
+    if (this.#samples === 0) return { kind: 'absent', detail: 'no series matches in that time' };
+    const { all, shared } = scan.intervals;
+    const gap = scopeGap ?? scan.reader.resultGap() ?? (shared > all / 2 ? scan.sharedGap() : undefined);
+    if (gap) throw gap;
+    const end = new Date(this.#position).toISOString();
+    const notes = [
+      ...this.#portion.notes,
+      ...(this.#position < until ? [`The counter has so many samples that the baseline ends at ${end}`] : []),
+      ...(shared > 0 ? [`Not counted while several processes took turns there: ${list([...scan.sharedTargets])}`] : []),
+      ...this.#durations.limits(),
+      ...(this.#isJudged ? scan.notes() : []),
+    ];
+    return { ...piece, through: until, notes };
+  }
+
+  /** The targets that are down, those that Prometheus still lists, and how far each of the awaited ones has been read. */
+  async #standing(
+    now: number,
+    scrapedAt: Map<string, number>,
+    signal: AbortSignal,
+  ): Promise<{ down: Set<string>; listed: Set<string>; reached: number[] }> {
+    const [scan, { targets }] = [this.#scan, this.#scan];
+    const ours = (await scan.upAt(now, signal))
+      .filter(
+        ({ labels }) => targets.has(targetId(labels)) || surelyFits(this.#connection.config.selector.matchers, labels),
+      )
+      .filter(({ labels }) => !scan.isForeign(targetId(labels)));
+    const met = [...targets].filter(([id]) => !scan.isForeign(id));
+    const down = new Set(ours.filter(({ samples }) => samples[0]?.[1] !== 1).map(({ labels }) => targetId(labels)));
+    const listed = new Set(ours.map(({ labels }) => targetId(labels)));
+    for (const [id, { firstAt, last }] of met) if (last?.up && firstAt >= now - INSTANT_LAG_MS) listed.add(id);
+    // Nothing marks the end of a process that pushes, and the release before must not hold the run up.
+    const awaited = met.filter(([, one]) => one.last || !scan.runsOtherRelease(one));
+    // The times are those of real samples: `up` can read 1 for minutes after its target has gone.
+    const reached = (awaited.length > 0 ? awaited : met)
+      .filter(([id, { last, countedAt }]) => !down.has(id) && (last ? listed.has(id) : countedAt > now - LOOKBACK_MS))
+      .map(([id, { countedAt }]) => Math.max(countedAt, scrapedAt.get(id) ?? 0));
+    return { down, listed, reached };
+  }
+
+  async #adviceAt(now: number): Promise<Gap> {
+    const { api, config, setup } = this.#connection;
+    const key = `no series ${config.url} ${config.tenant} ${printSelector(config.selector)}`;
+    const search = (): Promise<Gap> => noSeries(api, config.selector, setup.shared.signal);
+    return (await setup.shared.recent(key, now - ADVICE_KEPT_MS, search)).value;
+  }
+
+  async #upToNow(poll: Poll): Promise<RowsReport> {
+    const [scan, now] = [this.#scan, Date.now()];
+    const { reader, targets } = scan;
+    // A target with no series now has shown that by the `up` sample that was read before them.
+    const scrapedAt = new Map([...targets].map(([id, { last }]) => [id, last?.up ? last.at : 0]));
+    while (this.#position < now && !poll.signal.aborted) {
+      const until = await this.#readSlice(now, poll);
+      if (until === now) break;
+      this.#position = until;
+      this.#batches = coarsen(this.#batches, this.#stepMs, poll.view.marks);
+    }
+    const { down, listed, reached } = await this.#standing(now, scrapedAt, poll.signal);
+    const through = reached.reduce((least, at) => Math.min(least, at), now);
+    this.#position = Math.max(this.#position, reached.length > 0 ? through : now - MINUTE_MS, now - LOOKBACK_MS);
+
+    const met = [...targets].filter(([id]) => !scan.isForeign(id));
+    const scrapedMs = met.filter(([id]) => listed.has(id)).length * (now - (this.#readAt ?? now));
+    const count = this.#scrapes + reader.sdkScrapes.ofOthers(poll.policy, scrapedMs);
+    [this.#readAt, this.#scrapes] = [now, 0];
+    const sent = reader.exporter?.scrapedApart ? [] : [{ path: SCRAPE_PATH, status: 200, count }];
+    // A target that is down must not hide the 5xx answers of the others.
+    const seen = { batches: this.#batches.splice(0), sent };
+    const scopeGap = scan.gap();
+    if (scopeGap) throw scopeGap;
+    // What a shared target seemed to serve before it was found out may be old requests, failures included.
+    if (scan.intervals.shared > 0) {
+      const batches = seen.batches.filter(({ process }) => !scan.sharedTargets.has(process.replace(/ \d+$/, '')));
+      return { ...scan.sharedGap().report, batches, sent };
+    }
+    const resultGap = reader.resultGap();
+    if (resultGap) return { ...resultGap.report, ...seen };
+    if (down.size > 0) {
+      throw new Gap('unreachable', `Prometheus cannot scrape ${list([...down])}, so its 5xx answers would not show`, {
+        next: "Fix the target or remove it; Prometheus's /targets page says what is wrong.",
+        ...seen,
+      });
+    }
+    if (reached.length === 0) {
+      if (targets.size === 0) throw await this.#adviceAt(now);
+      throw new Gap('stale', 'none of its targets is being scraped any more', { next: CHECK_SELECTOR, ...seen });
+    }
+    const gone = met.filter(([id, { last }]) => last && last.at > (poll.view.live ?? Infinity) && !listed.has(id));
+    const notes = [
+      ...gone
+        .slice(0, 5)
+        .map(([id]) => `The target ${id} went away: what it served after its last scrape was not seen`),
+      ...scan.notes(),
+      ...this.#durations.limits(),
+    ];
+    const about = { format: reader.exporter?.name, notes, ...scan.lostLogs.take() };
+    return { kind: 'requests', ...seen, through, filtered: false, ...about };
+  }
 }
 
-export function runSource(connection: Connection): Source {
-  const { api, config, setup } = connection;
-  const { selector } = config;
-  const { latency } = setup.config;
-  const slices = new Slices(SLICE_SAMPLES);
-  let tally: Tally | undefined;
-  let timings: Timings | undefined;
-  let cursor = 0;
-  let scrapes = 0;
-  let readAt: number | undefined;
+function cursorOver(connection: Connection, span: Span, policy: Policy, names: PathNames): Cursor {
+  // A run waits for a range as short as its lookback, and only compares with it. A longer one is read whole.
+  const isLookback = span.until - span.from <= lookbackOf(policy);
+  let cursor: RangeCursor | undefined;
+  return {
+    async read(poll) {
+      if (!cursor) {
+        const portion = isLookback ? await quickPartOf(connection, span, poll.signal) : allOf(span);
+        cursor = new RangeCursor(connection, portion, span.stepMs, policy, names, !isLookback);
+      }
+      return cursor.read(poll);
+    },
+  };
+}
 
-  function* count(
-    into: Tally,
-    counters: RawSeries[],
-    buckets: RawSeries[],
-    timed: RawSeries[],
-    poll: Poll,
-  ): Steps<void> {
-    const { scan, batches, durations } = into;
-    yield* scan.count(counters, (step, series, row) => {
-      const rows = batches.rowsFor(step, series, poll);
-      if (row) rows.add(row, step.count);
-    });
-    yield* scan.follow(buckets, into.buckets, (step, series) => {
-      const rows = batches.rowsFor(step, series, poll);
-      for (const [row, sign] of timings?.rowsOf(scan.reader, series) ?? []) rows.add(row, step.count * sign);
-    });
-    if (durations)
-      yield* durations.count(scan, timed, (step, series, row) => batches.rowsFor(step, series, poll).timingsOf(row));
-  }
-
-  /** Returns how many samples there were. */
-  async function readSlice(into: Tally, from: number, until: number, poll: Poll): Promise<number> {
-    const { scan, durations } = into;
-    const { policy, signal } = poll;
-    const [counters, histogram] = await Promise.all([
-      api.range(selector, from, until, signal),
-      timings ? api.range(timings.selector, from, until, signal) : [],
-    ]);
-    const buckets = timings?.bucketsOf(histogram) ?? [];
-    const timed = (await durations?.read(counters, from, until, signal)) ?? [];
-    const logs = (await into.logs?.read(scan, counters, from, until, signal)) ?? [];
-    const scraped = await scan.meet([...counters, ...buckets], from, until, signal);
-    scrapes += scraped.filter((at) => at >= policy.startedAt).length;
-    await Pacer.of(setup.shared).run(count(into, counters, buckets, timed, poll), signal);
-    if (into.logs) await Pacer.of(setup.shared).run(into.logs.count(scan, logs), signal);
-    scan.forget(from - LOOKBACK_MS);
-    return sumOf([...counters, ...buckets, ...timed], ({ samples }) => samples.length);
-  }
-
-  async function adviceAt(now: number): Promise<Gap> {
-    const { shared } = setup;
-    const key = `no series ${config.url} ${config.tenant} ${printSelector(selector)}`;
-    return (await shared.recent(key, now - ADVICE_KEPT_MS, () => noSeries(api, selector, shared.signal))).value;
-  }
-
-  const newTally = (policy: Policy, windowStart: number): Tally => ({
-    scan: new Scan(connection, policy, windowStart),
-    batches: new Batches(connection.namesFor(policy)),
-    buckets: new Growth(windowStart),
-    durations: policy.compare?.latency ? new RunDurations(connection, windowStart) : undefined,
-    logs: policy.tracker.readsLogs ? new RunLogs(policy, windowStart) : undefined,
-  });
-
+export function prometheusSource(config: PrometheusConfig, setup: Setup): TrafficSource {
+  const api = new PrometheusApi(config, setup);
+  const selector = printSelector(config.selector);
+  const name = `Prometheus ${selector.replace('{}', '')}`;
+  let names: PathNames | undefined;
   return {
     id: 'prometheus',
-    role: 'traffic',
-    name: `Prometheus ${printSelector(selector).replace('{}', '')}`,
-    reproduce: api.reproduce(`${printSelector(selector)}[1m]`),
+    name,
+    reproduce: api.reproduce(`${selector}[1m]`),
     ownPaths: [SCRAPE_PATH],
-    async read(poll) {
-      const { windowStart } = poll.view;
-      if (windowStart === null) return null;
-      const now = Date.now();
-      cursor ||= windowStart - LOOKBACK_MS;
-      tally ??= newTally(poll.policy, windowStart);
-      const into = tally;
-      const { scan, batches, durations } = into;
-      const { reader, targets } = scan;
-      if (latency) timings ??= await findTimings(api, selector, latency, poll.signal);
-      // A target with no series now has shown that by the `up` sample that was read before them.
-      const scrapedAt = new Map([...targets].map(([id, { last }]) => [id, last?.up ? last.at : 0]));
-      await durations?.search(now, poll.signal);
-      await slices.each(cursor, now, poll.signal, async (from, until) => {
-        const samples = await readSlice(into, from, until, poll);
-        if (until < now) cursor = until;
-        return samples;
-      });
-
-      const present = await scan.upAt(now, poll.signal);
-      const ours = present
-        .filter(({ labels }) => targets.has(targetId(labels)) || surelyFits(selector.matchers, labels))
-        .filter(({ labels }) => !scan.isForeign(targetId(labels)));
-      const met = [...targets].filter(([id]) => !scan.isForeign(id));
-      const down = new Set(ours.filter(({ samples }) => samples[0]?.[1] !== 1).map(({ labels }) => targetId(labels)));
-      const listed = new Set(ours.map(({ labels }) => targetId(labels)));
-      for (const [id, { firstAt, last }] of met) if (last?.up && firstAt >= now - INSTANT_LAG_MS) listed.add(id);
-      // Nothing marks the end of a process that pushes, and the release before must not hold the run up.
-      const awaited = met.filter(([, one]) => one.last || !scan.runsOtherRelease(one, poll.policy.release));
-      // The times are those of real samples: `up` can read 1 for minutes after its target has gone.
-      const reached = (awaited.length > 0 ? awaited : met)
-        .filter(([id, { last, countedAt }]) => !down.has(id) && (last ? listed.has(id) : countedAt > now - LOOKBACK_MS))
-        .map(([id, { countedAt }]) => Math.max(countedAt, scrapedAt.get(id) ?? 0));
-      const through = reached.reduce((least, at) => Math.min(least, at), now);
-      cursor = Math.max(cursor, reached.length > 0 ? through : now - MINUTE_MS, now - LOOKBACK_MS);
-
-      const scrapedMs = met.filter(([id]) => listed.has(id)).length * (now - (readAt ?? now));
-      scrapes += reader.sdkScrapes.ofOthers(poll.policy, scrapedMs);
-      readAt = now;
-      const sent = reader.exporter?.scrapedApart ? [] : [{ path: SCRAPE_PATH, status: 200, count: scrapes }];
-      // A target that is down must not hide the 5xx answers of the others.
-      const seen = { batches: batches.take(), sent };
-      scrapes = 0;
-      const [scopeGap, resultGap] = [scan.gap(), reader.resultGap()];
-      if (scopeGap) throw scopeGap;
-      if (resultGap) return { ...resultGap.report, ...seen };
-      if (down.size > 0) {
-        throw new Gap('unreachable', `Prometheus cannot scrape ${list([...down])}, so its 5xx answers would not show`, {
-          next: "Fix the target or remove it; Prometheus's /targets page says what is wrong.",
-          ...seen,
-        });
-      }
-      if (reached.length === 0) {
-        if (targets.size === 0) throw await adviceAt(now);
-        throw new Gap('stale', 'none of its targets is being scraped any more', { next: CHECK_SELECTOR, ...seen });
-      }
-      const gone = met.filter(([id, { last }]) => last && last.at > (poll.view.live ?? Infinity) && !listed.has(id));
-      const notes = gone.map(([id]) => `The target ${id} went away: what it served after its last scrape was not seen`);
-      const about = {
-        format: reader.exporter?.name,
-        notes: [...notes.slice(0, 5), ...scan.notes(), ...(durations?.notes() ?? [])],
-      };
-      return { kind: 'requests', ...seen, through, filtered: false, ...about, ...into.logs?.take() };
+    // An hour of samples is real work for the server, so it is only asked when the verdict needs them.
+    past: { name, reproduce: api.reproduce(`${selector}[1h]`), onDemand: true },
+    open(span, policy) {
+      names ??= new PathNames(policy);
+      return cursorOver({ api, config, setup }, span, policy, names);
     },
   };
 }

@@ -1,9 +1,74 @@
-// What `up` and the process's start time say about each scrape target.
-import { addTo, getOrCreate, MINUTE_MS } from '../../core/numbers.js';
+// What `up`, `target_info` and the process's start time say about each scrape target.
+import { getOrCreate, MINUTE_MS } from '../../core/numbers.js';
+import { Counters } from '../../kit/traffic/growth.js';
 import { type Labels, PATH_LABELS } from '../../kit/traffic/labels.js';
+import type { Resource } from '../../kit/traffic/resource.js';
 import { START_TIME, startTimeOf } from '../../kit/traffic/start-time.js';
 import type { RawSeries } from './api.js';
-import { type Moment, Resources } from './resources.js';
+
+export interface Moment {
+  resource: Resource;
+  /** False if the resource is only that of a time nearby, or one of several. */
+  isSure: boolean;
+}
+
+/** A Collector's page holds many processes, and Prometheus renames the labels that tell them apart. */
+export const processOf = ({ exported_job: job = '', exported_instance: instance = '' }: Labels): string =>
+  `${job}/${instance}`;
+
+const isSame = (one: Resource, other: Resource): boolean =>
+  one.isOurs === other.isOurs && one.attributes.service_version === other.attributes.service_version;
+
+/** The samples of one target's `target_info`. Two releases can hold one address in turn, so the join is by time. */
+class Resources {
+  #byProcess = new Map<string, Map<number, Moment>>();
+  #newest = new Map<string, { at: number; resource: Resource }>();
+
+  learn({ labels, samples }: RawSeries, resource: Resource): void {
+    const process = processOf(labels);
+    const moments = getOrCreate(this.#byProcess, process, () => new Map<number, Moment>());
+    const sure = { resource, isSure: true };
+    for (const [at] of samples) {
+      const other = moments.get(at)?.resource;
+      if (!other) moments.set(at, sure);
+      else if (!isSame(other, resource)) moments.set(at, { resource: other.isOurs ? other : resource, isSure: false });
+    }
+    const at = samples.at(-1)?.[0] ?? 0;
+    if (at >= (this.#newest.get(process)?.at ?? 0))
+      this.#newest.set(process, { at, resource: moments.get(at)?.resource ?? resource });
+  }
+
+  get isEmpty(): boolean {
+    return this.#newest.size === 0;
+  }
+
+  /** Those that were ours when they were last seen. */
+  get ours(): Resource[] {
+    return [...this.#newest.values()].flatMap(({ resource }) => (resource.isOurs ? resource : []));
+  }
+
+  /** All samples of a scrape have the same time. What is pushed may have its `target_info` a little apart. */
+  at(labels: Labels, at: number, isPushed: boolean): Moment | undefined {
+    const moments = this.#byProcess.get(processOf(labels));
+    const exact = moments?.get(at);
+    if (!moments || exact) return exact;
+    let [before, after] = [-Infinity, Infinity];
+    for (const time of moments.keys()) {
+      if (time < at) before = Math.max(before, time);
+      else after = Math.min(after, time);
+    }
+    const [earlier, later] = [moments.get(before), moments.get(after)];
+    if (!isPushed) return earlier && { resource: earlier.resource, isSure: false };
+    const nearest = at - before <= after - at ? earlier : later;
+    const agree = !earlier || !later || isSame(earlier.resource, later.resource);
+    return nearest && { resource: nearest.resource, isSure: nearest.isSure && agree };
+  }
+
+  forget(before: number): void {
+    for (const moments of this.#byProcess.values())
+      for (const at of moments.keys()) if (at < before && moments.size > 1) moments.delete(at);
+  }
+}
 
 /** How long Prometheus takes a sample for current. */
 export const LOOKBACK_MS = 5 * MINUTE_MS;
@@ -18,11 +83,10 @@ export class Target {
   last: { at: number; up: boolean } | undefined;
   /** The oldest sample of `up` that was read. */
   firstAt = Infinity;
-  /** The times of good scrapes, each with the target's labels at that time. */
-  #scrapes = new Map<number, string>();
+  /** The times of good scrapes. */
+  #scrapes = new Set<number>();
   #starts = new Map<number, number | null>();
-  /** The sum of the counter's series at each scrape. */
-  #totals = new Map<number, number>();
+  #counters = new Map<string, Counters>();
   /** The labels that Prometheus gave the target. */
   #labels: Labels = {};
 
@@ -35,8 +99,7 @@ export class Target {
     const news = samples.filter(([at, up]) => up === 1 && !this.#scrapes.has(at)).map(([at]) => at);
     this.#labels = labels;
     this.firstAt = Math.min(this.firstAt, samples[0]?.[0] ?? Infinity);
-    const spelling = JSON.stringify(labels);
-    for (const at of news) this.#scrapes.set(at, spelling);
+    for (const at of news) this.#scrapes.add(at);
     const [at = 0, up] = samples.at(-1) ?? [];
     if (at > (this.last?.at ?? 0)) this.last = { at, up: up === 1 };
     return news;
@@ -44,14 +107,16 @@ export class Target {
 
   /** Without `up`, the samples of the counter's other series are the only sign of a scrape. */
   learnPushed({ samples }: RawSeries): void {
-    if (!this.last) for (const [at] of samples) this.#scrapes.set(at, '');
+    if (!this.last) for (const [at] of samples) this.#scrapes.add(at);
   }
 
-  /** Takes all of the target's series of the counter at once. */
-  learnTotals(series: RawSeries[]): void {
-    const totals = new Map<number, number>();
-    for (const { samples } of series) for (const [at, value] of samples) addTo(totals, at, value);
-    for (const [at, total] of totals) this.#totals.set(at, total);
+  /** `id` tells the target's metrics apart, and the processes on a Collector's page. */
+  counters(id: string): Counters {
+    return getOrCreate(this.#counters, id, () => new Counters());
+  }
+
+  dropCounters(before: number): void {
+    for (const [id, { readAt }] of this.#counters) if ((readAt ?? 0) < before) this.#counters.delete(id);
   }
 
   /** Whether Prometheus scraped it at this time, and so made a request of its own. */
@@ -61,17 +126,6 @@ export class Target {
 
   resourceAt(labels: Labels, at: number): Moment | undefined {
     return this.resources.at(labels, at, this.last === undefined);
-  }
-
-  totalAt(at: number): number | undefined {
-    return this.#totals.get(at);
-  }
-
-  /** The lowest sum after `from`, up to `until`. */
-  leastTotal(from: number, until: number): number | undefined {
-    let least: number | undefined;
-    for (const [at, total] of this.#totals) if (at > from && at <= until) least = Math.min(total, least ?? total);
-    return least;
   }
 
   /** A label that `up` has too describes the target, and so is no request's path. */
@@ -87,16 +141,16 @@ export class Target {
     return this.#starts.get(at) ?? null;
   }
 
-  /** The last good scrape before `at`, and whether the target has had the same labels since. */
-  scrapeBefore(at: number): { at: number; relabelled: boolean } | undefined {
+  /** The time of the last good scrape before `at`, or 0. */
+  scrapeBefore(at: number): number {
     let before = 0;
-    for (const time of this.#scrapes.keys()) if (time < at && time > before) before = time;
-    return before > 0 ? { at: before, relabelled: this.#scrapes.get(before) !== this.#scrapes.get(at) } : undefined;
+    for (const time of this.#scrapes) if (time < at && time > before) before = time;
+    return before;
   }
 
   forget(before: number): void {
     this.resources.forget(before);
-    for (const times of [this.#scrapes, this.#starts, this.#totals]) {
+    for (const times of [this.#scrapes, this.#starts]) {
       for (const at of times.keys()) if (at < before && times.size > 1) times.delete(at);
     }
   }
@@ -107,8 +161,11 @@ export class Targets extends Map<string, Target> {
     return getOrCreate(this, targetId(labels), () => new Target());
   }
 
-  /** Drops those of which nothing has been seen since `before`. */
+  /** Drops the targets, and the processes on a Collector's page, of which nothing has been seen since `before`. */
   dropGone(before: number): void {
-    for (const [id, { countedAt, last }] of this) if (Math.max(countedAt, last?.at ?? 0) < before) this.delete(id);
+    for (const [id, target] of this) {
+      target.dropCounters(before);
+      if (Math.max(target.countedAt, target.last?.at ?? 0) < before) this.delete(id);
+    }
   }
 }

@@ -5,7 +5,7 @@ export const prometheus: Traffic<'prometheus', typeof prometheusSchema> = {
   key: 'prometheus',
   slot: 'traffic',
   schema: prometheusSchema.describe('Prometheus, or a store with its query API.'),
-  open: async (config, setup) => (await import('./sources.js')).prometheusSources(config, setup),
+  open: async (config, setup) => [(await import('./source.js')).prometheusSource(config, setup)],
   init: {
     flag: '--prometheus <url>',
     help: 'a Prometheus that scrapes the app',

@@ -1,4 +1,4 @@
-// A number for each series of a page. A fleet has a million series, and as Maps they would take four times the memory.
+// A number for each series of a scrape. A fleet has a million series, and as Maps they would take four times the memory.
 
 /** Keys are stored plus one, so that this marks a free slot. */
 const FREE = 0;
@@ -47,4 +47,22 @@ export class Values {
   get total(): number {
     return this.#values.reduce((sum, value) => sum + value, 0);
   }
+}
+
+/** Spreads every bit of a hash over all others, so that sums of hashes do not collide. */
+export function mixed(hash: number): number {
+  const spread = Math.imul(hash ^ (hash >>> 16), 0x85ebca6b);
+  const again = Math.imul(spread ^ (spread >>> 13), 0xc2b2ae35);
+  return again ^ (again >>> 16);
+}
+
+/** A key for a series that is spelled so. It has 52 bits, so the sum of two keys is one too. */
+export function keyFor(spelling: string): number {
+  let [high, low] = [1, 1];
+  for (let position = 0; position < spelling.length; position += 1) {
+    const code = spelling.charCodeAt(position);
+    high = Math.imul(high ^ code, 0x01000193);
+    low = Math.imul(low ^ code, 0x5bd1e995) ^ (low >>> 15);
+  }
+  return (mixed(high) >>> 12) * 2 ** 32 + (mixed(low) >>> 0);
 }
