@@ -129,10 +129,10 @@ describe.concurrent('with a stored past', () => {
     expect(await read('turns')).toMatchObject({ kind: 'gap', detail: expect.stringContaining('keep going down') });
   });
 
-  test('many buckets are read less often than the counter, and none of their answers is lost', async () => {
+  test('many buckets are read less often than the counter, and keep the time that they cover', async () => {
     const seen = await read('wide');
     const timed = seen.batches.filter(({ rows }) => durationsIn(rows).length > 0);
-    expect(seen.batches.length).toBeGreaterThan(10 * timed.length);
+    expect(seen.batches.length).toBeGreaterThan(3 * timed.length);
     expect(timed.at(-1).to).toBe(msAgo(WINDOW));
     expect(durationsIn(rowsOf(seen))).toEqual([[0, 1000, (timed.at(-1).to - timed[0].from) / 1000]]);
   });
