@@ -23,12 +23,13 @@ export interface ConfigFlags {
   service?: string;
   compare?: boolean;
   alongside?: string;
+  changed?: string[];
   rise?: string;
   budget?: string;
   synthetic?: string[];
 }
 
-function overridesOf(flags: ConfigFlags): Override[] {
+export function overridesOf(flags: ConfigFlags): Override[] {
   const all: Override[] = [
     { origin: '--release', path: ['release'], value: flags.release },
     { origin: '--url', path: ['probes'], value: flags.url?.map((url) => ({ url })) },
@@ -56,7 +57,16 @@ function overridesOf(flags: ConfigFlags): Override[] {
         ['errors', 'budget'],
       ],
     },
-    { origin: '--budget', path: ['errors', 'budget'], value: flags.budget, replaces: [['errors', 'max'], ['compare']] },
+    {
+      origin: '--budget',
+      path: ['errors', 'budget'],
+      value: flags.budget,
+      replaces: [
+        ['errors', 'max'],
+        ['compare', 'errors'],
+      ],
+    },
+    { origin: '--changed', path: ['compare', 'changed'], value: flags.changed, adds: true },
     { origin: '--synthetic', path: ['traffic', 'synthetic', 'urls'], value: flags.synthetic },
     { origin: '--alongside', path: ['alongside'], value: flags.alongside },
   ];

@@ -46,6 +46,7 @@ function commandOf(flags: VerifyFlags, { file, config }: Loaded): string {
     'min-requests': flags.minRequests,
     compare: flags.compare,
     alongside: flags.alongside,
+    changed: flags.changed,
     rise: flags.rise,
     budget: flags.budget,
     synthetic: flags.synthetic,

@@ -190,3 +190,17 @@ test('an interrupted run supersedes a pass of its release only if it saw somethi
   await world.verify({ stopWhen: /another tag/ });
   expect(await gate()).toBe(1);
 });
+
+test("--changed adds to the config's routes, in the background too, and the recorded command repeats it", async () => {
+  const flags = ['--compare', '--changed', '/api/*', '--changed', 'POST /cart'];
+  const bend = (one) => Object.assign(one.config, { compare: { changed: ['/old'] } });
+  const { world, id, wait } = await detached(bend, flags);
+  const { document } = await world.withUsers(() => {
+    world.users.perTick = 20;
+    return wait();
+  });
+  expect(document.command).toContain("--compare --changed '/api/*' --changed 'POST /cart'");
+  expect(readFileSync(join(world.out, id, 'observations.jsonl'), 'utf8')).toContain(
+    '"changed":["/old","/api/*","POST /cart"]',
+  );
+});

@@ -5,6 +5,11 @@ import { SCENARIO_NAMES } from '../../demo/scenarios.js';
 import { defaultOut } from '../../store/project.js';
 import { collect, examples, NOT_VERIFIED, type Registry } from './registry.js';
 
+const RISE_HELP = 'the allowed rise of the error rate, as in 5% or 2x (default: 1%)';
+
+const budgetOption = (): Option =>
+  new Option('--budget <percent>', 'the error rate must be shown to be under this').conflicts('rise');
+
 function vendorOptions(): Option[] {
   const [traffic, trackers] = [vendorsOf('traffic'), vendorsOf('tracker')];
   const { init, variables } = DEFAULT_TRACKER;
@@ -49,12 +54,11 @@ export function addVerifyingCommands({ program, finish, own }: Registry): void {
     .option('--url <url>', "probe this URL, in place of the config's probes; repeatable", collect)
     .option('--container <name>', "watch this Docker container, in place of the config's; repeatable", collect)
     .option('--min-requests <count>', 'real requests that the release must serve (default: 300)')
-    .option('--compare', 'compare with the release before, in place of errors.max and errors.budget')
+    .option('--compare', "compare with the release before, whatever the config's compare and errors say")
+    .option('--changed <route>', 'this route answers otherwise, or is gone, on purpose; repeatable', collect)
     .option('--alongside <release>', 'this release shares the traffic with that one on purpose; true for any')
-    .option('--rise <amount>', 'under --compare, the allowed rise of the error rate, as in 5% or 2x (default: 1%)')
-    .addOption(
-      new Option('--budget <percent>', 'the error rate must be shown to be under this').conflicts(['compare', 'rise']),
-    )
+    .option('--rise <amount>', RISE_HELP)
+    .addOption(budgetOption())
     .option('--synthetic <url>', 'top a quiet service up with GETs of this URL; repeatable', collect)
     .addOption(new Option('--detach', "go on in the background: print the run's id, and exit 6").conflicts('failOn'))
     .option('--since <time>', 'where the window opens: a time with its zone, or a duration ago')
@@ -148,6 +152,30 @@ export function addVerifyingCommands({ program, finish, own }: Registry): void {
     .option('--json', 'print the findings as JSON')
     .addHelpText('after', examples('prodproof doctor', 'prodproof doctor --config shop.yaml --sample 30s'))
     .action(async (flags) => finish((await import('../doctor.js')).doctorCommand(flags)));
+
+  program
+    .command('backtest')
+    .description("Judge the traffic's past as if a release had gone live at each of many moments; stores nothing")
+    .option('--config <file>', 'the config file (default: prodproof.yaml)')
+    .option('--log <file...>', "an access log, with its rotated copies, in place of the config's source of traffic")
+    .option('--since <time>', 'the first moment: a time with its zone, or a duration before the end (default: 24h)')
+    .option('--every <duration>', 'the time between two moments (default: 30m, or less for a short log)')
+    .addOption(
+      new Option('--at <time>', 'only this moment; repeatable').argParser(collect).conflicts(['since', 'every']),
+    )
+    .option('--min-requests <count>', 'real requests that a release must serve (default: 300)')
+    .option('--timeout <duration>', 'how long each run may take (default: 15m)')
+    .option('--rise <amount>', RISE_HELP)
+    .addOption(budgetOption())
+    .option('--json', 'print one line for each moment, and add no faults')
+    .addHelpText(
+      'after',
+      `\nExit codes: 0 the past was read, whatever the verdicts; 1 it could not be; 2 wrong usage.\n${examples(
+        'prodproof backtest --log /var/log/nginx/access.log',
+        'prodproof backtest --config prodproof.yaml --since 7d --every 1h --json',
+      )}`,
+    )
+    .action(async (flags) => finish((await import('../backtest.js')).backtestCommand(flags)));
 
   program
     .command('falsify')

@@ -1,0 +1,152 @@
+// One pass over a source's rows. It keeps the lookback of the next moment, and feeds the runs that are under way.
+import { documentOf, type Outcome } from '../core/document.js';
+import { evidenceOf } from '../core/evidence.js';
+import { sumOf } from '../core/numbers.js';
+import type { Batch } from '../core/observations.js';
+import { lookbackOf, type Policy, stepOf } from '../core/policy.js';
+import { coarsen } from '../core/rows.js';
+import { baselineFrom } from '../kit/traffic/source.js';
+import { causesOf } from '../report/verdict.js';
+import { FAULTS, type FaultName } from './faults.js';
+import { type Shown, Simulation, withoutLabels } from './simulation.js';
+
+/** Faults are added at no more moments than this, since each fault is a run of its own. */
+export const MOST_WITH_FAULTS = 12;
+/** Over this many rows, the lookback is made coarser. A baseline keeps far fewer. */
+const MOST_ROWS_KEPT = 40_000;
+
+export interface Ending {
+  outcome: Outcome;
+  /** From the moment to the verdict, or to the end of the source. */
+  ms: number;
+  requests: number;
+  /** The first criterion that fell short. */
+  cause?: { id: string; reason?: string; summary: string };
+  /** The source ended before the verdict was final, so this is no verdict. */
+  isCutShort: boolean;
+}
+
+export interface Moment extends Ending {
+  at: number;
+  hasBaseline: boolean;
+  /** How the run ends with each fault that was added. */
+  withFault: Partial<Record<FaultName, Ending>>;
+}
+
+interface OpenMoment {
+  at: number;
+  hasBaseline: boolean;
+  run: Simulation;
+  spoiled: { name: FaultName; run: Simulation; spoil(batch: Batch): Batch }[];
+}
+
+function endingOf({ policy, verdict, isCutShort, seenUntil }: Simulation): Ending {
+  const document = documentOf(policy, verdict, 'backtest');
+  const [cause] = causesOf(document);
+  return {
+    outcome: isCutShort ? 'unproven' : verdict.outcome,
+    ms: (isCutShort ? seenUntil : verdict.at) - policy.startedAt,
+    requests: evidenceOf(document, 'traffic')?.requests ?? 0,
+    cause: cause && { id: cause.id, reason: cause.reason, summary: cause.summary },
+    isCutShort,
+  };
+}
+
+/** A scrape interval that lies across a moment may hold the release's requests, so it is no part of the baseline. */
+const isBefore = ({ from, to }: Batch, at: number): boolean => (from ?? to) < at && to <= at;
+
+export class Sweep {
+  /** The moments that have their verdict. */
+  readonly done: Moment[] = [];
+  #policy: Policy;
+  #moments: number[];
+  #marks: number[];
+  #addsFaults: boolean;
+  #next = 0;
+  #withFaults = 0;
+  #kept: Batch[] = [];
+  #rowsAfterCoarsening = 0;
+  #open: OpenMoment[] = [];
+
+  /** `moments` are in order. */
+  constructor(policy: Policy, moments: number[], addsFaults: boolean) {
+    this.#policy = policy;
+    this.#moments = moments;
+    this.#addsFaults = addsFaults;
+    this.#marks = [...new Set(moments.flatMap((at) => [at - lookbackOf(policy), at]))].sort((a, b) => a - b);
+  }
+
+  /** The times that no batch may lie across, besides the multiples of a step. */
+  get marks(): number[] {
+    return this.#marks.filter((at) => at % stepOf(this.#policy) !== 0);
+  }
+
+  take(given: Batch[], shown: Shown): void {
+    const { through } = shown;
+    const batches = given.map(withoutLabels);
+    this.#kept = this.#kept.concat(batches);
+    this.#open = this.#open.filter((moment) => this.#advance(moment, batches, shown));
+    for (let at = this.#moments[this.#next]; at !== undefined && at <= through; at = this.#moments[this.#next]) {
+      const moment = this.#begin(at);
+      if (this.#advance(moment, this.#kept, shown)) this.#open.push(moment);
+    }
+    this.#forget(through);
+  }
+
+  /** The source has no more. Returns all moments, in order. */
+  finish(): Moment[] {
+    for (const moment of this.#open.splice(0)) this.#close(moment);
+    return this.done.sort((a, b) => a.at - b.at);
+  }
+
+  #begin(at: number): OpenMoment {
+    const policy = this.#policy;
+    const past = this.#kept.filter((batch) => isBefore(batch, at));
+    const baseline = baselineFrom(past, { from: at - lookbackOf(policy), until: at }, policy);
+    // The moments with faults are spread evenly. One that cannot have any leaves its turn to the next.
+    const isDue = this.#addsFaults && this.#withFaults <= (this.#next * MOST_WITH_FAULTS) / this.#moments.length;
+    const rows = isDue ? baseline.batches.flatMap((batch) => batch.rows) : [];
+    const spoiled = (Object.keys(FAULTS) as FaultName[]).flatMap((name) => {
+      const spoil = rows.length > 0 && FAULTS[name].fit(rows, policy, Math.round(at / 1000));
+      return spoil ? { name, spoil, run: new Simulation(policy, baseline, at) } : [];
+    });
+    if (spoiled.length > 0) this.#withFaults += 1;
+    this.#next += 1;
+    return { at, hasBaseline: baseline.batches.length > 0, run: new Simulation(policy, baseline, at), spoiled };
+  }
+
+  /** Returns whether the moment needs more rows. */
+  #advance(moment: OpenMoment, batches: Batch[], shown: Shown): boolean {
+    const { at, run } = moment;
+    const own = batches.filter((batch) => !isBefore(batch, at) && (batch.from ?? at) < at + this.#policy.timeoutMs);
+    run.advance(own, shown);
+    // Where the release fails as it is, a failure says nothing about a fault.
+    if (run.verdict.outcome === 'failed' && moment.spoiled.length > 0) {
+      moment.spoiled = [];
+      this.#withFaults -= 1;
+    }
+    const unfinished = moment.spoiled.filter((one) => !one.run.verdict.final);
+    for (const one of unfinished) one.run.advance(own.map(one.spoil), shown);
+    const isOpen = [moment, ...unfinished].some((one) => !one.run.verdict.final);
+    if (!isOpen) this.#close(moment);
+    return isOpen;
+  }
+
+  #close({ at, hasBaseline, run, spoiled }: OpenMoment): void {
+    const withFault = Object.fromEntries(spoiled.map((one) => [one.name, endingOf(one.run)]));
+    this.done.push({ at, hasBaseline, withFault, ...endingOf(run) });
+  }
+
+  /** Drops what no later moment looks back on, and keeps the rest small. */
+  #forget(through: number): void {
+    const from = (this.#moments[this.#next] ?? Infinity) - lookbackOf(this.#policy);
+    this.#kept = this.#kept.filter(({ to }) => to >= from);
+    const rowsKept = (): number => sumOf(this.#kept, ({ rows }) => rows.length);
+    if (rowsKept() <= MOST_ROWS_KEPT + this.#rowsAfterCoarsening) return;
+    const isPast = (batch: Batch): boolean => batch.from !== null && isBefore(batch, through);
+    const past = this.#kept.filter(isPast).map((batch) => ({ ...batch, process: '', processStartedAt: null }));
+    const marks = this.#marks.filter((at) => at >= from && at <= through);
+    this.#kept = [...coarsen(past, stepOf(this.#policy), marks), ...this.#kept.filter((batch) => !isPast(batch))];
+    this.#rowsAfterCoarsening = rowsKept();
+  }
+}
