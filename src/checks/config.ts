@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { BUILT_IN_CRITERIA } from '../core/document.js';
+import { BUILT_IN_CRITERIA } from '../core/evidence.js';
 import type { CheckInfo } from '../core/policy.js';
 import { duration, exactText, flag, listOf, parsed, refuse, text, whole } from '../kit/values.js';
 import { requestShape } from '../probes/config.js';

@@ -56,6 +56,6 @@ export async function loadChecks(file: string, env: Environment): Promise<Loaded
     const lines = problems.map(({ path, message }) => `${raw.locate(path)}: ${keyName(path)} ${message}`);
     throw new UsageError(secrets.hide(lines.slice(0, 10).join('\n')));
   }
-  const config = { ...data, service: data.service ?? '', release: data.release ?? '', env: 'local' };
+  const config = { ...data, service: data.service ?? '', release: data.release ?? '', env: 'local', stableFor: 0 };
   return { config, file, dir: resolve(dirname(file)), env, secrets, written: writtenChecks(raw) };
 }

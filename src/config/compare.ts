@@ -1,7 +1,7 @@
 // The keys `compare` and `alongside`.
 import { z } from 'zod';
 import type { Rise } from '../core/policy.js';
-import { duration, flag, listOf, parsed, refuse, text } from '../kit/values.js';
+import { duration, flag, listOf, parsed, refuse } from '../kit/values.js';
 
 const MOST_TIMES = 100;
 const USUAL_LATENCY = '1.5x';
@@ -24,6 +24,10 @@ const ratioOrOff = parsed((value) => {
   return isOn === false ? null : ratioOf(isOn ? USUAL_LATENCY : value, 'a ratio such as 1.5x, or false');
 });
 
+const changedRoute = parsed((value) =>
+  /^([A-Za-z]+ +)?\S+$/.test(value) ? value : refuse('must be a route such as /api/v1/*, or a method and a route'),
+);
+
 const settings = z.strictObject({
   lookback: duration('10s').prefault('1h').describe('How much of the time before the deploy is the baseline.'),
   errors: rise
@@ -35,7 +39,7 @@ const settings = z.strictObject({
     .pipe(ratioOrOff)
     .prefault(USUAL_LATENCY)
     .describe('How many times as slow as before the answers may be, or false.'),
-  changed: listOf(text.regex(/^([A-Za-z]+ +)?[^\s]+$/, 'must be a route such as /api/v1/*, or a method and a route'))
+  changed: listOf(changedRoute)
     .prefault([])
     .describe('Routes that answer otherwise, or are gone, on purpose. * is a wildcard.'),
 });

@@ -53,7 +53,9 @@ function isFinal({ policy, facts, now, timedOut }: Case, outcome: Outcome, requi
   );
   if (outcome === 'blocked') {
     const [live, ms] = [liveOf(facts), Math.min(policy.stableForMs, LONGEST_BLOCKED_MS)];
-    return allHeard && now >= afterSkipping(live === null ? facts.pauses : facts.unwatched, live ?? policy.startedAt, ms);
+    return (
+      allHeard && now >= afterSkipping(live === null ? facts.pauses : facts.unwatched, live ?? policy.startedAt, ms)
+    );
   }
   if (outcome === 'verified') return allHeard;
   return (
@@ -66,11 +68,7 @@ function isFinal({ policy, facts, now, timedOut }: Case, outcome: Outcome, requi
 /** `decide` for a caller that folds the observations as they come, so that a poll costs the same all through a run. */
 export function decideOn(policy: Policy, facts: Facts, now: number): Verdict {
   const trial: Case = { policy, facts, now, timedOut: !facts.interrupt && now >= deadlineOf(policy) };
-  const grounds = [
-    judgeTraffic(trial),
-    judgeRelease(trial),
-    judgeTracker(trial),
-  ];
+  const grounds = [judgeTraffic(trial), judgeRelease(trial), judgeTracker(trial)];
   const findings = [
     judgeUrl(trial),
     judgeContainers(trial),

@@ -83,12 +83,19 @@ export function wasOnlyCutShort({ interrupted, criteria }: ProofDocument): boole
   const [errors, traffic] = [evidenceOf({ criteria }, 'errors'), evidenceOf({ criteria }, 'traffic')];
   const allowed = errors?.max ?? (errors?.budget ?? 0) * (traffic?.requests ?? 0);
   const hasErrors = Math.max(errors?.events ?? 0, errors?.server_errors ?? 0) > allowed;
-  const hasSuspects = errors?.comparison?.changes?.some(({ effect, measure }) => effect !== 'none' && measure !== 'reach');
+  const hasSuspects = errors?.comparison?.changes?.some(
+    ({ effect, measure }) => effect !== 'none' && measure !== 'reach',
+  );
   const isClean = ({ id, reason }: Criterion): boolean =>
     reason === undefined ||
     reason === 'unreachable' ||
     (STILL_TO_COME.includes(reason) && !(id === 'containers' && reason === 'no_match'));
-  return interrupted !== undefined && !hasErrors && !hasSuspects && criteria.filter(({ required }) => required).every(isClean);
+  return (
+    interrupted !== undefined &&
+    !hasErrors &&
+    !hasSuspects &&
+    criteria.filter(({ required }) => required).every(isClean)
+  );
 }
 
 type Witness = NonNullable<ProofDocument['commit_named_by']>[number];
@@ -97,7 +104,11 @@ const namesCommit = (text: string | undefined, commit: string): boolean =>
   (text?.toLowerCase().match(/[0-9a-f]{7,64}/g) ?? []).some((sha) => commit.startsWith(sha) || sha.startsWith(commit));
 
 /** What in the deploy names a commit. A record's commit is otherwise only that of the checkout in which it was made. */
-export function witnessesOf(commit: string, release: string, all: Pick<Criterion, 'id' | 'status' | 'evidence'>[]): Witness[] {
+export function witnessesOf(
+  commit: string,
+  release: string,
+  all: Pick<Criterion, 'id' | 'status' | 'evidence'>[],
+): Witness[] {
   const criteria = all.filter(({ status }) => status === 'pass');
   const texts: Record<Witness, (string | undefined)[]> = {
     release: criteria.some(({ id }) => id === 'release') ? [release] : [],

@@ -22,12 +22,17 @@ function rateOf(policy: Policy, facts: Facts, now: number): { likely: number; at
   const { requests, ms } = paceOf(policy, facts, now);
   const seenMs = Math.max(1, ms - (sourcesOf(policy, 'traffic').length > 0 ? 0 : policy.tracker.settleMs));
   const isEarly = seenMs < Math.min(RAMP_UP_MS, policy.timeoutMs / 2);
-  const seen = { likely: requests / seenMs, atMost: isEarly ? Infinity : (requests + 2 * Math.sqrt(requests) + 3) / seenMs };
+  const seen = {
+    likely: requests / seenMs,
+    atMost: isEarly ? Infinity : (requests + 2 * Math.sqrt(requests) + 3) / seenMs,
+  };
   const past = baselineOf(policy, facts).all.find((one) => one.origin === 'traffic' && one.requests > 0);
   if (!past || requests >= FEWEST_REQUESTS) return seen;
   const usual = past.requests / Math.max(MINUTE_MS, Math.min(lookbackOf(policy), policy.startedAt - past.from));
   const isAsUsual = requests <= usual * seenMs + 2 * Math.sqrt(usual * seenMs) + 2;
-  return isAsUsual && seen.atMost > usual ? { likely: usual, atMost: Math.min(seen.atMost, SLACK * usual), isUsual: true } : seen;
+  return isAsUsual && seen.atMost > usual
+    ? { likely: usual, atMost: Math.min(seen.atMost, SLACK * usual), isUsual: true }
+    : seen;
 }
 
 /** The fewest that can do: a few early errors say little about the rate, so it is as if no more came. */
@@ -52,7 +57,9 @@ function weakerBound(policy: Policy, facts: Facts, requests: number): string | u
   const sample = { requests, bad: 0 };
   // A run with no error passes at minRequests, but a budget must be shown, and so must the usual noise.
   const needsLimit = hasRateLimit(policy) && (policy.errors.budget !== null || baselineOf(policy, facts).hadErrors);
-  const rate = needsLimit ? ROUND_RATES.find((budget) => shownUnder(sample, { budget, confidence })) : upperBound(sample, confidence);
+  const rate = needsLimit
+    ? ROUND_RATES.find((budget) => shownUnder(sample, { budget, confidence }))
+    : upperBound(sample, confidence);
   if (rate === undefined) return undefined;
   const isRise = needsLimit && policy.errors.budget === null;
   const limit = needsLimit ? ` --${isRise ? 'rise' : 'budget'} ${percent(rate)}` : '';

@@ -55,7 +55,7 @@ export function coarsen(batches: Batch[], stepMs: number, marks: number[] = []):
   const idOf = (key: string): number => getOrCreate(ids, key, () => ids.size);
   const parts = batches.map((batch) => {
     const keys = batch.rows.map(keyOf);
-    const owner = `${batch.from === null || periodOf(marks, batch.from)} ${batch.process}`;
+    const owner = `${batch.from === null || periodOf(marks, batch.from)} ${periodOf(marks, batch.to - 1)} ${batch.process}`;
     return { batch, keys, ids: keys.map(idOf), owner };
   });
   type Part = (typeof parts)[number];

@@ -28,7 +28,9 @@ export const iso = (ms: number): string =>
 export const clockTime = (ms: number): string => iso(ms).slice(11, 19);
 
 export const bytes = (count: number): string =>
-  count < 1000 ? plural(Math.round(count), 'byte') : `${Number((count / (count < 1e6 ? 1e3 : 1e6)).toPrecision(2))} ${count < 1e6 ? 'kB' : 'MB'}`;
+  count < 1000
+    ? plural(Math.round(count), 'byte')
+    : `${Number((count / (count < 1e6 ? 1e3 : 1e6)).toPrecision(2))} ${count < 1e6 ? 'kB' : 'MB'}`;
 
 export function list(items: readonly string[], most = 3): string {
   const rest = items.length - most;

@@ -148,7 +148,6 @@ export function baselineOfEvents(policy: Policy, range: Range, all: EventRow[]):
     series: [...byMinute]
       .sort(([a], [b]) => a - b)
       .map(([from, errors]) => ({ ...inRange({ from, until: from + MINUTE_MS }), requests: 0, errors })),
-    slices: [],
     releases: [...releases].filter((release) => release !== null).slice(0, MOST_RELEASES),
     // An earlier attempt at this release shows by its errors. The requests around them were its own too.
     attempts: rows

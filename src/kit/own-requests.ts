@@ -1,8 +1,8 @@
 // How prodproof's own requests to the app are recognised and reported.
 import { randomUUID } from 'node:crypto';
-import { isServerError } from '../core/facts/requests.js';
 import type { Sent } from '../core/observations.js';
 import { normalPath } from '../core/paths.js';
+import { isServerError } from '../core/rows.js';
 
 /** The query parameter that takes a probe past caches. */
 export const CACHE_BUSTER = '_prodproof';

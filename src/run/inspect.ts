@@ -37,13 +37,13 @@ export async function inspect<Result>(
       marks: [since, startedAt],
       observationEnd: null,
       tagSeen: false,
+      baselineEnd: startedAt,
       needsBaseline: true,
       needsTopUp: false,
     };
     const read = async (source: Source): Promise<Observation | null> => {
       const began = Date.now();
-      const shown = source.role === 'baseline' ? { ...view, windowStart: startedAt } : view;
-      const report = await readOnce(source, { policy, view: shown, signal: shared.signal, notBefore: began });
+      const report = await readOnce(source, { policy, view, signal: shared.signal, notBefore: began });
       return report && intake(source.id, report, began, loaded.secrets);
     };
     return await work({ setup, policy, sources, read });

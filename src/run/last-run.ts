@@ -68,7 +68,7 @@ async function lastVerified(out: string, policy: Policy): Promise<RunMeasure> {
     const measure = measureRun(stored, policy);
     return { ...measure, notes: [...notes, ...measure.notes] };
   }
-  return { series: [], slices: [], releases: [], notes };
+  return { series: [], releases: [], notes };
 }
 
 async function earlierRuns(out: string, policy: Policy, from: number): Promise<{ attempts: Range[]; notes: string[] }> {

@@ -1,12 +1,11 @@
 // The one loop: read the sources side by side, fold what they report, and stop when the verdict is final.
 // It does no I/O and has no clock of its own, so the tests run it on simulated time.
 import { decideOn, type Verdict } from '../core/decide.js';
-import { absorb, noFacts } from '../core/facts/absorb.js';
-import type { Facts } from '../core/facts/state.js';
+import { absorb } from '../core/facts/absorb.js';
+import { type Facts, noFacts } from '../core/facts/state.js';
 import type { Observation } from '../core/observations.js';
-import { intervalFor } from '../core/pace.js';
 import { deadlineOf, type Policy } from '../core/policy.js';
-import { type View, viewOf, wantedReads } from '../core/view.js';
+import { intervalFor, type View, viewOf, wantedReads } from '../core/view.js';
 import type { Source } from '../kit/source.js';
 import type { Clock } from './poller.js';
 import { Poller } from './poller.js';

@@ -5,12 +5,14 @@ import { checkDigestOf, digestOf, settingsOf } from '../config/digest.js';
 import type { Loaded } from '../config/load.js';
 import { type Config, DEFAULT_IGNORE_PATHS } from '../config/schema.js';
 import { adviceOf, hasTracker, identityOf, trackerOf } from '../config/vendors.js';
+import { commandVisits, isOnRoute, routesIn } from '../core/claimed-routes.js';
 import { fitsGlob } from '../core/glob.js';
-import { normalPath } from '../core/paths.js';
+import { fitsPath, normalPath } from '../core/paths.js';
 import type { Policy } from '../core/policy.js';
 import { VERSION } from '../kit/environment.js';
+import { pathOf } from '../kit/own-requests.js';
 import type { Source } from '../kit/source.js';
-import { claimedPaths } from './claimed-paths.js';
+import { routeOf } from '../kit/traffic/routes.js';
 
 /** What frameworks call their health and metrics routes. */
 const WELL_KNOWN_HEALTH_PATHS = [
@@ -57,6 +59,29 @@ function ignorePathsOf({ traffic }: Config, ownPaths: string[]): string[] {
   return [...new Set([...traffic.ignorePaths.map(normalPath), ...implied])];
 }
 
+/** What a claim adds to `traffic.paths`: one real request for each route of it that nothing in the config covers. */
+function claimedPaths(claim: string, { probes, checks, traffic }: Config): Record<string, number> {
+  const required = checks.filter((check) => check.required);
+  const requests = required.flatMap(({ http = [], status }) =>
+    http.map((step, index) => (status && index === http.length - 1 ? { ...step, status } : step)),
+  );
+  const covered = [...probes, ...requests]
+    .filter(({ status = [] }) => status.every((code) => code < 400))
+    .map(({ url }) => pathOf(url))
+    .concat(Object.keys(traffic.paths).map(normalPath));
+  // An ignored path is never counted, so waiting for it would not end.
+  const isIgnored = (route: string): boolean => traffic.ignorePaths.some((path) => fitsPath(normalPath(path), route));
+  const isCovered = (route: string): boolean =>
+    covered.some((path) => isOnRoute(route, path)) || required.some(({ cmd = '' }) => commandVisits(route, cmd));
+  const routes = routesIn(
+    claim,
+    probes.map(({ url }) => new URL(url).host),
+  );
+  return Object.fromEntries(
+    routes.filter((route) => !isCovered(route) && !isIgnored(route)).map((route) => [routeOf(route), 1]),
+  );
+}
+
 export function policyOf({ config, secrets, variables }: Loaded, sources: Source[], occasion: Occasion): Policy {
   const { release, env, traffic, tracker, errors, latency, compare } = config;
   const ownPaths = [...new Set(sources.flatMap((source) => source.ownPaths ?? []))];
@@ -80,7 +105,14 @@ export function policyOf({ config, secrets, variables }: Loaded, sources: Source
     since: occasion.since,
     timeoutMs: config.timeout,
     stableForMs: config.stableFor,
-    sources: sources.map(({ id, role, name, reproduce, link }) => ({ id, role, name, reproduce, link })),
+    sources: sources.map(({ id, role, name, reproduce, link, showsRequests }) => ({
+      id,
+      role,
+      name,
+      reproduce,
+      link,
+      showsRequests,
+    })),
     traffic: {
       minRequests: traffic.minRequests,
       ignorePaths: ignorePathsOf(config, ownPaths),

@@ -1,6 +1,5 @@
 // A new process opens new sources, which know nothing of the reads before. This keeps them from saying anything twice.
-import { resultOf } from '../core/facts/check-results.js';
-import { type Facts, liveOf } from '../core/facts/state.js';
+import { type Facts, liveOf, resultOf } from '../core/facts/state.js';
 import type { Observation } from '../core/observations.js';
 import { type Policy, sourcesOf } from '../core/policy.js';
 import { readOnce, type Source } from '../kit/source.js';
@@ -32,7 +31,7 @@ function withPinnedRevision(source: Source, reads: Observation[]): Source['read'
 /** `facts` and `observations` are those from before the run was taken up. */
 export function resumedSources(opened: Source[], policy: Policy, facts: Facts, observations: Observation[]): Source[] {
   const live = liveOf(facts);
-  const checksAreDone = sourcesOf(policy, 'check').every(({ name }) => resultOf(policy, facts, name));
+  const checksAreDone = sourcesOf(policy, 'check').every(({ name }) => resultOf(facts, name));
   const isDone = ({ id, role }: Source): boolean =>
     live !== null &&
     (role === 'check' ? checksAreDone : role === 'baseline' && facts.reads.get(id)?.good !== undefined);

@@ -1,21 +1,24 @@
 // What a stored run saw its release serve, and when.
-import { absorb, noFacts } from '../core/facts/absorb.js';
-import { errorsAround, eventsFrom, windowStartOf } from '../core/facts/errors.js';
+import type { Entry } from '../core/comparison/endpoints.js';
+import { absorb } from '../core/facts/absorb.js';
+import { errorRangeOf } from '../core/facts/error-rates.js';
+import { errorsAround, eventsFrom } from '../core/facts/errors.js';
 import { withHiddenErrors } from '../core/facts/losses.js';
-import { errorRangeOf } from '../core/facts/rates.js';
-import { add, type Entry, isGood, isServerError, type Tally } from '../core/facts/requests.js';
-import { servedSoFar } from '../core/facts/served.js';
-import { type Facts, liveOf } from '../core/facts/state.js';
+import { servedSoFar, stretchesSoFar } from '../core/facts/served.js';
+import { type Facts, liveOf, noFacts } from '../core/facts/state.js';
+import { windowStartOf } from '../core/facts/window.js';
+import { withoutSmallest } from '../core/histogram.js';
 import { sumOf } from '../core/numbers.js';
-import type { ReadingOf, Row, Step } from '../core/observations.js';
+import type { Batch, ReadingOf, Row, Step } from '../core/observations.js';
 import { isIgnored } from '../core/paths.js';
 import { type Policy, sourcesOf } from '../core/policy.js';
 import type { Range } from '../core/ranges.js';
+import { countOf, isGood, isServerError } from '../core/rows.js';
 import type { StoredObservations } from '../store/observation-log.js';
 
 const MOST_STEPS = 720;
 
-export type RunMeasure = Pick<ReadingOf<'baseline'>, 'series' | 'slices' | 'releases'> & { notes: string[] };
+export type RunMeasure = Pick<ReadingOf<'baseline'>, 'series' | 'batches' | 'releases'> & { notes: string[] };
 
 /** The counts of a run up to a time. */
 interface Total {
@@ -26,18 +29,12 @@ interface Total {
 
 const hasTrafficSource = (policy: Policy): boolean => sourcesOf(policy, 'traffic').length > 0;
 
-/** Without the paths that are ignored today. */
-const entriesOf = (policy: Policy, facts: Facts, today: Policy): Entry[] =>
-  servedSoFar(policy, facts).entries.filter(
-    ({ path, status }) => status !== 'fast' && status !== 'slow' && !isIgnored(today, path),
-  );
-
 function totalOf(policy: Policy, facts: Facts, today: Policy, at: number): Total {
   const { good, serverErrors } = servedSoFar(policy, facts);
   if (!hasTrafficSource(policy)) return { at, requests: good + serverErrors, failed: 0 };
-  const entries = entriesOf(policy, facts, today);
-  const failed = sumOf(entries.filter(isServerError), ({ count }) => count);
-  return { at, requests: Math.floor(sumOf(entries.filter(isGood), ({ count }) => count)) + failed, failed };
+  const entries = [...servedSoFar(policy, facts).entries.values()].filter(({ route }) => !isIgnored(today, route));
+  const failed = countOf(entries, isServerError);
+  return { at, requests: Math.floor(countOf(entries, isGood)) + failed, failed };
 }
 
 function fold({ policy, observations, endedAt }: StoredObservations, today: Policy): { facts: Facts; totals: Total[] } {
@@ -77,7 +74,6 @@ function withErrors(steps: Step[], policy: Policy, facts: Facts, today: Policy):
   const from = Math.max(servedFrom, eventsFrom(windowStartOf(policy, facts)));
   const byToday: Policy = {
     ...policy,
-    rules: today.rules,
     tracker: { ...policy.tracker, acceptLoss: today.tracker.acceptLoss },
     errors: { ...policy.errors, ignoreIssues: today.errors.ignoreIssues },
   };
@@ -94,15 +90,22 @@ function withErrors(steps: Step[], policy: Policy, facts: Facts, today: Policy):
   });
 }
 
-function rowsOf(entries: Entry[]): Row[] {
-  const tally: Tally = new Map();
-  for (const entry of entries) add(tally, { ...entry, labelled: false });
-  return [...tally.values()].map(({ labelled, ...row }) => row);
+/** The next run will have had health checks too, but not this run's probes. */
+function batchesOf(policy: Policy, facts: Facts, today: Policy): Batch[] {
+  const { verifiersShare } = servedSoFar(policy, facts);
+  const rowOf = ({ own, ownTimed = 0, durations, ...row }: Entry): Row => ({
+    ...row,
+    durations: durations && withoutSmallest(durations, ownTimed * verifiersShare),
+  });
+  return stretchesSoFar(policy, facts).map(({ from, until, rows }) => ({
+    ...{ process: '', processStartedAt: null, from, to: until },
+    rows: rows.filter(({ route }) => !isIgnored(today, route)).map(rowOf),
+  }));
 }
 
 /** The run's requests and errors, counted as `today` counts those of its own release. */
 export function measureRun(stored: StoredObservations, today: Policy): RunMeasure {
-  const { policy, endedAt } = stored;
+  const { policy } = stored;
   const { facts, totals } = fold(stored, today);
   const { from } = servedSoFar(policy, facts);
   const steps = growthOf(totals, from).map(({ failed, ...step }) =>
@@ -112,7 +115,7 @@ export function measureRun(stored: StoredObservations, today: Policy): RunMeasur
   const newSearch = today.errors.ignoreQueries.find((search) => !policy.errors.ignoreQueries.includes(search));
   return {
     series: facts.tracker.errors && newSearch === undefined ? withErrors(steps, policy, facts, today) : steps,
-    slices: [{ from, until: endedAt, rows: rowsOf(entriesOf(policy, facts, today)) }],
+    batches: batchesOf(policy, facts, today),
     releases: [policy.release],
     notes:
       newSearch === undefined

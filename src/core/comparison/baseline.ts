@@ -67,7 +67,11 @@ function habitsOf(series: Step[], stretches: Stretch[], fewest: number): Habits 
     return total.requests >= fewest ? usualOf(total, burstOf(samples)) : null;
   };
   const traffic = trafficOf(stretches);
-  return { failed: usualIn('failed'), errors: usualIn('errors'), traffic: requestsIn(traffic) >= fewest ? traffic : null };
+  return {
+    failed: usualIn('failed'),
+    errors: usualIn('errors'),
+    traffic: requestsIn(traffic) >= fewest ? traffic : null,
+  };
 }
 
 export const outside = <Item extends Range>(items: Item[], ranges: Range[]): Item[] =>
@@ -83,17 +87,24 @@ function worseOfLate(stretches: Stretch[], settings: Settings): Pick<LastOutage,
   const last = stretches.filter((stretch) => stretch.from >= start);
   const justNow = until - Math.min(...LAST_MINUTES) * (until - from);
   const { before, after } = alike(rest, last);
-  return compareTraffic({ before, after: usersOf(before, after, settings.accept4xx), settings, clock }).flatMap(({ state, fault, measure, bins, limit }) => {
-    const recent = totalOf(bins.filter((bin) => bin.until > justNow));
-    const goesOn = recent.requests === 0 || rateOf(recent) > limit.share;
-    return state === 'lasting' && fault && goesOn ? { from: fault.from, measures: [measure] } : [];
-  });
+  return compareTraffic({ before, after: usersOf(before, after, settings.accept4xx), settings, clock }).flatMap(
+    ({ state, fault, measure, bins, limit }) => {
+      const recent = totalOf(bins.filter((bin) => bin.until > justNow));
+      const goesOn = recent.requests === 0 || rateOf(recent) > limit.share;
+      return state === 'lasting' && fault && goesOn ? { from: fault.from, measures: [measure] } : [];
+    },
+  );
 }
 
 /** `knownOutages` are those that another source has shown. */
-export function pastOf(recorded: Recorded, settings: Settings, knownOutages: Range[] = []): Omit<Past, 'ofThisRelease'> {
+export function pastOf(
+  recorded: Recorded,
+  settings: Settings,
+  knownOutages: Range[] = [],
+): Omit<Past, 'ofThisRelease'> {
   const { origin, name, releases, stretches } = recorded;
-  const all = recorded.series.length > 0 ? recorded.series : stretches.map(stepOfStretch).filter((step) => step.requests);
+  const all =
+    recorded.series.length > 0 ? recorded.series : stretches.map(stepOfStretch).filter((step) => step.requests);
   const key = origin === 'tracker' ? 'errors' : 'failed';
   const ofErrors = origin === 'run' ? [] : outagesIn(samplesOf(all, key));
   const until = all.at(-1)?.until ?? 0;
@@ -117,7 +128,11 @@ export function pastOf(recorded: Recorded, settings: Settings, knownOutages: Ran
     requests: sumOf(series, ({ requests }) => requests),
     lastOutage:
       late.length > 0
-        ? { ...last, ...habitsOf(inside(all), inside(stretches), 1), measures: late.flatMap(({ measures }) => measures) }
+        ? {
+            ...last,
+            ...habitsOf(inside(all), inside(stretches), 1),
+            measures: late.flatMap(({ measures }) => measures),
+          }
         : null,
   };
 }

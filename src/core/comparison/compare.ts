@@ -1,5 +1,5 @@
 // Holds each endpoint to its own past, and the whole service to the past of the same mix of endpoints.
-import { withoutSmallest, countIn } from '../histogram.js';
+import { countIn, withoutSmallest } from '../histogram.js';
 import { getOrCreate, sumOf } from '../numbers.js';
 import type { Row } from '../observations.js';
 import { fitsPath, normalPath } from '../paths.js';
@@ -24,9 +24,9 @@ import {
   type Measure,
   redirects,
   responseTimes,
-  SERVER_ERRORS,
   type Scope,
   type Scorer,
+  SERVER_ERRORS,
   STREAM_MS,
   sizes,
   slowestAnswers,
@@ -66,7 +66,10 @@ export function binsOf(traffic: Traffic, { rows, places }: Endpoint, score: Scor
   const bins = new Map<number, Bin>();
   for (const [index, row] of rows.entries()) {
     const place = places[index] ?? 0;
-    score(row, getOrCreate(bins, place, () => emptyBin(traffic.stretches[place] ?? { from: 0, until: 0 })));
+    score(
+      row,
+      getOrCreate(bins, place, () => emptyBin(traffic.stretches[place] ?? { from: 0, until: 0 })),
+    );
   }
   for (const [place, bin] of bins) if (bin.sureRequests === 0) bins.delete(place);
   return bins;
@@ -76,7 +79,10 @@ export function binsOf(traffic: Traffic, { rows, places }: Endpoint, score: Scor
 function addBins(service: Map<number, Bin>, bins: Map<number, Bin>, rate: number): void {
   for (const [place, bin] of bins) {
     bin.expected = rate * bin.requests;
-    addBin(getOrCreate(service, place, () => emptyBin(bin)), bin);
+    addBin(
+      getOrCreate(service, place, () => emptyBin(bin)),
+      bin,
+    );
   }
 }
 
@@ -190,7 +196,13 @@ export function usersOf(before: Traffic | null, after: Traffic, accepted: number
     const buildsIn = (rows: Row[]): (string | undefined)[] => rows.filter(isGood).map(({ build }) => build);
     for (const row of endpoint.rows.filter(isClientError)) {
       // A tab that was opened before the deploy asks for the files of its own build.
-      const builds = row.build === undefined ? [] : [...buildsIn(earlier).filter((build) => build === row.build), ...buildsIn(endpoint.rows).filter((build) => build !== row.build)];
+      const builds =
+        row.build === undefined
+          ? []
+          : [
+              ...buildsIn(earlier).filter((build) => build === row.build),
+              ...buildsIn(endpoint.rows).filter((build) => build !== row.build),
+            ];
       const isLeftOut =
         accepted.includes(row.status ?? 0) ||
         scanned.has(endpoint) ||
@@ -201,7 +213,10 @@ export function usersOf(before: Traffic | null, after: Traffic, accepted: number
     }
   }
   if (leftOut.size === 0) return after;
-  const kept = after.stretches.map((stretch) => ({ ...stretch, rows: stretch.rows.filter((row) => !leftOut.has(row)) }));
+  const kept = after.stretches.map((stretch) => ({
+    ...stretch,
+    rows: stretch.rows.filter((row) => !leftOut.has(row)),
+  }));
   return trafficOf(kept, after.showsMethods);
 }
 
@@ -256,7 +271,10 @@ function holdMeasure({ before, after, settings, clock }: Pair, measure: Measure,
   if (scored.length === 0) return [];
   const all = new Map<number, Bin>();
   for (const { bins, reference } of scored) addBins(all, bins, reference.rate);
-  const mix = scored.map(({ endpoint, bins }): [string, number] => [endpoint.key, sumOf(bins.values(), (bin) => bin.requests)]);
+  const mix = scored.map(({ endpoint, bins }): [string, number] => [
+    endpoint.key,
+    sumOf(bins.values(), (bin) => bin.requests),
+  ]);
   const deviation = deviationOf(inOrder(all), mixOf(standard, mix), null);
   if (deviation.state === 'under') return [deviation];
   const worst = scored
@@ -276,7 +294,11 @@ const busyKept = new WeakMap<Traffic, Endpoint[]>();
 function busyEndpoints(before: Traffic): Endpoint[] {
   const known = busyKept.get(before);
   if (known) return known;
-  const sizes = before.stretches.map(({ rows }, place) => ({ place, requests: sumOf(rows, ({ count }) => count), bad: 0 }));
+  const sizes = before.stretches.map(({ rows }, place) => ({
+    place,
+    requests: sumOf(rows, ({ count }) => count),
+    bad: 0,
+  }));
   const parts = groupsOf(sizes, requestsIn(before) / BUSY.parts);
   const isSteady = ({ places }: Endpoint): boolean => {
     const reached = new Set(places);
@@ -289,7 +311,8 @@ function busyEndpoints(before: Traffic): Endpoint[] {
   return busy;
 }
 
-const msOf = ({ stretches }: Traffic): number => Math.max(1, (stretches.at(-1)?.until ?? 0) - (stretches[0]?.from ?? 0));
+const msOf = ({ stretches }: Traffic): number =>
+  Math.max(1, (stretches.at(-1)?.until ?? 0) - (stretches[0]?.from ?? 0));
 
 /** Busy endpoints that hardly a request reaches any more. Their `bad` requests are those that did reach them. */
 function missedEndpoints({ before, after, settings }: Pair): Deviation[] {
@@ -332,7 +355,9 @@ export function holdAlone(after: Traffic, usual: Usual | null, clock: Clock): De
   return [...after.endpoints.values()].flatMap((endpoint): Deviation | [] => {
     if (!score || endpoint.failed === 0 || !isRoute(endpoint.route) || scanned.has(endpoint)) return [];
     const standing = hold([...binsOf(after, endpoint, score).values()], rule, clock);
-    return standing.state === 'under' ? [] : { ...standing, measure: '5xx', whenOver: 'failed', endpoint, usual, isNew: true };
+    return standing.state === 'under'
+      ? []
+      : { ...standing, measure: '5xx', whenOver: 'failed', endpoint, usual, isNew: true };
   });
 }
 

@@ -161,7 +161,8 @@ export function hold(bins: Bin[], rule: Rule, clock: Clock): Standing {
   const { live, through, stableForMs } = clock;
   const all = sumBins(bins);
   const warmAt = (live ?? Infinity) + LASTING.warmUp * stableForMs;
-  const judged = rule.afterWarmUp === undefined ? bins : latest(bins, warmAt, Math.min(rule.afterWarmUp, all.requests / 2));
+  const judged =
+    rule.afterWarmUp === undefined ? bins : latest(bins, warmAt, Math.min(rule.afterWarmUp, all.requests / 2));
   const sample = judged === bins ? all : sumBins(judged);
   const limit = rule.limitFor(sample);
   const standing = (state: Standing['state'], more?: Partial<Standing>): Standing => ({

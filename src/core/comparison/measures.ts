@@ -112,7 +112,8 @@ export function clientErrors(status: number, scope: Scope): Measure {
 }
 
 /** A 304 says that the client's copy is good, and sends it nowhere. */
-export const isRedirect = ({ status }: Row): boolean => status !== null && status >= 300 && status < 400 && status !== 304;
+export const isRedirect = ({ status }: Row): boolean =>
+  status !== null && status >= 300 && status < 400 && status !== 304;
 
 const redirected = shareOf(isGood, isRedirect);
 
@@ -190,17 +191,22 @@ const PLACES = [0.1, 0.3, 0.5, 0.7, 0.9];
 /** Scores each answer by the share of the baseline's answers than which it is over `times` as slow. */
 function rankScorer(usual: Histogram, times: number): Scorer {
   const all = countIn(usual);
-  const slowest = usual.map((bucket): Bucket => (isNarrow(bucket) ? bucket : [bucket[1] ?? Infinity, bucket[1], bucket[2]]));
+  const slowest = usual.map(
+    (bucket): Bucket => (isNarrow(bucket) ? bucket : [bucket[1] ?? Infinity, bucket[1], bucket[2]]),
+  );
   const rankIn = (histogram: Histogram, ms: number): number =>
     1 - countOver(histogram, Math.min(ms / times, ms - SMALLEST_RISE_MS)) / all;
   const spread = (histogram: Histogram, [over, upTo]: Bucket): number =>
-    sumOf(PLACES, (place) => rankIn(histogram, upTo === null ? Infinity : over + place * (upTo - over))) / PLACES.length;
+    sumOf(PLACES, (place) => rankIn(histogram, upTo === null ? Infinity : over + place * (upTo - over))) /
+    PLACES.length;
   const [likely, surely] = [new Map<number, number>(), new Map<number, number>()];
   const keyOf = ([over, upTo]: Bucket): number => over + (upTo ?? -1) * Math.PI;
   return timeScorer(
     (bucket) => getOrCreate(likely, keyOf(bucket), () => spread(usual, bucket)),
     (bucket) =>
-      getOrCreate(surely, keyOf(bucket), () => (isNarrow(bucket) ? spread(slowest, bucket) : rankIn(slowest, bucket[0]))),
+      getOrCreate(surely, keyOf(bucket), () =>
+        isNarrow(bucket) ? spread(slowest, bucket) : rankIn(slowest, bucket[0]),
+      ),
   );
 }
 
@@ -259,5 +265,11 @@ export const slowestAnswers = (times: number): Measure => ({
     );
   },
   // Slow answers come in runs, as in a pause for garbage collection.
-  limitFor: muchWorse({ points: SLOWEST_SHARE, suspectPoints: 2 * SLOWEST_SHARE, fewest: 20, fewestSuspect: 15, burst: 10 }),
+  limitFor: muchWorse({
+    points: SLOWEST_SHARE,
+    suspectPoints: 2 * SLOWEST_SHARE,
+    fewest: 20,
+    fewestSuspect: 15,
+    burst: 10,
+  }),
 });

@@ -24,7 +24,9 @@ const MOST_STEPS = 60;
 
 function figuresOf(counts: Counts | null | undefined, durations: Histogram): Figures | null {
   if (!counts || requestsIn(counts) === 0) return null;
-  const [p50 = null, p95 = null] = [0.5, 1 - SLOWEST_SHARE].map((share) => (isStream(durations) ? null : quantileOf(durations, share)));
+  const [p50 = null, p95 = null] = [0.5, 1 - SLOWEST_SHARE].map((share) =>
+    isStream(durations) ? null : quantileOf(durations, share),
+  );
   return {
     requests: Math.round(requestsIn(counts)),
     errors: Math.round(counts.failed),
@@ -46,12 +48,18 @@ function harmOf({ before, after }: TableRow): number {
 function endpointRows({ policy, facts }: Case, changes: Judged[]): TableRow[] {
   const { before, after } = comparisonOf(policy, facts);
   const named = new Map(changes.flatMap(({ endpoint }) => (endpoint ? [[endpoint.key, endpoint]] : [])));
-  const figuresFor = (endpoint: Endpoint | undefined): Figures | null => figuresOf(endpoint, durationsOf(endpoint?.rows ?? []));
+  const figuresFor = (endpoint: Endpoint | undefined): Figures | null =>
+    figuresOf(endpoint, durationsOf(endpoint?.rows ?? []));
   const rows = [...new Map([...after.endpoints, ...named]).values()].flatMap(({ key, method, route }) => {
     const sides = [before?.endpoints.get(key), after.endpoints.get(key)];
     if (!isRoute(route) || !(named.has(key) || sides.some((side) => side?.good || side?.failed))) return [];
     const row = { method, route, before: figuresFor(sides[0]), after: figuresFor(sides[1]) };
-    return { row, harm: harmOf(row), isNamed: Number(named.has(key)), isWanted: Number(wantedKeys(policy, route).length > 0) };
+    return {
+      row,
+      harm: harmOf(row),
+      isNamed: Number(named.has(key)),
+      isWanted: Number(wantedKeys(policy, route).length > 0),
+    };
   });
   rows.sort(
     (a, b) =>
@@ -69,11 +77,15 @@ function totalRow({ policy, facts }: Case): TableRow {
     requests > 0 ? { requests, errors: bad, client_errors: null, p95_ms: null } : null;
   const usual = main?.failed ?? main?.errors;
   const mix = sameMix(comparison, durationsOf);
-  const before = mix.before.length > 0 ? mix.before : durationsOf(main?.traffic?.stretches.flatMap(({ rows }) => rows) ?? []);
+  const before =
+    mix.before.length > 0 ? mix.before : durationsOf(main?.traffic?.stretches.flatMap(({ rows }) => rows) ?? []);
   return {
     route: null,
     before: main === detailed && main ? figuresOf(main.traffic, before) : usual ? tracked(usual) : null,
-    after: sourcesOf(policy, 'traffic').length > 0 ? figuresOf(comparison.after, mix.after) : tracked(currentSamples(policy, facts).errors),
+    after:
+      sourcesOf(policy, 'traffic').length > 0
+        ? figuresOf(comparison.after, mix.after)
+        : tracked(currentSamples(policy, facts).errors),
   };
 }
 
@@ -89,7 +101,9 @@ function seriesOf(steps: Step[], stretches: Stretch[]): NonNullable<Comparison['
   const samples = steps.map((step) => ({ ...step, bad: step.failed ?? step.errors ?? 0 }));
   return groupsOf(samples, sumOf(steps, ({ requests }) => requests) / MOST_STEPS).map((group) => {
     const range = { from: group[0]?.from ?? 0, until: Math.max(...group.map(({ until }) => until)) };
-    const rows = stretches.flatMap((stretch) => (stretch.from >= range.from && overlaps(stretch, range) ? stretch.rows : []));
+    const rows = stretches.flatMap((stretch) =>
+      stretch.from >= range.from && overlaps(stretch, range) ? stretch.rows : [],
+    );
     const p50 = quantileOf(durationsOf(rows), 0.5);
     return {
       ...{ from: iso(range.from), until: iso(range.until) },
@@ -102,7 +116,8 @@ function seriesOf(steps: Step[], stretches: Stretch[]): NonNullable<Comparison['
 
 /** A hiccup or a warm-up of the whole service is told once, and not again for each endpoint. */
 function worthTelling(deviations: Judged[]): Judged[] {
-  const kindOf = ({ measure }: Judged): string => (measure === 'slowest' ? 'time' : measure === 'errors' ? '5xx' : measure);
+  const kindOf = ({ measure }: Judged): string =>
+    measure === 'slowest' ? 'time' : measure === 'errors' ? '5xx' : measure;
   const isOver = ({ state }: Judged): boolean => state !== 'lasting' && state !== 'suspect';
   const all = inOrder(deviations);
   return all

@@ -38,21 +38,29 @@ export function sameMix(
   let withoutPast = 0;
   for (const { key, rows, places } of after.endpoints.values()) {
     if (only && key !== only.key) continue;
-    const [was, is] = [of(before?.endpoints.get(key)?.rows ?? []), of(rows.filter((_, index) => inRange[places[index] ?? 0]))];
+    const [was, is] = [
+      of(before?.endpoints.get(key)?.rows ?? []),
+      of(rows.filter((_, index) => inRange[places[index] ?? 0])),
+    ];
     if (of === durationsOf && isStream(was.length > 0 ? was : is)) continue;
     addHistogram(sides.after, is);
     if (was.length > 0) addHistogram(sides.before, was, countIn(is) / countIn(was));
     else withoutPast += countIn(is);
   }
   if (withoutPast > 0 && before) {
-    const all = [...before.endpoints.values()].map(({ rows }) => of(rows)).filter((one) => of !== durationsOf || !isStream(one));
+    const all = [...before.endpoints.values()]
+      .map(({ rows }) => of(rows))
+      .filter((one) => of !== durationsOf || !isStream(one));
     const whole = all.reduce<Histogram>((sum, one) => addHistogram(sum, one), []);
     if (whole.length > 0) addHistogram(sides.before, whole, withoutPast / countIn(whole));
   }
   return sides;
 }
 
-function figuresOf(comparison: Comparison, { measure, sample, usual, endpoint }: Judged): Pick<Change, 'unit' | 'before' | 'after'> {
+function figuresOf(
+  comparison: Comparison,
+  { measure, sample, usual, endpoint }: Judged,
+): Pick<Change, 'unit' | 'before' | 'after'> {
   const figure = FIGURES[measure];
   if (!figure) return { unit: 'share', before: usual?.rate ?? null, after: rateOf(sample) };
   const sides = sameMix(comparison, figure.of, sample, endpoint);
@@ -65,7 +73,8 @@ function whatOf(trial: Case, deviation: Judged): string {
   const { unit, before, after } = figuresOf(comparisonOf(trial.policy, trial.facts), deviation);
   const write = { share: percent, ms: duration, bytes }[unit];
   const name = endpoint && nameOf(endpoint);
-  const against = before === null ? '' : `, against ${write(before)} ${isNew ? "for the whole service before" : 'before'}`;
+  const against =
+    before === null ? '' : `, against ${write(before)} ${isNew ? 'for the whole service before' : 'before'}`;
   const share = `${number(sample.bad)} of ${plural(sample.requests, unitOf(trial.policy))}${name ? ` to ${name}` : ''}`;
   const where = worst.length > 0 ? `, most of all on ${list(worst.map(nameOf))}` : '';
   switch (measure) {
@@ -111,11 +120,31 @@ const ADVICE: Record<Change['measure'], { reason: Reason; look: string; intended
     look: 'check that users can sign in and reach these routes.',
     intended: 'If these answers are intended, name the route in compare.changed, or the status in traffic.accept4xx.',
   },
-  '3xx': { reason: 'answers_changed', look: 'check where these requests are sent, such as to a sign-in page.', intended: CHANGED },
-  size: { reason: 'answers_changed', look: 'look at one of these answers: it may be empty, or another page.', intended: CHANGED },
-  time: { reason: 'worse_than_before', look: 'find what is slow.', intended: 'If the release is meant to be slower, raise compare.latency.' },
-  slowest: { reason: 'worse_than_before', look: 'find what is slow.', intended: 'If the release is meant to be slower, raise compare.latency.' },
-  reach: { reason: 'route_vanished', look: 'check that the links and calls that lead there still work.', intended: CHANGED },
+  '3xx': {
+    reason: 'answers_changed',
+    look: 'check where these requests are sent, such as to a sign-in page.',
+    intended: CHANGED,
+  },
+  size: {
+    reason: 'answers_changed',
+    look: 'look at one of these answers: it may be empty, or another page.',
+    intended: CHANGED,
+  },
+  time: {
+    reason: 'worse_than_before',
+    look: 'find what is slow.',
+    intended: 'If the release is meant to be slower, raise compare.latency.',
+  },
+  slowest: {
+    reason: 'worse_than_before',
+    look: 'find what is slow.',
+    intended: 'If the release is meant to be slower, raise compare.latency.',
+  },
+  reach: {
+    reason: 'route_vanished',
+    look: 'check that the links and calls that lead there still work.',
+    intended: CHANGED,
+  },
 };
 
 const capital = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);
@@ -140,10 +169,20 @@ export function shortfallOf(trial: Case, deviation: Judged): Shortfall | false {
   const summary = describeChange(trial, deviation);
   const { reason } = ADVICE[measure];
   const isOpen = state === 'suspect' && (reason === 'worse_than_before' || (measure === '5xx' && !endpoint));
-  const [source] = sourcesOf(trial.policy, ...(measure === 'errors' ? (['errors'] as const) : (['traffic', 'traces'] as const)));
+  const [source] = sourcesOf(
+    trial.policy,
+    ...(measure === 'errors' ? (['errors'] as const) : (['traffic', 'traces'] as const)),
+  );
   return {
     status: effect === 'failed' ? 'fail' : 'unproven',
-    reason: excuse === 'outage' ? 'outage' : isOpen ? 'inconclusive' : measure === '5xx' && !endpoint ? 'worse_than_before' : reason,
+    reason:
+      excuse === 'outage'
+        ? 'outage'
+        : isOpen
+          ? 'inconclusive'
+          : measure === '5xx' && !endpoint
+            ? 'worse_than_before'
+            : reason,
     summary,
     next: nextFor(trial, deviation).trimEnd(),
     reproduce: source?.reproduce ?? trial.policy.command,
@@ -157,11 +196,17 @@ const STATES: Judged['state'][] = ['lasting', 'suspect', 'passed'];
 /** Those worth telling, the gravest first. One endpoint goes before the whole service only if it explains it. */
 export function inOrder(deviations: Judged[]): Judged[] {
   const excessOf = ({ sample, usual }: Judged): number => sample.bad - (usual?.rate ?? 0) * sample.requests;
-  const weightOf = (one: Judged): number => (one.measure === 'reach' ? 0 : excessOf(one) * (one.endpoint ? 1 : EXPLAINS));
+  const weightOf = (one: Judged): number =>
+    one.measure === 'reach' ? 0 : excessOf(one) * (one.endpoint ? 1 : EXPLAINS);
   const stateOf = ({ state }: Judged): number => STATES.indexOf(state === 'unshown' ? 'passed' : state);
   return deviations
     .filter(({ state, fault }) => STATES.includes(state) || fault)
-    .sort((a, b) => stateOf(a) - stateOf(b) || Number(a.measure === 'slowest') - Number(b.measure === 'slowest') || weightOf(b) - weightOf(a));
+    .sort(
+      (a, b) =>
+        stateOf(a) - stateOf(b) ||
+        Number(a.measure === 'slowest') - Number(b.measure === 'slowest') ||
+        weightOf(b) - weightOf(a),
+    );
 }
 
 /** Only the gravest can stand in a finding, so the others are not put into words. */

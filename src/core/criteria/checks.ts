@@ -13,7 +13,13 @@ function judgeHuman({ policy }: Case, check: CheckInfo): Finding {
     id,
     required,
     enforced: false,
-    evidence: { type: 'human', question: subject, answer: answer ?? null, answered_by: answeredBy, answered_at: when } satisfies CheckEvidence,
+    evidence: {
+      type: 'human',
+      question: subject,
+      answer: answer ?? null,
+      answered_by: answeredBy,
+      answered_at: when,
+    } satisfies CheckEvidence,
   };
   const reproduce = `prodproof answer ${id}=yes --run ${quote(policy.release)}`;
   if (answer === undefined && required) {
@@ -41,8 +47,7 @@ const condemns = ({ type, onFail }: CheckInfo): boolean =>
 
 /** Another release may have answered the check, which the next probe would show. */
 const isConfirmed = ({ policy, facts, timedOut }: Case, at: number): boolean =>
-  timedOut ||
-  sourcesOf(policy, 'probe').every(({ id }) => (facts.reads.get(id)?.last.began ?? 0) > at);
+  timedOut || sourcesOf(policy, 'probe').every(({ id }) => (facts.reads.get(id)?.last.began ?? 0) > at);
 
 function judgeRun(trial: Case, check: CheckInfo): Finding {
   const { id, type, required, subject, canFail } = check;

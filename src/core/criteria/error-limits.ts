@@ -27,7 +27,15 @@ import { since } from '../ranges.js';
 import { shownOver, type Target } from '../statistics.js';
 import { clip, clockTime, iso, list, percent, plural } from '../words.js';
 import { gravestOf, inOrder, shortfallOf, whenOf } from './changes.js';
-import { type Case, describeSample, describeTarget, inconclusive, notFinished, type Shortfall, unread } from './finding.js';
+import {
+  type Case,
+  describeSample,
+  describeTarget,
+  inconclusive,
+  notFinished,
+  type Shortfall,
+  unread,
+} from './finding.js';
 
 type Found = (Shortfall | false | null | undefined)[];
 
@@ -40,7 +48,9 @@ export function reproduceOf({ policy }: Case, what: 'events' | 'answers'): strin
 }
 
 function titles(events: WindowErrors, ...ages: Issue['age'][]): string {
-  const named = events.issues.filter(({ age }) => ages.includes(age)).map(({ id, title }) => `${clip(title, 100)} (${id})`);
+  const named = events.issues
+    .filter(({ age }) => ages.includes(age))
+    .map(({ id, title }) => `${clip(title, 100)} (${id})`);
   return named.length > 0 ? `: ${list(named, 2)}` : '';
 }
 
@@ -52,7 +62,8 @@ export const failedAnswers = ({ failing }: Served): string[] => [
   ),
 ];
 
-const errorsOfAttempt = ({ policy, facts }: Case): WindowErrors => errorsInWindow(policy, facts, attemptStart(policy, facts));
+const errorsOfAttempt = ({ policy, facts }: Case): WindowErrors =>
+  errorsInWindow(policy, facts, attemptStart(policy, facts));
 
 /** Errors that are too many only with those from before this deploy's processes were started. */
 function earlierErrors(trial: Case, summary: string): Shortfall {
@@ -122,7 +133,9 @@ export function describeLimit({ policy, facts }: Case, rate: Rate, target: Targe
   const before = `the ${percent(usual.rate)} before`;
   const points = Number(((allowedRate(usual.rate, rise) - usual.rate) * 100).toPrecision(3));
   const isRatio = 'times' in rise && allowedRate(usual.rate, rise) === usual.rate * rise.times;
-  const limit = isRatio ? `${rise.times} times ${before}` : `${before} plus ${points} ${points === 1 ? 'point' : 'points'}`;
+  const limit = isRatio
+    ? `${rise.times} times ${before}`
+    : `${before} plus ${points} ${points === 1 ? 'point' : 'points'}`;
   return `${limit}, at ${percent(target.confidence)} confidence`;
 }
 
@@ -136,11 +149,21 @@ function overLimit(trial: Case, deviation: Judged): Shortfall | false {
   const where = `${whenOf(deviation)}${answers.length > 0 ? `: ${list(answers)}` : ''}`;
   const seen = describeSample(sample, 'error', unitOf(policy));
   if (!usual || policy.errors.budget !== null) {
-    const over = policy.errors.budget === null ? `${percent(limit.share)}, with no baseline to compare with` : describeTarget({ budget: limit.share, confidence: policy.errors.confidence });
-    return { ...found, reason: found.status === 'fail' ? 'over_budget' : found.reason, summary: `${seen}: over ${over}${where}` };
+    const over =
+      policy.errors.budget === null
+        ? `${percent(limit.share)}, with no baseline to compare with`
+        : describeTarget({ budget: limit.share, confidence: policy.errors.confidence });
+    return {
+      ...found,
+      reason: found.status === 'fail' ? 'over_budget' : found.reason,
+      summary: `${seen}: over ${over}${where}`,
+    };
   }
   const allowed = policy.errors.max === null ? ` and ${percent(failingRate(usual.rate, policy))} allowed` : '';
-  return { ...found, summary: `${seen} (${percent(sample.bad / sample.requests)}), against ${percent(usual.rate)} before${allowed}${where}` };
+  return {
+    ...found,
+    summary: `${seen} (${percent(sample.bad / sample.requests)}), against ${percent(usual.rate)} before${allowed}${where}`,
+  };
 }
 
 /** The whole service's rates and each endpoint's 5xx answers, the one that says most first. */
@@ -156,7 +179,8 @@ function notShownUnder(trial: Case, { rate, sample, target }: Open): Shortfall {
   const { unownedServerErrors } = servedSoFar(policy, facts);
   const reproduce = reproduceOf(trial, rate === 'failed' && sample.bad > 0 ? 'answers' : 'events');
   const shortfall = inconclusive(trial, sample, target, 'error', reproduce);
-  const unowned = rate === 'failed' && unownedServerErrors > 0 ? `, of which ${unownedServerErrors} named no release` : '';
+  const unowned =
+    rate === 'failed' && unownedServerErrors > 0 ? `, of which ${unownedServerErrors} named no release` : '';
   const summary = `${describeSample(sample, 'error')}${unowned}: not shown to be under ${describeLimit(trial, rate, target)}`;
   if (policy.errors.budget !== null || sample.bad < target.budget * sample.requests) return { ...shortfall, summary };
   const usual = standardFor(policy, facts, rate);
@@ -244,7 +268,13 @@ export function againstMax(trial: Case, seen: WindowErrors, rates: Judged[]): Fo
   const summary = `${plural(seen.total, 'error event')}${allowed}${titles(seen, 'new', 'unknown')}`;
   const reproduce = reproduceOf(trial, 'events');
   return [
-    isOver(notKnown(errorsOfAttempt(trial))) && { status: 'fail', reason: 'errors_seen', summary, next: ROLL_BACK, reproduce },
+    isOver(notKnown(errorsOfAttempt(trial))) && {
+      status: 'fail',
+      reason: 'errors_seen',
+      summary,
+      next: ROLL_BACK,
+      reproduce,
+    },
     isOver(notKnown(seen)) && earlierErrors(trial, summary),
     isOver(served.serverErrors) && serverErrors(trial, served, allowed),
     ...(isOver(Math.max(seen.total, served.serverErrors)) ? worseThanBefore(trial, rates) : []).map(
@@ -275,7 +305,10 @@ export function againstMax(trial: Case, seen: WindowErrors, rates: Judged[]): Fo
 /** What keeps the baseline from carrying a comparison. */
 export function baselineGaps(trial: Case): Found {
   const { policy, facts } = trial;
-  const [outage] = policy.compare && deployedAt(policy, facts) === null ? baselineOf(policy, facts).lastOutages.filter(({ traffic }) => traffic) : [];
+  const [outage] =
+    policy.compare && deployedAt(policy, facts) === null
+      ? baselineOf(policy, facts).lastOutages.filter(({ traffic }) => traffic)
+      : [];
   // A tracker's past can only raise what is allowed, so a pass stands without it.
   const unreadable = policy.compare ? unreadBaselines(policy, facts).filter(({ showsRequests }) => showsRequests) : [];
   return [

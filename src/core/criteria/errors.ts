@@ -15,7 +15,16 @@ import { outlook, shownUnder, upperBound } from '../statistics.js';
 import { duration, iso, list, number, percent, plural } from '../words.js';
 import { baselineNotes, comparisonEvidence } from './before-and-after.js';
 import { againstMax, againstRate, baselineGaps, describeLimit, failedAnswers, reproduceOf } from './error-limits.js';
-import { type Case, conclude, describeSample, type Finding, notesOf, notFinished, type Shortfall, unread } from './finding.js';
+import {
+  type Case,
+  conclude,
+  describeSample,
+  type Finding,
+  notesOf,
+  notFinished,
+  type Shortfall,
+  unread,
+} from './finding.js';
 
 const MOST_ISSUES = 10;
 

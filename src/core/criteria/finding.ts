@@ -32,7 +32,8 @@ export interface Shortfall {
   lasting?: boolean;
 }
 
-export type Finding = Omit<Criterion, 'reason'> & Partial<Pick<Shortfall, 'reason' | 'question' | 'waiting' | 'lasting'>>;
+export type Finding = Omit<Criterion, 'reason'> &
+  Partial<Pick<Shortfall, 'reason' | 'question' | 'waiting' | 'lasting'>>;
 
 /** Any other id is that of a check. */
 type EvidenceFor<Id extends string> = Id extends BuiltIn ? Evidence[Id] : CheckEvidence;

@@ -63,7 +63,12 @@ function judgeBudget(trial: Case): Part | null {
     shortfalls,
     summary: `${describeSample(judged, noun)} (over ${duration(underMs)}): under ${describeTarget(target)}`,
     evidence: { requests: Math.round(judged.requests), slow: Math.round(judged.bad), under_ms: underMs, budget },
-    notes: state === 'passed' ? [`Waited out as a ${standing.isWarmUp ? 'warm-up' : 'hiccup'}: ${describeSample(sample, noun)}${whenOf(standing)}`] : [],
+    notes:
+      state === 'passed'
+        ? [
+            `Waited out as a ${standing.isWarmUp ? 'warm-up' : 'hiccup'}: ${describeSample(sample, noun)}${whenOf(standing)}`,
+          ]
+        : [],
   };
 }
 
@@ -79,7 +84,8 @@ function judgeSlowdown(trial: Case, times: number): Part | string {
       ...{ shortfalls: [notFinished(trial, summary, waiting)], summary, evidence: {}, notes: [] },
     });
     if (unheardBaselines(policy, facts).length > 0) return waitsFor('the baseline has not been read', 'the baseline');
-    if (served.good > 0 && durationsOf([...served.entries.values()]).length === 0) return 'the traffic source shows no response times';
+    if (served.good > 0 && durationsOf([...served.entries.values()]).length === 0)
+      return 'the traffic source shows no response times';
     const rows = baselineOf(policy, facts).detailed?.traffic?.stretches.flatMap((stretch) => stretch.rows) ?? [];
     if (!rows.some(({ durations }) => durations)) return 'there is no baseline with response times';
     if (served.good > 0) return "the baseline's answers were streams, or lie past its histogram's last bucket";

@@ -53,7 +53,9 @@ export function failingPaths({ policy, facts }: Case, reproduce: string): Shortf
   const entries = [...servedSoFar(policy, facts).entries.values()];
   return Object.entries(policy.traffic.paths).flatMap(([key, wanted]) => {
     const rows = entries.filter(({ route }) => wantedKeys(policy, route).includes(key));
-    const [good = 0, failed = 0, refused = 0] = [isGood, isServerError, isClientError].map((keep) => countOf(rows, keep));
+    const [good = 0, failed = 0, refused = 0] = [isGood, isServerError, isClientError].map((keep) =>
+      countOf(rows, keep),
+    );
     if (failed + refused <= good) return [];
     const fails = keepsFailing(policy, facts, key);
     if (!fails && good >= wanted && failed <= good) return [];

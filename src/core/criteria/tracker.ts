@@ -1,9 +1,9 @@
-import { windowStartOf } from '../facts/window.js';
+import { errorRangeOf } from '../facts/error-rates.js';
 import { badSessions, droppedEvents, isAccepted } from '../facts/losses.js';
 import { hasSettledRead, settledAt, settlingSources, stableAt } from '../facts/phases.js';
-import { errorRangeOf } from '../facts/error-rates.js';
 import { observationEndOf } from '../facts/state.js';
 import { testEventOf } from '../facts/tracker.js';
+import { windowStartOf } from '../facts/window.js';
 import { type Role, sourcesOf } from '../policy.js';
 import { duration, list, number, plural } from '../words.js';
 import { type Case, conclude, type Finding, notesOf, notFinished, type Shortfall, skipped, unread } from './finding.js';
@@ -83,7 +83,11 @@ function settling(trial: Case): Shortfall | false {
   if (now < at)
     return at === stableAt(policy, facts)
       ? notFinished(trial, `${duration(at - now)} of stableFor were still to go`, `stable in ${duration(at - now)}`)
-      : notFinished(trial, `${duration(at - now)} of tracker.settle were still to go`, `late errors, for ${duration(at - now)}`);
+      : notFinished(
+          trial,
+          `${duration(at - now)} of tracker.settle were still to go`,
+          `late errors, for ${duration(at - now)}`,
+        );
   const pending = settlingSources(policy).filter((source) => !hasSettledRead(policy, facts, source));
   return notFinished(trial, `not read after settling: ${list(pending.map(({ name }) => name))}`, 'the last reads');
 }
@@ -91,11 +95,7 @@ function settling(trial: Case): Shortfall | false {
 /** The test event has been read back, so a query that has never found anything is not working. */
 function blindQueries(trial: Case): (Shortfall | false)[] {
   const { policy, facts } = trial;
-  if (
-    facts.phase.name !== 'closing' ||
-    testEventOf(facts)?.state !== 'returned'
-  )
-    return [];
+  if (facts.phase.name !== 'closing' || testEventOf(facts)?.state !== 'returned') return [];
   return sourcesOf(policy, 'errors', 'drops').map(({ id, name, reproduce }) => {
     const good = facts.reads.get(id)?.good;
     const noDrops = good?.kind === 'drops' && !good.anyEvent && !isAccepted(policy, 'no_statistics');

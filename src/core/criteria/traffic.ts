@@ -103,7 +103,9 @@ export function judgeTraffic(trial: Case): Finding {
   const formats = [...new Set(reads.flatMap((seen) => (seen?.kind === 'requests' ? (seen.format ?? []) : [])))];
   const others = [...facts.requests.otherReleases].map(([release, count]) => `${release} (${number(count)})`);
   const refusals = refusalEvidence(trial);
-  const answers = comparisonOf(policy, facts).deviations.filter(({ measure }) => ['4xx', '3xx', 'size', 'reach'].includes(measure));
+  const answers = comparisonOf(policy, facts).deviations.filter(({ measure }) =>
+    ['4xx', '3xx', 'size', 'reach'].includes(measure),
+  );
   const later = servedSoFar(policy, facts).good - served.good;
   return conclude(
     'traffic',

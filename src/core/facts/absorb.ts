@@ -82,12 +82,7 @@ export function absorb(policy: Policy, facts: Facts, given: Observation): void {
   if (seen.kind === 'sent' || isOwnTimeout(facts, seen)) return;
   if (isAnswerOfOther(policy, seen) && passOver(facts, seen)) return;
   const before = facts.reads.get(seen.source)?.last;
-  if (
-    role === 'probe' &&
-    before &&
-    before.began <= seen.began &&
-    before.kind === 'gap'
-  )
+  if (role === 'probe' && before && before.began <= seen.began && before.kind === 'gap')
     facts.unwatched = addRange(facts.unwatched, { from: before.began, until: seen.began });
   remember(facts, seen);
   if (fold(policy, facts, role, seen)) withdrawLive(facts);

@@ -35,7 +35,13 @@ function periodOf(policy: Policy, facts: Facts, { from, to }: Slice): Period {
 }
 
 /** What makes these requests this release's, or null if nothing does. */
-export function attributionOf(policy: Policy, facts: Facts, server: ProcessFacts, slice: Slice, labelled: boolean): Attribution | null {
+export function attributionOf(
+  policy: Policy,
+  facts: Facts,
+  server: ProcessFacts,
+  slice: Slice,
+  labelled: boolean,
+): Attribution | null {
   const [live, { window }] = [liveOf(facts), facts];
   if (periodOf(policy, facts, slice) === 'live' && (labelled || !policy.alongside)) return labelled ? 'label' : 'live';
   if (!window) return null;

@@ -130,7 +130,13 @@ function alongsideOf(policy: Policy, facts: Facts): Past {
   const kept = alongsideKept.get(facts);
   if (kept?.key === key) return kept.past;
   const name = sourcesOf(policy, 'traffic')[0]?.name ?? '';
-  const recorded: Recorded = { origin: 'alongside', name, releases: [...names], stretches: stretchesOf(timeline), series: [] };
+  const recorded: Recorded = {
+    origin: 'alongside',
+    name,
+    releases: [...names],
+    stretches: stretchesOf(timeline),
+    series: [],
+  };
   const past = { ...pastOf(recorded, settingsOf(policy)), ofThisRelease: 0 };
   alongsideKept.set(facts, { key, past });
   return past;
@@ -167,7 +173,9 @@ function bestOf(all: Past[]): Baseline {
     failed: failed && { ...failed, burst },
     errors: errors && { ...errors, burst: Math.max(errors.burst, burst) },
     lastOutages: all.flatMap(({ lastOutage }) => lastOutage ?? []),
-    hadErrors: all.some(({ series, outages }) => outages.length > 0 || series.some((step) => step.failed || step.errors)),
+    hadErrors: all.some(
+      ({ series, outages }) => outages.length > 0 || series.some((step) => step.failed || step.errors),
+    ),
     all,
   };
 }

@@ -44,7 +44,9 @@ const besideBaseline = (stretches: Stretch[], { verifiersShare }: Served): Stret
 function compare(policy: Policy, facts: Facts, { detailed, failed, lastOutages }: Baseline): Comparison {
   const [served, settings, clock] = [servedSoFar(policy, facts), settingsOf(policy), clockOf(policy, facts)];
   const stretches = besideBaseline(stretchesSoFar(policy, facts), served);
-  const { before, after } = detailed?.traffic ? alike(detailed.traffic, stretches) : { before: null, after: trafficOf(stretches) };
+  const { before, after } = detailed?.traffic
+    ? alike(detailed.traffic, stretches)
+    : { before: null, after: trafficOf(stretches) };
   const sides = { before, after, users: usersOf(before, after, settings.accept4xx) };
   if (!policy.compare) return { ...sides, deviations: [] };
   if (!before) return { ...sides, deviations: holdAlone(after, failed, clock) };
@@ -120,7 +122,8 @@ export function holdSlowAnswers(policy: Policy, facts: Facts): Standing | null {
 /** Whether a route of `traffic.paths` keeps failing. */
 export function keepsFailing(policy: Policy, facts: Facts, key: string): boolean {
   const { certainServerErrors, serverErrors } = servedSoFar(policy, facts);
-  const isOnRoute = (row: Entry): boolean => (isGood(row) || isServerError(row)) && wantedKeys(policy, row.route).includes(key);
+  const isOnRoute = (row: Entry): boolean =>
+    (isGood(row) || isServerError(row)) && wantedKeys(policy, row.route).includes(key);
   const bins = binsOf(stretchesSoFar(policy, facts), shareOf(isOnRoute, isServerError));
   return certainServerErrors === serverErrors && hold(bins, KEEPS_FAILING, clockOf(policy, facts)).state === 'lasting';
 }

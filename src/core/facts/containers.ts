@@ -66,11 +66,7 @@ export function obstacle(seen: Observed<'containers'>, live: boolean): Problem |
 }
 
 /** Failures that need no waiting, in any phase. */
-function immediateFailure(
-  history: ContainerFacts,
-  seen: Observed<'containers'>,
-  live: boolean,
-): Problem | undefined {
+function immediateFailure(history: ContainerFacts, seen: Observed<'containers'>, live: boolean): Problem | undefined {
   const { rollout } = seen;
   if (rollout?.replacedBy) {
     return { reason: 'rolled_back', detail: `revision ${rollout.revision} was replaced by ${rollout.replacedBy}` };

@@ -234,7 +234,8 @@ export const ratesHoldSoFar = (policy: Policy, facts: Facts): boolean =>
 export const ratesHold = (policy: Policy, facts: Facts, served: Served): boolean =>
   ratesHoldSoFar(policy, facts) &&
   isEnough(policy, served) &&
-  openRates(policy, facts, { ...currentSamples(policy, facts), errors: settledSamples(policy, facts, served).errors }).length === 0;
+  openRates(policy, facts, { ...currentSamples(policy, facts), errors: settledSamples(policy, facts, served).errors })
+    .length === 0;
 
 export const clockOf = (policy: Policy, facts: Facts): Clock => ({
   live: liveOf(facts),
@@ -267,11 +268,15 @@ export function holdRate(policy: Policy, facts: Facts, rate: Rate, usual: Usual 
   const [worst] = readingsOf(policy, facts, rate)
     .map((bins) => hold(bins, rule, clockOf(policy, facts)))
     .sort((a, b) => GRAVEST.indexOf(a.state) - GRAVEST.indexOf(b.state));
-  return worst && { ...worst, measure: rate === 'failed' ? '5xx' : 'errors', whenOver: 'failed', endpoint: null, usual };
+  return (
+    worst && { ...worst, measure: rate === 'failed' ? '5xx' : 'errors', whenOver: 'failed', endpoint: null, usual }
+  );
 }
 
 /** `errors.max` is a limit on the count, and does not wait. */
 export function isOverMax(policy: Policy, facts: Facts, bad: number): boolean {
   const rule: Rule = { atOnce: true, limitFor: () => ({ share: 0, fewest: (policy.errors.max ?? Infinity) + 1 }) };
-  return hold([binOf(since(policy.startedAt), { requests: bad, bad })], rule, clockOf(policy, facts)).state === 'lasting';
+  return (
+    hold([binOf(since(policy.startedAt), { requests: bad, bad })], rule, clockOf(policy, facts)).state === 'lasting'
+  );
 }

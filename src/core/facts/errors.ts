@@ -37,7 +37,11 @@ export const errorsInside = (policy: Policy, facts: Facts, range: Range): number
   total(policy, facts, (bucket) => liesIn(bucket, range));
 
 /** When those events were stamped. */
-export function occurrencesInside(policy: Policy, facts: Facts, range: Range): (Occurrence & { issue: string | null })[] {
+export function occurrencesInside(
+  policy: Policy,
+  facts: Facts,
+  range: Range,
+): (Occurrence & { issue: string | null })[] {
   const { errors } = facts.tracker;
   return (errors?.buckets ?? [])
     .filter((bucket) => errors && liesIn(bucket, range) && ignoreRuleFor(policy, errors, bucket) === undefined)

@@ -52,7 +52,10 @@ function unseenProbes(facts: Facts): string[] {
     [...ignoredLabels].some((label) => path.endsWith(label)) ||
     [...processes.values()].some(({ slices }) =>
       slices.some(({ labelled, unlabelled }) =>
-[...labelled.values(), ...unlabelled.values()].some(({ route, build }) => isSamePath(route?.replace(':hash', build ?? ':hash') ?? null, path))),
+        [...labelled.values(), ...unlabelled.values()].some(({ route, build }) =>
+          isSamePath(route?.replace(':hash', build ?? ':hash') ?? null, path),
+        ),
+      ),
     );
   return [...probedPaths].filter((path) => !isNamed(path));
 }
@@ -63,7 +66,11 @@ export function holderOfOwn(policy: Policy, facts: Facts): (label: string | null
   const paths = [null, ...policy.traffic.ownPaths, ...facts.requests.probedPaths];
   const known = new Map<string | null, boolean>();
   return (label) =>
-    getOrCreate(known, label, () => paths.some((path) => mightHold(policy, label, path)) || unseen.some((path) => isRuleAbove(label, path)));
+    getOrCreate(
+      known,
+      label,
+      () => paths.some((path) => mightHold(policy, label, path)) || unseen.some((path) => isRuleAbove(label, path)),
+    );
 }
 
 function takeOff(entries: Entry[], count: number): number {
@@ -122,7 +129,10 @@ export function subtractOwn(policy: Policy, facts: Facts, tallies: Tallies, from
   const good = all.filter(isGood);
   const counted = good.map(({ count }) => count);
   // Durations may come from a histogram with series of its own, so they are gone through apart from the counts.
-  const timed = all.filter(isTimed).map((entry) => ({ ...entry, count: countIn(entry.durations ?? []), entry })).filter(({ count }) => count > 0);
+  const timed = all
+    .filter(isTimed)
+    .map((entry) => ({ ...entry, count: countIn(entry.durations ?? []), entry }))
+    .filter(({ count }) => count > 0);
   const [unseen, probes] = [unseenProbes(facts), ownCounts(policy, facts, from)];
   const found: Omit<Subtracted, 'verifiersShare'> = { count: 0, rules: [] };
   const others = overhead(policy, facts, from, facts.requests.lastAt);

@@ -3,13 +3,13 @@
 import { isWorker, type Policy, type SourceInfo, sourcesOf } from '../policy.js';
 import { afterSkipping } from '../ranges.js';
 import { obstacle } from './containers.js';
-import { eventsFrom } from './errors.js';
 import { hasRateLimit, ratesHold, ratesHoldSoFar } from './error-rates.js';
+import { eventsFrom } from './errors.js';
 import { probePasses } from './probes.js';
 import { isEnough, servedSoFar } from './served.js';
 import { type Facts, liveOf, type ObservationEnd, observationEndOf, type Phase, resultOf } from './state.js';
-import { sightings, testEventOf } from './tracker.js';
 import { noTimeline } from './timeline.js';
+import { sightings, testEventOf } from './tracker.js';
 import { sinceReturn, windowNow } from './window.js';
 
 /** How many counts are kept from the time of settling. */

@@ -65,7 +65,7 @@ export function absorbProbe(policy: Policy, facts: Facts, seen: Observed<'probe'
     if (inOrder) tally.streak += 1;
     const isHiccup = seen.began - (tally.streakFrom ?? seen.began) <= LASTING.hiccup * policy.stableForMs;
     if (tally.streak >= MISSES_TO_FAIL && !isHiccup && !tally.fatalMiss)
-[tally.fatalMiss, tally.fatalStreak] = [seen, tally.streak];
+      [tally.fatalMiss, tally.fatalStreak] = [seen, tally.streak];
   } else if (answer === 'redirected') {
     tally.redirects += 1;
     tally.lastRedirect = seen;

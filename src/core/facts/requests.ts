@@ -17,7 +17,12 @@ const SLICES_KEPT_APART = 3;
 /** With fewer requests in a row than this, the two releases may only have been sharing the traffic. */
 const REQUESTS_TO_DISPLACE = 20;
 
-const emptySlice = (from: number | null, to: number): Slice => ({ from, to, labelled: new Map(), unlabelled: new Map() });
+const emptySlice = (from: number | null, to: number): Slice => ({
+  from,
+  to,
+  labelled: new Map(),
+  unlabelled: new Map(),
+});
 
 /** Adds a slice, and keeps the list short by joining an older one to another between the same marks. */
 function addSlice(policy: Policy, facts: Facts, slices: Slice[], added: Slice): void {
@@ -62,8 +67,11 @@ function sliceOf(policy: Policy, requests: RequestFacts, { from, to, rows }: Bat
 /** Finds the last time before the run at which another release answered all the requests. */
 function absorbDisplacement(policy: Policy, requests: RequestFacts, batches: Batch[]): void {
   const isOthers = (row: Row): boolean => row.release !== undefined && isReleaseBefore(policy, row.release);
-  const mayBeOurs = (row: Row): boolean => isThisRelease(policy, row.release) || (row.release === undefined && isGood(row));
-  const past = batches.flatMap(({ from, to, rows }) => (from !== null && to < policy.startedAt ? { from, until: to + 1, rows } : []));
+  const mayBeOurs = (row: Row): boolean =>
+    isThisRelease(policy, row.release) || (row.release === undefined && isGood(row));
+  const past = batches.flatMap(({ from, to, rows }) =>
+    from !== null && to < policy.startedAt ? { from, until: to + 1, rows } : [],
+  );
   const ours = past.filter(({ rows }) => rows.some((row) => mayBeOurs(row) && !isIgnored(policy, row.route)));
   let [inARow, hasServed] = [0, requests.sawLabel];
   for (const batch of past) {

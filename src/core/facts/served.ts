@@ -36,9 +36,7 @@ const entriesOf = ({ beforeLive, afterLive }: Tallies): Entry[] => [...beforeLiv
 /** The 5xx answers that may yet turn out not to be this deploy's. */
 function doubtfulServerErrors(policy: Policy, facts: Facts, mixed: Entry[], early: number): number {
   const unreported = sourcesOf(policy, 'probe', 'check').filter(({ id, role, name }) =>
-    role === 'probe'
-      ? (facts.reads.get(id)?.last.began ?? 0) < facts.requests.lastFailureAt
-      : !resultOf(facts, name),
+    role === 'probe' ? (facts.reads.get(id)?.last.began ?? 0) < facts.requests.lastFailureAt : !resultOf(facts, name),
   );
   const holdsOwn = holderOfOwn(policy, facts);
   const maybeOurs = countOf(mixed, (one) => isServerError(one) && holdsOwn(one.route));
@@ -138,7 +136,12 @@ function partOf(entry: Entry, part: Entry, counted: number): Entry {
   if (counted === entry.count && !entry.ownTimed) return part;
   const share = counted > 0 ? part.count / counted : 0;
   const timedShare = entry.ownTimed ? countIn(part.durations ?? []) / countIn(entry.durations ?? []) : 0;
-  return { ...part, count: share * entry.count, own: share * (entry.own ?? 0), ownTimed: timedShare * (entry.ownTimed ?? 0) };
+  return {
+    ...part,
+    count: share * entry.count,
+    own: share * (entry.own ?? 0),
+    ownTimed: timedShare * (entry.ownTimed ?? 0),
+  };
 }
 
 const stretchesKept = new WeakMap<Served, Stretch[]>();
@@ -189,9 +192,12 @@ export function trafficThrough(policy: Policy, facts: Facts): number {
 /** The good requests that have been seen to come during this run, and the time in which they were counted. */
 export function paceOf(policy: Policy, facts: Facts, now: number): { requests: number; ms: number } {
   const served = servedSoFar(policy, facts);
-  if (sourcesOf(policy, 'traffic').length === 0) return { requests: served.good + served.synthetic, ms: now - policy.startedAt };
+  if (sourcesOf(policy, 'traffic').length === 0)
+    return { requests: served.good + served.synthetic, ms: now - policy.startedAt };
   const live = liveOf(facts) ?? policy.startedAt;
-  const stretches = stretchesSoFar(policy, facts).filter(({ from, until }) => until > live && from >= policy.startedAt - stepOf(policy));
+  const stretches = stretchesSoFar(policy, facts).filter(
+    ({ from, until }) => until > live && from >= policy.startedAt - stepOf(policy),
+  );
   return {
     requests: sumOf(stretches, ({ rows }) => countOf(rows, isGood)) + served.synthetic,
     ms: Math.min(now, trafficThrough(policy, facts)) - Math.min(live, stretches[0]?.from ?? live),

@@ -22,7 +22,11 @@ export const currentMembers = (policy: Policy, facts: Facts): Container[] =>
 export const windowStartOf = (policy: Policy, facts: Facts): number => facts.window?.start ?? policy.startedAt;
 
 /** A release that comes back, as in a rollback, is judged by what it has done since. */
-export function sinceReturn({ since }: Policy, { requests: { displaced } }: Facts, window: Window | null): Window | null {
+export function sinceReturn(
+  { since }: Policy,
+  { requests: { displaced } }: Facts,
+  window: Window | null,
+): Window | null {
   const hasReturned = window && since === null && displaced?.isReturn && displaced.until > window.start;
   return hasReturned ? { start: displaced.until, basis: 'displaced' } : window;
 }

@@ -144,6 +144,7 @@ export function runSourcesOf(sources: TrafficSource[]): Source[] {
     ...first.past,
     id: `${first.id.split(':')[0]}:baseline`,
     name: sources.map(({ past }) => past?.name).join(', '),
+    showsRequests: true,
     read: (range, poll) => readBaseline(sources, range, poll),
   });
   return [...sources.map(runSource), baseline];

@@ -63,7 +63,6 @@ async function readPast(api: SearchApi, range: Range, poll: Poll): Promise<PastR
     kind: 'baseline',
     origin: 'tracker',
     series,
-    slices: [],
     releases: [...new Set(groups.flatMap(({ version }) => version ?? []))].slice(0, MOST_RELEASES),
     attempts: all
       .filter((group) => isHere(policy, group) && isThisRelease(policy, group.version))

@@ -149,7 +149,6 @@ export async function readBaseline(
     kind: 'baseline',
     origin: 'tracker',
     series: stepsOf(bins, drops ? hiddenErrors(policy, bins, drops) : [], until),
-    slices: [],
     releases: events.releases.filter((release) => release !== null).slice(0, MOST_RELEASES),
     attempts: [...events.attempts, ...(table ? timesWithSessions(policy, table, range) : [])]
       .map((one) => ({ from: Math.max(one.from, given.from), until: Math.min(one.until, given.until) }))

@@ -1,8 +1,8 @@
 // Sentry's part of `doctor`: what the token may read, and what the project has received in the last hour.
 
 import { z } from 'zod';
-import { describeDrop } from '../../core/criteria/loss-words.js';
-import { hasRateLimit } from '../../core/facts/limits.js';
+import { describeDrop } from '../../core/criteria/tracker.js';
+import { hasRateLimit } from '../../core/facts/error-rates.js';
 import { isAccepted } from '../../core/facts/losses.js';
 import { addTo, HOUR_MS, MINUTE_MS, sumOf } from '../../core/numbers.js';
 import type { Tag } from '../../core/observations.js';
