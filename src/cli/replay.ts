@@ -1,20 +1,21 @@
 import { basename, dirname } from 'node:path';
+import { decide } from '../core/decide.js';
 import { documentOf } from '../core/document.js';
 import { UsageError } from '../kit/usage-error.js';
+import { VERSION } from '../kit/version.js';
 import { plain } from '../report/plain.js';
 import { columns, paintFor } from '../report/style.js';
 import { renderText } from '../report/text.js';
 import { timelineOf } from '../report/timeline.js';
 import { readObservations } from '../store/observation-log.js';
-import { rejudge } from '../store/rejudge.js';
 import { documentFileOf, observationsBeside, readDocument } from '../store/stored-run.js';
 import { EXIT } from './exit.js';
 
 async function replay(folder: string): Promise<boolean> {
   const file = documentFileOf(folder);
   const [recorded, stored] = [await readDocument(file), await readObservations(observationsBeside(file))];
-  const again = rejudge(stored);
-  const judged = documentOf(stored.policy, again.verdict, basename(dirname(file)));
+  const { policy, observations, endedAt } = stored;
+  const judged = documentOf(policy, decide(policy, observations, endedAt), basename(dirname(file)));
   const { start, moments } = timelineOf(stored);
   const paint = paintFor(process.stdout);
   const rows = moments.map(({ at, lane, text }) => [`+${((at - start) / 1000).toFixed(1)}s`, lane, plain(text)]);
@@ -26,7 +27,8 @@ async function replay(folder: string): Promise<boolean> {
       ? `SAME: the observations give the recorded outcome, ${recorded.outcome}.`
       : `DIFFERENT: ${differences.map((key) => `the document's ${key} is ${recorded[key]}, and the observations give ${judged[key]}`).join('; ')}.`;
   process.stdout.write(`${columns(rows).join('\n')}\n\n${renderText(judged, paint)}\n${plain(verdict)}\n`);
-  if (again.newerRules) process.stdout.write(`${plain(`NOTE: ${again.newerRules}.`)}\n`);
+  const versions = `prodproof ${recorded.tool_version ?? policy.version} made the record, and this is prodproof ${VERSION}, which judges by its own rules.`;
+  if (differences.length > 0) process.stdout.write(`${plain(versions)}\n`);
   return differences.length === 0;
 }
 

@@ -39,10 +39,15 @@ const sha256Of = (value: unknown): string =>
 function policyIn(config: Config): unknown {
   const { $schema, release, timeout, after, ...policy } = config;
   const checks = policy.checks.filter(({ required }) => required);
-  return withoutSecrets({ ...policy, checks, errors: { ...policy.errors, max: policy.errors.max ?? 0 } }, '');
+  const { errors, compare } = policy;
+  const max = errors.max ?? (compare || errors.budget !== undefined ? undefined : 0);
+  return withoutSecrets({ ...policy, checks, errors: { ...errors, max } }, '');
 }
 
-/** Identifies the policy that a record was made under: the settings after flags and defaults, whatever the file's layout. */
+/**
+ * Identifies the policy that a record was made under: the settings after flags and defaults, whatever the file's layout.
+ * Another release may give the same file another digest, so where two differ, the gate compares the settings.
+ */
 export const digestOf = (config: Config): string => sha256Of(policyIn(config));
 
 /** What that digest is of, in a form that can be stored. */

@@ -9,6 +9,7 @@ import type { Policy } from '../core/policy.js';
 import { list } from '../core/words.js';
 import { Secrets } from '../kit/secrets.js';
 import { UsageError } from '../kit/usage-error.js';
+import { VERSION } from '../kit/version.js';
 import { readKey } from '../store/attestation.js';
 import { copyFiles, readWholeRun } from '../store/import.js';
 import { hintOf, type LedgerEntry, newestEntry, standingEntry } from '../store/ledger.js';
@@ -73,7 +74,7 @@ export async function answerRun(
   // A signature must not vouch for observations that this key has not signed before.
   const earlier = await readWholeRun(join(out, entry.document), key && createPublicKey(key));
   const { policy: asked, observations, endedAt } = earlier.stored;
-  const policy = { ...asked, checks: withAnswers(asked, answers, by), answersRun: entry.run };
+  const policy = { ...asked, version: VERSION, checks: withAnswers(asked, answers, by), answersRun: entry.run };
   // One millisecond later, so that it supersedes the run in any ledger, and is no fresher.
   const at = endedAt + 1;
   const verdict = decide(policy, observations, at);

@@ -8,13 +8,13 @@ import { absorb, noFacts } from '../core/facts/absorb.js';
 import type { Facts } from '../core/facts/state.js';
 import type { Observation } from '../core/observations.js';
 import { deadlineOf } from '../core/policy.js';
-import { RULES } from '../core/rules.js';
 import type { Environment } from '../kit/environment.js';
 import { Shared } from '../kit/shared.js';
 import type { Source } from '../kit/source.js';
+import { VERSION } from '../kit/version.js';
 import { readKey } from '../store/attestation.js';
 import { OBSERVATIONS } from '../store/layout.js';
-import { type ObservationsSoFar, reopenObservations } from '../store/observation-log.js';
+import { LaterFormat, type ObservationsSoFar, reopenObservations } from '../store/observation-log.js';
 import { RunFolder } from '../store/run-folder.js';
 import { Claim, runsUnderWay, type Ticket, type UnderWay } from '../store/under-way.js';
 import { conduct, type Listeners, type Ready, type Result } from './conduct.js';
@@ -35,12 +35,16 @@ interface Reopened extends ObservationsSoFar {
   record(seen: Observation): void;
 }
 
-/** Null if another process was quicker. A run whose observations cannot be read is given up, and throws. */
+/**
+ * Null if another process was quicker. A run whose observations cannot be read throws, and is given up unless a later
+ * prodproof can read them.
+ */
 async function reopen(out: string, underWay: UnderWay): Promise<Reopened | null> {
   const claim = Claim.take(out, underWay);
   if (!claim) return null;
   const stored = await reopenObservations(join(out, underWay.run, OBSERVATIONS)).catch((error) => {
-    claim.release();
+    if (error instanceof LaterFormat) claim.handBack();
+    else claim.release();
     throw error;
   });
   const [folder, facts] = [RunFolder.reopen(out, underWay.run, claim), noFacts()];
@@ -57,7 +61,7 @@ async function close(run: Reopened, { sign }: Ticket, why: string): Promise<Omit
   const { policy, facts, folder, lastAt, endedAt } = run;
   if (endedAt === undefined && !facts.interrupt)
     run.record({ source: 'run', kind: 'interrupt', detail: why, began: lastAt, at: lastAt });
-  const document = documentOf(policy, decideOn(policy, facts, endedAt ?? lastAt), folder.name);
+  const document = documentOf({ ...policy, version: VERSION }, decideOn(policy, facts, endedAt ?? lastAt), folder.name);
   const key = sign === undefined ? undefined : await readKey(sign, 'private').catch(() => undefined);
   return {
     document,
@@ -68,9 +72,9 @@ async function close(run: Reopened, { sign }: Ticket, why: string): Promise<Omit
 
 const DIED = 'its process ended';
 
-function obstacleTo({ policy, endedAt, facts }: Reopened, loaded: Loaded): string | undefined {
+function obstacleTo({ policy, endedAt, facts, isMigrated }: Reopened, loaded: Loaded): string | undefined {
   if (endedAt !== undefined || facts.interrupt || Date.now() >= deadlineOf(policy)) return DIED;
-  if (policy.rules !== RULES) return `${DIED}, and prodproof has other rules now`;
+  if (isMigrated) return `${DIED}, and prodproof has been upgraded since`;
   return digestOf(loaded.config) === policy.configSha256 ? undefined : `${DIED}, and its config has changed since`;
 }
 

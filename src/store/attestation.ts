@@ -6,6 +6,7 @@ import { pipeline } from 'node:stream/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
 import type { Criterion } from '../core/document.js';
+import { checkEvidenceOf } from '../core/evidence.js';
 import { jsonOf } from '../kit/json.js';
 import { MB, readText } from '../kit/text-input.js';
 import { UsageError } from '../kit/usage-error.js';
@@ -97,16 +98,14 @@ export interface Signed {
   /** The document as it was read, and its file if it has one. */
   data: unknown;
   file?: string;
-  criteria: Pick<Criterion, 'evidence'>[];
+  criteria: Pick<Criterion, 'id' | 'evidence'>[];
   /** Signatures that came with it. The default is the one beside its file. */
   bundles?: unknown[];
 }
 
 /** The attachments that a record names, each with its hash. */
 export const attachmentsOf = (criteria: Signed['criteria']): [name: string, sha256: string][] =>
-  criteria
-    .flatMap(({ evidence }) => (Array.isArray(evidence.attachments) ? evidence.attachments : []))
-    .map((one) => [String(one?.file), String(one?.sha256)]);
+  criteria.flatMap((one) => checkEvidenceOf(one)?.attachments ?? []).map(({ file, sha256 }) => [file, sha256]);
 
 /** Undefined if the signature holds. */
 export async function signatureProblem(

@@ -4,14 +4,14 @@ import { existsSync, lstatSync, readdirSync, statSync } from 'node:fs';
 import { copyFile, mkdir } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
+import { decide } from '../core/decide.js';
 import type { ProofDocument } from '../core/document.js';
 import { MINUTE_MS } from '../core/numbers.js';
 import { messageOf, UsageError } from '../kit/usage-error.js';
 import { attachmentsOf, signatureProblem } from './attestation.js';
 import { ATTESTATION, DEFAULT_OUT, documentName, EVIDENCE, GAP_REPORT, OBSERVATIONS } from './layout.js';
 import { appendEntry, entryOfRun } from './ledger.js';
-import { readObservations, type StoredObservations } from './observation-log.js';
-import { rejudge } from './rejudge.js';
+import { isOfOtherRelease, readObservations, type StoredObservations } from './observation-log.js';
 import { documentFileOf, observationsBeside, readDocument } from './stored-run.js';
 
 const ATTACHMENT = /^attachments\/\w[\w.-]*\/[^/\\]+$/;
@@ -22,7 +22,10 @@ export interface WholeRun {
   stored: StoredObservations;
 }
 
-/** Throws unless the observations give the document's verdict, and `key` signed both. */
+/**
+ * Throws unless the observations are the document's, and `key` signed both. The verdict of another release is taken as it
+ * stands: its failure must supersede a pass, and the gate judges its pass again.
+ */
 export async function readWholeRun(file: string, key?: KeyObject): Promise<WholeRun> {
   const document = await readDocument(file);
   const problem = key && (await signatureProblem({ data: document, file, criteria: document.criteria }, key));
@@ -31,7 +34,8 @@ export async function readWholeRun(file: string, key?: KeyObject): Promise<Whole
   const isSame =
     (['service', 'env', 'release'] as const).every((name) => stored.policy[name] === document[name]) &&
     Math.floor(stored.endedAt) === Date.parse(document.ran_at) &&
-    rejudge(stored).verdict.outcome === document.outcome;
+    (isOfOtherRelease(stored) ||
+      decide(stored.policy, stored.observations, stored.endedAt).outcome === document.outcome);
   if (!isSame) throw new UsageError(`${file} does not match the observations beside it`);
   return { file, document, stored };
 }

@@ -6,10 +6,10 @@ import { type Observation, observationSchema } from '../core/observations.js';
 import { type Policy, policySchema } from '../core/policy.js';
 import { isTree, jsonOf, type Tree } from '../kit/json.js';
 import { MB, unreadable } from '../kit/text-input.js';
-import { FORMAT_1, upgradeFormat1 } from './format-1.js';
+import { UsageError } from '../kit/usage-error.js';
+import { VERSION } from '../kit/version.js';
+import { isLaterFormat, LOG_FORMAT, migrationFor } from './migration.js';
 import { firstIssue } from './stored-run.js';
-
-export const LOG_FORMAT = 'prodproof-observations/2';
 
 const LIMIT_BYTES = 512 * MB;
 
@@ -21,6 +21,19 @@ export interface StoredObservations {
   observations: Observation[];
   /** The time of the verdict. */
   endedAt: number;
+  /** The file has an older format, so today's rows cannot be added to it. */
+  isMigrated?: boolean;
+}
+
+/** Another release may have had other rules, so its verdict can differ from today's without anybody's edit. */
+export const isOfOtherRelease = ({ isMigrated = false, policy }: StoredObservations): boolean =>
+  isMigrated || policy.version !== VERSION;
+
+/** The file is sound, and a later prodproof can read it. */
+export class LaterFormat extends UsageError {
+  constructor(file: string, format: unknown) {
+    super(`${file} has the format ${format}, and prodproof ${VERSION} reads up to ${LOG_FORMAT}. Upgrade prodproof`);
+  }
 }
 
 /** A run that may still be under way. It has no `endedAt` then. */
@@ -46,7 +59,8 @@ async function readSoFar(file: string): Promise<ObservationsSoFar> {
   const observations: Observation[] = [];
   let policy: Policy | undefined;
   let endedAt: number | undefined;
-  let decode: ((line: Tree) => unknown) | undefined;
+  let migrate: ReturnType<typeof migrationFor>;
+  const decode = changeDecoder();
   let number = 0;
   try {
     if (statSync(file).size > LIMIT_BYTES) throw new Error(`it is over the limit of ${LIMIT_BYTES / MB} MB`);
@@ -56,20 +70,25 @@ async function readSoFar(file: string): Promise<ObservationsSoFar> {
       const data = jsonOf(line.trim());
       if (!isTree(data)) throw new Error(`line ${number} is truncated, or no JSON object`);
       if (endedAt !== undefined) throw new Error(`line ${number} comes after the run's end`);
-      decode ??= data.schema === FORMAT_1 ? upgradeFormat1(LOG_FORMAT) : changeDecoder();
-      const entry = (!policy ? firstLine : data.kind === 'end' ? lastLine : observationSchema).parse(decode(data));
+      if (!policy && isLaterFormat(data.schema)) throw new LaterFormat(file, data.schema);
+      if (!policy) migrate = migrationFor(data);
+      const whole = decode(data);
+      const entry = (!policy ? firstLine : data.kind === 'end' ? lastLine : observationSchema).parse(
+        migrate?.(whole) ?? whole,
+      );
       if (entry.kind === 'run') policy = entry.policy;
       else if (entry.kind === 'end') endedAt = entry.at;
       else observations.push(entry);
     }
     if (!policy) throw new Error("it is truncated: the run's end is missing");
   } catch (error) {
+    if (error instanceof LaterFormat) throw error;
     throw unreadable(
       file,
       error instanceof z.core.$ZodError ? new Error(`line ${number}: ${firstIssue(error)}`) : error,
     );
   }
-  return { policy, observations, endedAt };
+  return { policy, observations, endedAt, isMigrated: migrate !== undefined };
 }
 
 // Most reads list what the read before did. In a stored list, `[start, count]` stands for that many items of the

@@ -21,7 +21,8 @@ import { writeWhole } from '../kit/write-whole.js';
 import { attest } from './attestation.js';
 import { ATTESTATION, documentName, LEDGER, OBSERVATIONS, PROGRESS } from './layout.js';
 import { appendEntry, entryOfRun, markUnrecorded } from './ledger.js';
-import { changeEncoder, LOG_FORMAT } from './observation-log.js';
+import { LOG_FORMAT } from './migration.js';
+import { changeEncoder } from './observation-log.js';
 import { Claim, type Ticket } from './under-way.js';
 
 /** Observations are written in batches of about this size, or after this long. */

@@ -16,6 +16,7 @@ const keys = async (used, wanted) => (await weaker(used, wanted)).map(({ key }) 
 
 test.each([
   ['stableFor', { stableFor: '1s' }, {}],
+  ['stableFor', { timeout: '5m' }, {}],
   ['interval', { interval: '1m' }, {}],
   ['probes[1]', {}, { probes: [PROBE, { url: 'https://shop.example.com/cart' }] }],
   ['probes[0].contains', {}, { probes: [{ ...PROBE, contains: 'ok' }] }],
@@ -23,6 +24,7 @@ test.each([
   ['probes[0].status', { probes: [{ ...PROBE, status: [200, 503] }] }, { probes: [{ ...PROBE, status: 200 }] }],
   ['probes[0].status', {}, { probes: [{ ...PROBE, status: 200 }] }],
   ['probes[0].cacheBust', { probes: [{ ...PROBE, cacheBust: false }] }, {}],
+  ['probes[0].assets', { probes: [{ ...PROBE, assets: false }] }, {}],
   ['containers[0]', {}, { containers: [{ docker: { name: 'shop' } }] }],
   [
     'containers[0].image',
@@ -46,14 +48,23 @@ test.each([
   ['tracker.settle', { tracker: { settle: '1s' } }, {}],
   ['tracker.canary', { tracker: { canary: false } }, {}],
   ['tracker.acceptLoss', { tracker: { acceptLoss: ['sample_rate'] } }, {}],
-  ['errors.max', { errors: { max: 5 } }, {}],
+  ['errors.max', { errors: { max: 5 } }, { errors: { max: 1 } }],
+  ['errors.max', { errors: { max: 5 }, compare: false }, { compare: false }],
+  ['errors.max', {}, { errors: { max: 0 } }],
   ['errors.budget', { errors: { budget: '5%' } }, { errors: { budget: '1%' } }],
   ['errors.confidence', { errors: { confidence: '60%' } }, {}],
   ['errors.failOnNew', { errors: { failOnNew: false } }, {}],
+  ['errors.failOnNew', {}, { errors: { failOnNew: true } }],
+  ['errors.failOnNew', { errors: { failOnNew: false } }, { errors: { failOnNew: true } }],
   ['errors.ignoreReleases', { errors: { ignoreReleases: ['*'] } }, {}],
   ['errors.ignoreIssues', { errors: { ignoreIssues: ['SHOP-1'] } }, {}],
   ['errors.ignoreQueries', { errors: { ignoreQueries: ['level:error'] } }, {}],
-  ['compare.errors.points', { compare: { errors: '5%' } }, { compare: true }],
+  ['compare', { compare: false }, { errors: { max: 0 } }],
+  ['compare.errors.points', { compare: { errors: '5%' } }, { compare: { errors: '1%' } }],
+  ['compare.errors', { compare: { errors: '1%' } }, {}],
+  ['compare.errors', {}, { compare: { errors: '0.1%' } }],
+  ['compare.changed', { compare: { changed: '/api/v1/*' } }, {}],
+  ['compare.changed', { compare: { changed: ['/a', '/b'] } }, { compare: { changed: '/b' } }],
   ['compare.latency', { compare: { latency: false } }, { compare: true }],
   ['alongside', { alongside: true }, { alongside: 'shop@1' }],
   ['latency', {}, { latency: { under: '1s', budget: '5%' } }],
@@ -71,7 +82,9 @@ test.each([
   ['traffic.metrics', { traffic: { metrics: { urls: ['http://shop/metrics'] } } }, {}],
   ['tracker.sentry.org', { tracker: { sentry: { org: 'other' } } }, {}],
   ['errors.budget', { errors: { budget: '0.1%' } }, {}],
-  ['compare', { compare: true }, {}],
+  ['errors.max', { errors: { max: 5 } }, {}],
+  ['compare.errors', { compare: { errors: '0.5%' } }, {}],
+  ['compare.errors', { compare: { errors: '2x' } }, {}],
   ['compare.lookback', { compare: { lookback: '1m' } }, { compare: true }],
   ['alongside', { alongside: 'shop@1' }, {}],
   ['checks[a].cmd', { checks: [{ id: 'a', cmd: 'true' }] }, { checks: [{ id: 'a', cmd: 'npm test' }] }],
@@ -79,10 +92,13 @@ test.each([
   expect([await keys(one, other), await keys(other, one)]).toEqual([[key], [key]]);
 });
 
-test('a difference shows both values', async () => {
-  expect(await weaker({ stableFor: '1s' }, {})).toEqual([
-    { key: 'stableFor', text: 'stableFor was 1s, and is 30s in the config' },
-  ]);
+test.each([
+  ['stableFor', { stableFor: '1s' }, {}, 'stableFor was 1s, and is 3m in the config'],
+  ['compare', { compare: false }, {}, 'compare was off, and is on in the config'],
+  ['errors.max', {}, { compare: false }, 'errors.max was not set, and is 0 in the config'],
+  ['compare.errors', { compare: { errors: '5%' } }, {}, 'compare.errors was 5%, and is not set in the config'],
+])('a difference in %s shows both values', async (key, used, wanted, text) => {
+  expect(await weaker(used, wanted)).toEqual([{ key, text }]);
 });
 
 test('the settings hold no secret', async () => {

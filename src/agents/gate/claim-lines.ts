@@ -1,11 +1,11 @@
 // The lines that hold the claim's own words to the record: its service, its version and its routes.
 import { commandVisits, isOnRoute, routesIn } from '../../core/claimed-routes.js';
-import { isGood, isServerError } from '../../core/facts/requests.js';
-import { countOf } from '../../core/facts/routes.js';
+import { type CheckEvidence, checkEvidenceOf, evidenceOf } from '../../core/evidence.js';
 import { servedSoFar } from '../../core/facts/served.js';
 import { observationEndOf } from '../../core/facts/state.js';
 import { syntheticEntries } from '../../core/facts/synthetic.js';
 import { normalPath } from '../../core/paths.js';
+import { countOf, isGood, isServerError } from '../../core/rows.js';
 import { list, plural } from '../../core/words.js';
 import { pathOf } from '../../kit/own-requests.js';
 import { knownNames, subjectsIn } from './claim-subjects.js';
@@ -13,18 +13,13 @@ import type { Demands } from './demands.js';
 import type { Observed, OwnRecord } from './record.js';
 import { type GateLine, line } from './ruling.js';
 
-type Evidence = Record<string, unknown>;
-
-const evidenceOf = ({ criteria }: OwnRecord, id: string): Evidence =>
-  criteria.find((one) => one.id === id)?.evidence ?? {};
-
-export const probedHosts = (own: OwnRecord): string[] => [evidenceOf(own, 'url').hosts ?? []].flat().map(String);
+export const probedHosts = (own: OwnRecord): string[] => evidenceOf(own, 'url')?.hosts ?? [];
 
 function trafficOn(route: string, own: OwnRecord, run: Observed | undefined): string | undefined {
-  const counted = Object.entries(Object(evidenceOf(own, 'traffic').paths)).find(
-    ([key, count]) => isOnRoute(route, normalPath(key)) && Number(count) > 0,
+  const counted = Object.entries(evidenceOf(own, 'traffic')?.paths ?? {}).find(
+    ([key, count]) => isOnRoute(route, normalPath(key)) && count > 0,
   );
-  if (counted) return `got ${plural(Number(counted[1]), 'real request')}`;
+  if (counted) return `got ${plural(counted[1], 'real request')}`;
   if (!run) return undefined;
   const facts = run.facts();
   const served = observationEndOf(facts)?.served ?? servedSoFar(run.policy, facts);
@@ -32,7 +27,7 @@ function trafficOn(route: string, own: OwnRecord, run: Observed | undefined): st
     ['real', served.entries],
     ['synthetic', syntheticEntries(facts)],
   ] as const) {
-    const onRoute = entries.filter(({ path }) => path !== null && isOnRoute(route, path));
+    const onRoute = entries.filter((row) => row.route !== null && isOnRoute(route, row.route));
     const good = Math.floor(countOf(onRoute, isGood));
     if (good > countOf(onRoute, isServerError)) return `got ${plural(good, `${kind} request`)}`;
   }
@@ -40,18 +35,19 @@ function trafficOn(route: string, own: OwnRecord, run: Observed | undefined): st
 }
 
 function checkOn(route: string, own: OwnRecord, isStrict: boolean): string | undefined {
-  const probes: Evidence[] = [evidenceOf(own, 'url').probes].flat().map(Object);
-  const isProbed = ({ url, status }: Evidence): boolean =>
-    Number(status) < 400 && URL.canParse(String(url)) && isOnRoute(route, pathOf(String(url)));
-  if (probes.some(isProbed)) return 'was probed';
-  // The output of an http check has the status and the path of each request.
-  const visits = ({ type, cmd, output }: Evidence): boolean =>
-    type === 'http'
-      ? [...String(output).matchAll(/^[123]\d\d (.*)/gm)].some(([, path = '']) => isOnRoute(route, path))
-      : type === 'cmd' && commandVisits(route, String(cmd));
-  const check = own.criteria.find(
-    ({ status, evidence }) => status === 'pass' && visits(evidence) && !(isStrict && evidence.can_fail === false),
+  const isProbed = evidenceOf(own, 'url')?.probes.some(
+    ({ url, status = Infinity }) => status < 400 && URL.canParse(url) && isOnRoute(route, pathOf(url)),
   );
+  if (isProbed) return 'was probed';
+  // The output of an http check has the status and the path of each request.
+  const visits = ({ type, cmd = '', output = '' }: CheckEvidence): boolean =>
+    type === 'http'
+      ? [...output.matchAll(/^[123]\d\d (.*)/gm)].some(([, path = '']) => isOnRoute(route, path))
+      : type === 'cmd' && commandVisits(route, cmd);
+  const check = own.criteria.find((one) => {
+    const evidence = one.status === 'pass' ? checkEvidenceOf(one) : undefined;
+    return evidence && visits(evidence) && !(isStrict && evidence.can_fail === false);
+  });
   return check && `passed the check ${check.id}`;
 }
 

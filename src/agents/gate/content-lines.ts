@@ -1,8 +1,9 @@
 // The lines that can be judged from the record's own text.
 
 import { isNo } from '../../core/answers.js';
-import { BUILT_IN_CRITERIA, syntheticIn } from '../../core/document.js';
+import { syntheticIn } from '../../core/document.js';
 import { canonicalEnv } from '../../core/environments.js';
+import { BUILT_IN_CRITERIA, checkEvidenceOf, evidenceOf } from '../../core/evidence.js';
 import { duration, iso, list, plural } from '../../core/words.js';
 import { parseTime } from '../../kit/values.js';
 import { DEFAULT_MAX_AGE_MS, type Demands } from './demands.js';
@@ -67,7 +68,7 @@ export function resultLine({ fields: { result, outcome, criteria }, own }: GateR
       .map(({ id, status, summary }) => `${id} is ${status}${summary && ` (${summary})`}`),
     // Early versions let a person's no pass.
     ...(own?.criteria ?? [])
-      .filter(({ required, status, evidence }) => required && status === 'advisory' && isNo(String(evidence.answer)))
+      .filter((one) => one.required && one.status === 'advisory' && isNo(checkEvidenceOf(one)?.answer ?? ''))
       .map(({ id }) => `${id} was answered no`),
     ...(own
       ? ALWAYS_JUDGED.filter((id) => !criteria.some((one) => one.id === id)).map((id) => `${id} is missing`)
@@ -107,7 +108,7 @@ export function placeLines({ fields, own }: GateRecord, demands: Demands): GateL
       ),
     ];
   }
-  const tracked = String(own.criteria.find(({ id }) => id === 'release')?.evidence.environment);
+  const tracked = evidenceOf(own, 'release')?.environment ?? '';
   const local =
     own.loopback &&
     (demands.allowLoopback

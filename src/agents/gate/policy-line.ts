@@ -35,6 +35,8 @@ function refusal(why: string, weaker: Weakening[] = []): GateLine {
 function judge(own: OwnRecord, policy: Policy | undefined, wanted: Wanted, more: Weakening[] = []): GateLine {
   const isSame = own.config_sha256 === wanted.sha256 && (policy?.configSha256 ?? own.config_sha256) === wanted.sha256;
   const settings = policy?.configSha256 === own.config_sha256 ? policy.settings : undefined;
+  if (!isSame && policy && !policy.settings)
+    return refusal(`prodproof ${policy.version} did not store its settings, so they cannot be held to ${wanted.file}`);
   if (!isSame && !settings) return refusal(`it was made under other settings or flags than ${wanted.file}`);
   const weaker = [...(isSame ? [] : weakerKeys(settings ?? {}, wanted.settings)), ...more];
   if (weaker.length > 0) return refusal(`it was made under a weaker policy than ${wanted.file}: `, weaker);

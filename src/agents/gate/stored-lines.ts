@@ -1,6 +1,8 @@
 // The lines that need more than the record: the ledger, the observations and the signature.
 import type { KeyObject } from 'node:crypto';
 import { witnessesOf } from '../../core/commit.js';
+import { decideOn } from '../../core/decide.js';
+import { fallsShort } from '../../core/document.js';
 import { canonicalEnv } from '../../core/environments.js';
 import { servingSince } from '../../core/facts/deployment.js';
 import { SECOND_MS } from '../../core/numbers.js';
@@ -8,7 +10,7 @@ import { iso, list, plural } from '../../core/words.js';
 import { signatureProblem } from '../../store/attestation.js';
 import { readFalsified } from '../../store/checks-record.js';
 import { entryOfRun, failuresOf, hintOf, newestEntry, standingEntry, unrecordedAt } from '../../store/ledger.js';
-import { rejudge } from '../../store/rejudge.js';
+import { isOfOtherRelease } from '../../store/observation-log.js';
 import { claimLines } from './claim-lines.js';
 import { subjectsIn } from './claim-subjects.js';
 import type { Demands, Standard } from './demands.js';
@@ -41,15 +43,14 @@ async function latestLine(record: GateRecord, own: OwnRecord, out: string): Prom
   return line('latest', true, `no later run of ${own.service} in ${own.env} is in the ledger`);
 }
 
-function replayLines(stored: Observed, own: OwnRecord): GateLine[] {
-  const { release, service } = stored.policy;
+/** A verdict of another release is left to the line `rules`. */
+function replayLines(run: Observed, own: OwnRecord): GateLine[] {
+  const { release, service } = run.policy;
   if (release !== own.release || service !== own.service)
     return [line('replay', false, `its observations are of ${release} (${service})`)];
-  const { verdict, newerRules } = rejudge(stored);
-  return [
-    line('replay', verdict.outcome === own.outcome, `its observations, judged again, give ${verdict.outcome}`),
-    ...(newerRules ? [{ id: 'rules', mark: 'note', text: newerRules } as const] : []),
-  ];
+  if (isOfOtherRelease(run)) return [];
+  const { outcome } = decideOn(run.policy, run.facts(), run.endedAt);
+  return [line('replay', outcome === own.outcome, `its observations, judged again, give ${outcome}`)];
 }
 
 async function signatureLine(record: GateRecord, { criteria }: OwnRecord, key: KeyObject): Promise<GateLine> {
@@ -103,6 +104,17 @@ function observationsLine(own: OwnRecord, run: Observed): GateLine {
   return edited.length > 0
     ? line('observations', false, `it differs from its observations in ${list(edited)}`)
     : line('observations', true, 'it has the observations that it was judged on');
+}
+
+function rulesLines(own: OwnRecord, run: Observed): GateLine[] {
+  if (!isOfOtherRelease(run) || own.outcome !== 'verified') return [];
+  const { outcome, findings } = decideOn(run.policy, run.facts(), run.endedAt);
+  const then = `prodproof ${run.policy.version} verified it`;
+  if (outcome === 'verified') return [line('rules', true, `${then}, and so do today's rules`)];
+  const gaps = findings.filter((one) => one.required && fallsShort(one));
+  const cause =
+    gaps.find(({ status }) => status === 'fail') ?? gaps.find(({ reason }) => reason !== 'not_finished') ?? gaps[0];
+  return [line('rules', false, `${then}, but by today's rules it is ${outcome} (${cause?.id}: ${cause?.summary})`)];
 }
 
 /** A deploy shows as newer containers or processes, or as another release that was verified in between. */
@@ -189,6 +201,7 @@ async function strictLines(
   const lines = await Promise.all([
     attempt('policy', () => strictPolicyLine(own, run, standard)),
     observationsLine(own, run),
+    rulesLines(own, run),
     attempt('retry', () => retryLine(record, own, run, demands.out)),
     checkoutLines(own, demands, standard),
     deployedLines(own, demands),

@@ -27,7 +27,12 @@ const either =
   (used, wanted) =>
     orders.some((order) => order(used, wanted));
 
-/** By key. `*` is any key of a map, and `[]` an entry of a list. */
+const pointsOf = (rise: unknown): number => Number(isTree(rise) ? rise.points : undefined);
+/** Unset, the allowed rise is 1 point, and over a baseline with few errors as little as 0.1. */
+const UNSET_RISE = { least: 0.001, most: 0.01 };
+const FAIL_ON_NEW: unknown[] = [false, undefined, true];
+
+/** By key. `*` is any key of a map, and `[]` an entry of a list. A run from before a key existed has it unset. */
 const ORDERS = new Map<string, Order>(
   Object.entries({
     env: (used, wanted) => canonicalEnv(String(used)) === canonicalEnv(String(wanted)),
@@ -39,6 +44,7 @@ const ORDERS = new Map<string, Order>(
       used !== undefined && (wanted ? subset(used, wanted) : items(used).every((code) => /^2/.test(String(code)))),
     'probes[].timeout': atMost,
     'probes[].cacheBust': atLeast,
+    'probes[].assets': (used) => used !== false,
     'containers[].image': mayBeAdded,
     'traffic.minRequests': atLeast,
     'traffic.backgroundPerMinute': atLeast,
@@ -55,13 +61,21 @@ const ORDERS = new Map<string, Order>(
     'tracker.canary': atLeast,
     'tracker.settle': atLeast,
     'tracker.acceptLoss': subset,
-    'errors.max': atMost,
+    // No errors at all is at least as strict as any comparison.
+    'errors.max': either(atMost, (used) => used === 0),
     'errors.budget': atMost,
     'errors.confidence': atLeast,
-    'errors.failOnNew': atLeast,
+    'errors.failOnNew': (used, wanted) => FAIL_ON_NEW.indexOf(used) >= FAIL_ON_NEW.indexOf(wanted),
     'errors.ignoreReleases': subset,
     'errors.ignoreIssues': subset,
     'errors.ignoreQueries': subset,
+    // The limit for errors that comes with `compare: false` is held under `errors.max`.
+    compare: (_, wanted) => wanted === false,
+    'compare.errors': (used, wanted) =>
+      used === undefined
+        ? pointsOf(wanted) >= UNSET_RISE.most
+        : wanted === undefined && pointsOf(used) <= UNSET_RISE.least,
+    'compare.changed': subset,
     'compare.errors.points': atMost,
     'compare.errors.times': atMost,
     'compare.latency': (used, wanted) => wanted === null || atMost(used, wanted),
@@ -82,6 +96,8 @@ const OPEN_LISTS = ['probes', 'containers', 'checks'];
 
 function show(key: string, value: unknown): string {
   if (value === undefined || value === null) return 'not set';
+  if (key === 'compare') return value ? 'on' : 'off';
+  if (key === 'compare.errors' && isTree(value)) return value.times ? `${value.times}x` : percent(pointsOf(value));
   if (typeof value === 'number' && /(interval|stableFor|timeout|after|settle|under|lookback)$/.test(key))
     return duration(value);
   if (typeof value === 'number' && /(budget|confidence|points)$/.test(key)) return percent(value);

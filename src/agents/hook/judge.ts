@@ -4,6 +4,7 @@ import { dirname, join } from 'node:path';
 import { treeDigest } from '../../checks/git.js';
 import { writtenChecks } from '../../config/checks-only.js';
 import { parseConfigText } from '../../config/file.js';
+import { checkEvidenceOf } from '../../core/evidence.js';
 import { iso } from '../../core/words.js';
 import { messageOf } from '../../kit/usage-error.js';
 import { readChecksRecord } from '../../store/checks-record.js';
@@ -75,7 +76,7 @@ export async function judge({ statement, turn, deploy, isSecondTry }: Stop, plac
 
 /** `prodproof answer` keeps its run's time, and a person's answer always comes a turn after the question. */
 const wasAnsweredIn = ({ start = Infinity }: Turn, record: GateRecord | undefined): boolean =>
-  record?.own?.criteria.some(({ evidence }) => Date.parse(String(evidence.answered_at)) >= start) ?? false;
+  record?.own?.criteria.some((one) => Date.parse(checkEvidenceOf(one)?.answered_at ?? '') >= start) ?? false;
 
 /** Of several services, any one may have a route. */
 function sharingRoutes(ruling: Ruling, all: Ruling[]): Ruling {
