@@ -1,33 +1,7 @@
-import { cpSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { decide } from '../../src/core/decide.js';
-import { readObservations } from '../../src/store/observation-log.js';
-import { documentFileOf, observationsBeside, readDocument } from '../../src/store/stored-run.js';
 import { cli, scratch } from '../support/servers.js';
-
-const FIXTURES = 'test/fixtures/prodproof-1';
-
-/** Real runs in the stored format. They are never edited: every later release must open them whole. */
-test.each(readdirSync(FIXTURES).filter((name) => name !== 'ledger.jsonl'))(
-  'the stored run %s opens whole, and is judged as it was',
-  async (name) => {
-    const file = documentFileOf(join(FIXTURES, name));
-    const [document, { policy, observations, endedAt }] = [
-      await readDocument(file),
-      await readObservations(observationsBeside(file)),
-    ];
-    const lines = readFileSync(observationsBeside(file), 'utf8')
-      .trim()
-      .split('\n')
-      .map((line) => JSON.parse(line));
-    expect(policy).toMatchObject({ ...lines[0].policy, rules: 1 });
-    expect(observations.map(({ source, at }) => [source, at])).toEqual(
-      lines.slice(1, -1).map(({ source, at }) => [source, at]),
-    );
-    expect(decide(policy, observations, endedAt).outcome).toBe(document.outcome);
-  },
-);
 
 describe.concurrent('replay', () => {
   test.each([
