@@ -1,8 +1,8 @@
 import { basename, dirname } from 'node:path';
 import { decide } from '../core/decide.js';
 import { documentOf } from '../core/document.js';
+import { VERSION } from '../kit/environment.js';
 import { UsageError } from '../kit/usage-error.js';
-import { VERSION } from '../kit/version.js';
 import { plain } from '../report/plain.js';
 import { columns, paintFor } from '../report/style.js';
 import { renderText } from '../report/text.js';

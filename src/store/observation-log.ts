@@ -4,10 +4,10 @@ import { createInterface } from 'node:readline';
 import { z } from 'zod';
 import { type Observation, observationSchema } from '../core/observations.js';
 import { type Policy, policySchema } from '../core/policy.js';
+import { VERSION } from '../kit/environment.js';
 import { isTree, jsonOf, type Tree } from '../kit/json.js';
 import { MB, unreadable } from '../kit/text-input.js';
 import { UsageError } from '../kit/usage-error.js';
-import { VERSION } from '../kit/version.js';
 import { isLaterFormat, LOG_FORMAT, migrationFor } from './migration.js';
 import { firstIssue } from './stored-run.js';
 

@@ -1,9 +1,8 @@
 // The lines that hold the claim's own words to the record: its service, its version and its routes.
 import { commandVisits, isOnRoute, routesIn } from '../../core/claimed-routes.js';
 import { type CheckEvidence, checkEvidenceOf, evidenceOf } from '../../core/evidence.js';
-import { servedSoFar } from '../../core/facts/served.js';
+import { servedSoFar, syntheticOf } from '../../core/facts/served.js';
 import { observationEndOf } from '../../core/facts/state.js';
-import { syntheticEntries } from '../../core/facts/synthetic.js';
 import { normalPath } from '../../core/paths.js';
 import { countOf, isGood, isServerError } from '../../core/rows.js';
 import { list, plural } from '../../core/words.js';
@@ -25,9 +24,9 @@ function trafficOn(route: string, own: OwnRecord, run: Observed | undefined): st
   const served = observationEndOf(facts)?.served ?? servedSoFar(run.policy, facts);
   for (const [kind, entries] of [
     ['real', served.entries],
-    ['synthetic', syntheticEntries(facts)],
+    ['synthetic', syntheticOf(facts)?.total],
   ] as const) {
-    const onRoute = entries.filter((row) => row.route !== null && isOnRoute(route, row.route));
+    const onRoute = [...(entries?.values() ?? [])].filter((row) => row.route !== null && isOnRoute(route, row.route));
     const good = Math.floor(countOf(onRoute, isGood));
     if (good > countOf(onRoute, isServerError)) return `got ${plural(good, `${kind} request`)}`;
   }

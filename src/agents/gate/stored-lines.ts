@@ -1,8 +1,7 @@
 // The lines that need more than the record: the ledger, the observations and the signature.
 import type { KeyObject } from 'node:crypto';
-import { witnessesOf } from '../../core/commit.js';
 import { decideOn } from '../../core/decide.js';
-import { fallsShort } from '../../core/document.js';
+import { fallsShort, witnessesOf } from '../../core/document.js';
 import { canonicalEnv } from '../../core/environments.js';
 import { servingSince } from '../../core/facts/deployment.js';
 import { SECOND_MS } from '../../core/numbers.js';
