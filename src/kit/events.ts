@@ -149,10 +149,10 @@ export function baselineOfEvents(policy: Policy, range: Range, all: EventRow[]):
       .sort(([a], [b]) => a - b)
       .map(([from, errors]) => ({ ...inRange({ from, until: from + MINUTE_MS }), requests: 0, errors })),
     releases: [...releases].filter((release) => release !== null).slice(0, MOST_RELEASES),
-    // An earlier attempt at this release shows by its errors. The requests around them were its own too.
+    // The requests after any event of this release were its own too, and so were those that led up to an error.
     attempts: rows
-      .filter((row) => row.isError && isThisRelease(policy, row.release))
-      .map(({ from, until }) => inRange({ from: from - MINUTE_MS, until: until + MINUTE_MS }))
+      .filter(({ release }) => isThisRelease(policy, release))
+      .map(({ from, until, isError }) => inRange({ from: isError ? from - MINUTE_MS : from, until: until + MINUTE_MS }))
       .reduce(addRange, []),
   };
 }

@@ -96,6 +96,7 @@ describe.each([
     const read = await world.source(await fill(world, releases));
     const seen = await read({ windowStart: END, baselineEnd: END, needsBaseline: true });
     expect(seen.series.reduce((sum, { errors }) => sum + errors, 0)).toBe(1);
+    expect(seen.attempts.length).toBe(Number(releases.includes(RELEASE)));
     expect([releases[0]]).toEqual(expect.arrayContaining(seen.releases));
   });
 });

@@ -4,6 +4,7 @@
 import { sumOf } from '../../core/numbers.js';
 import type { Issue } from '../../core/observations.js';
 import type { Range } from '../../core/ranges.js';
+import { answersAs } from '../../core/releases.js';
 import { plural } from '../../core/words.js';
 import { type EventRow, secondsAround } from '../../kit/events.js';
 import { shown } from '../../kit/net/agents.js';
@@ -16,7 +17,7 @@ const NO_ERRORS = ['debug', 'info', 'log', 'warning', 'warn'];
 
 function issueOf({ config, setup }: BugsinkApi, listed: ListedIssue, from: number): Issue {
   const [firstRelease] = listed.events_at ?? [];
-  const isNew = firstRelease === undefined ? listed.first_seen >= from : firstRelease === setup.config.release;
+  const isNew = firstRelease === undefined ? listed.first_seen >= from : answersAs(setup.config.release, firstRelease);
   return {
     id: listed.friendly_id ?? listed.id,
     alias: listed.id,

@@ -14,6 +14,7 @@ import {
   ERRORS,
   isError,
   issueOf,
+  joined,
   lasting,
   markIgnored,
   ofIssue,
@@ -74,11 +75,6 @@ function slicesOf({ from, until }: Range, most: number): Range[] {
 /** The time after the range that only the ignored errors are needed of. */
 const overhangOf = ({ policy, range, sessionsUntil }: PastQuestion): Range[] =>
   ignoresAny(policy) && sessionsUntil > range.until ? [{ from: range.until, until: sessionsUntil }] : [];
-
-const joined = (parts: PastCounts[]): PastCounts => ({
-  counts: parts.flatMap(({ counts }) => counts),
-  more: parts.some(({ more }) => more),
-});
 
 /** Marks the errors that `errors.ignoreQueries` or `errors.ignoreIssues` would leave out of this release's too. */
 async function withIgnored(
@@ -171,7 +167,7 @@ async function allEvents(api: SentryApi, question: PastQuestion): Promise<PastCo
   const { ignoreIssues, ignoreQueries } = policy.errors;
   const known = await firstAndLast(api, policy, range);
   const [first = Infinity, last = -Infinity] = known;
-  if (first >= question.sessionsUntil || last < range.from) return joined([]);
+  if (first >= question.sessionsUntil || last < range.from) return joined<PastCount>([]);
   const overhang = overhangOf(question);
   const key = JSON.stringify([policy.tracker.environment, range, overhang, ignoreIssues, ignoreQueries]);
   return api.setup.shared.once(`${api.key} past events ${key}`, async () => {

@@ -30,6 +30,8 @@ type TagSummary = Pick<ReadingOf<'errors'>, 'tags' | 'stored'>;
 /** Events of one issue, or of issues that were not read. */
 export interface Count extends Omit<ErrorBucket, 'issue'> {
   issue: { id: string; shortId: string } | null;
+  /** There is an event in its first second, and one in its last. */
+  isTight?: boolean;
 }
 
 export interface Counts<One extends Count = Count> {
@@ -60,6 +62,11 @@ export const andAlso = (query: string, filter = ''): string =>
   `${query} ${/\bOR\b/i.test(filter) ? `(${filter})` : filter}`.trim();
 
 export const totalOf = (counts: Count[]): number => sumOf(counts, ({ count }) => count);
+
+export const joined = <One extends Count>(parts: Counts<One>[]): Counts<One> => ({
+  counts: parts.flatMap(({ counts }) => counts),
+  more: parts.some(({ more }) => more),
+});
 
 export async function withFilter<Found>(filter: string, read: Promise<Found>): Promise<Found> {
   try {
@@ -174,6 +181,7 @@ class EventCounter implements Counter {
     const counts: Count[] = ownErrors(policy, rows).map((row) => ({
       issue: issueOf(row),
       ...timesOf(row),
+      isTight: true,
       count: row['count()'],
     }));
     const rest = more ? (await this.total(policy, range, filter)) - totalOf(counts) : 0;
@@ -207,12 +215,11 @@ const lastOf = (counts: Count[]): number => Math.max(...counts.map(({ until }) =
 
 function countOf({ id, shortId, filtered }: ListedIssue, range: Range): Count {
   if (!filtered) throw new Gap('unreadable', 'the issue list does not count the events that match a search');
-  return {
-    issue: { id, shortId: shortId ?? id },
-    from: Math.max(range.from, floorTo(filtered.firstSeen ?? 0, SECOND_MS)),
-    until: Math.min(endOf(range.until), floorTo(filtered.lastSeen ?? Infinity, SECOND_MS) + SECOND_MS),
-    count: filtered.count,
-  };
+  const first = floorTo(filtered.firstSeen ?? 0, SECOND_MS);
+  const end = floorTo(filtered.lastSeen ?? Infinity, SECOND_MS) + SECOND_MS;
+  const [from, until] = [Math.max(range.from, first), Math.min(endOf(range.until), end)];
+  const isTight = from === first && until === end;
+  return { issue: { id, shortId: shortId ?? id }, from, until, count: filtered.count, isTight };
 }
 
 export async function countIssues(api: SentryApi, query: string, range: Range): Promise<Counts> {

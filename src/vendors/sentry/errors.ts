@@ -3,7 +3,7 @@
 
 import { z } from 'zod';
 import { eventsFrom } from '../../core/facts/errors.js';
-import { floorTo, HOUR_MS, SECOND_MS } from '../../core/numbers.js';
+import { ceilTo, floorTo, HOUR_MS, SECOND_MS } from '../../core/numbers.js';
 import type { Issue } from '../../core/observations.js';
 import type { Policy } from '../../core/policy.js';
 import { type Range, since } from '../../core/ranges.js';
@@ -16,6 +16,7 @@ import {
   type Counter,
   type Counters,
   type Counts,
+  joined,
   markIgnored,
   NO_SEARCH_NOTE,
   totalOf,
@@ -131,6 +132,9 @@ class IssueBook {
 
 /** Events become readable a little out of order. */
 const DISORDER_MS = 10 * SECOND_MS;
+/** Each takes a query. */
+const MOST_SLICES = 10;
+const stepOf = (policy: Policy): number => policy.stableForMs / 18;
 
 interface Recount {
   from: number;
@@ -145,12 +149,45 @@ interface Request {
   /** Where counting starts, and the later times that no count may lie across. */
   start: number;
   marks: number[];
+  windowStart: number;
   /** What the summary of tags shows of this release from `start` on. */
   expected: { errors: number; lastErrorAt: number | null };
 }
 
-/** By the second where that takes few pages. Otherwise by issue, between each two marks. */
-async function countRange({ counter, policy, marks }: Request, range: Range): Promise<Counts> {
+/** `range`, cut at each of these times that lies inside it. */
+function cutAt(range: Range, times: number[]): Range[] {
+  const inside = times.filter((at) => at > range.from && at < range.until);
+  const starts = [...new Set([range.from, ...inside])].sort((a, b) => a - b);
+  return starts.map((from, index) => ({ from, until: starts[index + 1] ?? range.until }));
+}
+
+/** Where to cut counts that are too long to tell a hiccup from a fault that lasts. */
+function finerCuts(policy: Policy, counts: Count[]): number[] {
+  const stepMs = ceilTo(stepOf(policy), SECOND_MS);
+  const long = counts.filter(({ isTight, from, until, count }) => isTight && count > 2 && until - from > 2 * stepMs);
+  if (long.length === 0) return [];
+  const [first, last] = [Math.min(...long.map(({ from }) => from)), Math.max(...long.map(({ until }) => until))];
+  const lengthMs = ceilTo((last - first) / MOST_SLICES, stepMs);
+  return Array.from({ length: Math.ceil((last - first) / lengthMs) - 1 }, (_, index) => first + (index + 1) * lengthMs);
+}
+
+/** Gives an issue's first and last event a second of their own, which shows for certain how long it has lasted. */
+function withEnds(counts: Count[]): Count[] {
+  // The first or the last may be among those that a search ignores.
+  const ignored = new Set(counts.flatMap(({ issue, ignoredBy }) => (ignoredBy ? [issue?.id] : [])));
+  return counts.flatMap(({ isTight, ...one }) => {
+    const { from, until, count, issue } = one;
+    if (!isTight || ignored.has(issue?.id) || count < 2 || until - from <= SECOND_MS) return one;
+    return [
+      { ...one, until: from + SECOND_MS, count: 1 },
+      ...(count > 2 ? [{ ...one, count: count - 2 }] : []),
+      { ...one, from: until - SECOND_MS, count: 1 },
+    ];
+  });
+}
+
+/** By the second where that takes few pages. Otherwise by issue, between each two marks, and in slices where that is long. */
+async function countRange({ counter, policy, marks, windowStart }: Request, range: Range): Promise<Counts> {
   const filters = policy.errors.ignoreQueries;
   const bySecond = counter.bySecond?.bind(counter, policy, range);
   const exact = await bySecond?.();
@@ -158,15 +195,15 @@ async function countRange({ counter, policy, marks }: Request, range: Range): Pr
     const { counts } = await markIgnored(exact.counts, filters, bySecond, ({ issue, from }) => `${issue?.id} ${from}`);
     return { counts, more: false };
   }
-  const starts = [...new Set([range.from, ...marks.filter((mark) => mark > range.from)])].sort((a, b) => a - b);
-  const parts = await Promise.all(
-    starts.map(async (from, index) => {
-      const byIssue = counter.byIssue.bind(counter, policy, { from, until: starts[index + 1] ?? Infinity });
-      const { counts, more } = await byIssue();
-      return { ...(await markIgnored(counts, filters, byIssue, ({ issue }) => `${issue?.id}`)), more };
-    }),
-  );
-  return { counts: parts.flatMap(({ counts }) => counts), more: parts.some(({ more }) => more) };
+  async function countSlice(slice: Range, mayCut: boolean): Promise<Counts> {
+    const byIssue = counter.byIssue.bind(counter, policy, slice);
+    const { counts, more } = await byIssue();
+    const cuts = mayCut && !more ? finerCuts(policy, counts) : [];
+    if (cuts.length > 0) return joined(await Promise.all(cutAt(slice, cuts).map((part) => countSlice(part, false))));
+    const marked = await markIgnored(counts, filters, byIssue, ({ issue }) => `${issue?.id}`);
+    return { counts: withEnds(marked.counts), more };
+  }
+  return joined(await Promise.all(cutAt(range, marks).map((slice) => countSlice(slice, slice.from >= windowStart))));
 }
 
 /** Keeps this release's error events counted by time and issue, and reads again only what can have changed. */
@@ -226,7 +263,7 @@ export function errorsSource(api: SentryApi, counters: Counters, startedAt: numb
     const from = eventsFrom(view.windowStart ?? policy.startedAt);
     const marks = [from, ...[policy.startedAt, view.live ?? from].map(eventsFrom)];
     const expected = ours ?? { errors: 0, lastErrorAt: null };
-    const recount = await own.recount({ counter, policy, start, marks, expected });
+    const recount = await own.recount({ counter, policy, start, marks, windowStart: from, expected });
     const issues = await book.describe(policy, counter, start, [...own.counts, ...(recount?.counts ?? [])]);
     recount?.keep();
     const notes = [...(counters.hasSearch ? [] : [NO_SEARCH_NOTE]), ...(book.note ? [book.note] : [])];
