@@ -2,7 +2,7 @@
 // requests sooner than they are subtracted, and none is ever taken for a real one.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { MINUTE_MS } from '../core/numbers.js';
-import type { Row, Sent } from '../core/observations.js';
+import type { Sent } from '../core/observations.js';
 import { shown } from '../kit/net/agents.js';
 import { announcement, beyondAnnouncement, pastCaches, pathOf } from '../kit/own-requests.js';
 import { Gap, type Poll, type Setup, type Source } from '../kit/source.js';
@@ -38,7 +38,8 @@ function pageOf(url: string, probes: ProbeConfig[], setup: Setup): Page {
 }
 
 interface Round {
-  rows: Row[];
+  /** The answers that count. */
+  answered: Sent[];
   /** Requests beyond those that were announced. */
   sent: Sent[];
   notes: Set<string>;
@@ -60,7 +61,7 @@ async function get({ request, visit }: Page, { policy, signal }: Poll, round: Ro
       else if (cache) passOver('a cache answered');
       else if (status < 500 && (result.otherPage || answer === 'wrong'))
         passOver(result.otherPage ? 'it leads to another page' : `it answered ${status}`);
-      else round.rows.push({ path: pathOf(request.url), status, count: 1 });
+      else round.answered.push({ path: pathOf(request.url), status, count: 1 });
     }
   } catch (error) {
     if (!(error instanceof Gap)) throw error;
@@ -70,8 +71,8 @@ async function get({ request, visit }: Page, { policy, signal }: Poll, round: Ro
   round.sent.push(...beyondAnnouncement(sent));
 }
 
-function summed<Item extends { path: string | null; status: unknown; count: number }>(items: Item[]): Item[] {
-  const sums = new Map<string, Item>();
+function summed(items: Sent[]): Sent[] {
+  const sums = new Map<string, Sent>();
   for (const item of items) {
     const key = `${item.status} ${item.path}`;
     sums.set(key, { ...item, count: item.count + (sums.get(key)?.count ?? 0) });
@@ -85,7 +86,7 @@ export function syntheticSource({ urls, perMinute }: SyntheticConfig, probes: Pr
   let [announced, turn, nextAt] = [[] as Page[], 0, 0];
 
   async function send(poll: Poll): Promise<Round> {
-    const round: Round = { rows: [], sent: [], notes: new Set() };
+    const round: Round = { answered: [], sent: [], notes: new Set() };
     const inFlight = new Set<Promise<void>>();
     for (const page of announced.splice(0)) {
       if (inFlight.size >= MOST_IN_FLIGHT) await Promise.race(inFlight);
@@ -111,12 +112,13 @@ export function syntheticSource({ urls, perMinute }: SyntheticConfig, probes: Pr
     ownPaths: urls.map(pathOf),
     async read(poll) {
       if (!poll.view.needsTopUp) return null;
-      const { rows, sent, notes, retryAt } = await send(poll);
+      const { answered, sent, notes, retryAt } = await send(poll);
       const due = nextAt - Date.now() > setup.config.interval ? 0 : Math.ceil(setup.config.interval / gapMs);
       announced = Array.from({ length: due }, () => pages[turn++ % pages.length] as Page);
       const coming = announced.map(({ request }) => announcement(request.url));
-      if (rows.length + sent.length + coming.length + notes.size === 0) return null;
-      return { kind: 'synthetic', rows: summed(rows), sent: summed([...sent, ...coming]), notes: [...notes], retryAt };
+      if (answered.length + sent.length + coming.length + notes.size === 0) return null;
+      const rows = summed(answered).map(({ path: route, ...rest }) => ({ method: 'GET', route, ...rest }));
+      return { kind: 'synthetic', rows, sent: summed([...sent, ...coming]), notes: [...notes], retryAt };
     },
   };
 }

@@ -141,7 +141,10 @@ describe.concurrent('a read', () => {
     const others = [old({ kind: 'Noise' }), old({ release: 'worker@1' }), old({ environment: 'staging' })];
     const world = await worldWith([old({ count: 4 }), old({ level: 'info' }), ...others, error({}, 300_000)]);
     world.config.errors = { ignoreIssues: 'Noise', ignoreReleases: 'worker@*' };
-    const seen = await (await world.source('command:baseline'))({ needsBaseline: true });
+    const seen = await (await world.source('command:baseline'))({
+      needsBaseline: true,
+      baselineEnd: Date.now() - 20_000,
+    });
     expect(seen).toMatchObject({ origin: 'tracker', releases: [OLD], series: [{ errors: 4 }], attempts: [{}] });
   });
 });

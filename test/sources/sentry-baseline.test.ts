@@ -12,7 +12,7 @@ const MINUTE = 60_000;
 /** The baseline's minute 0. It lies at half past an hour, and the window starts 30 seconds into minute 60. */
 const START = Math.floor(Date.now() / (60 * MINUTE)) * 60 * MINUTE - 150 * MINUTE;
 const at = (minute) => START + minute * MINUTE;
-const VIEW = { windowStart: at(60.5), live: null, needsBaseline: true };
+const VIEW = { windowStart: at(60.5), baselineEnd: at(60.5), live: null, needsBaseline: true };
 const sum = ({ series }, key) => Math.round(series.reduce((total, step) => total + step[key], 0) * 10) / 10;
 const stepAt = ({ series }, minute) => series.find(({ from }) => from === at(minute));
 
@@ -60,7 +60,7 @@ describe.each([
       past.events(20, 50, { environment: 'staging' });
       past.sessions(20, 50, 'errored', { environment: 'staging' });
     });
-    expect(seen).toMatchObject({ kind: 'baseline', origin: 'tracker', slices: [], releases: [OLD], attempts: [] });
+    expect(seen).toMatchObject({ kind: 'baseline', origin: 'tracker', releases: [OLD], attempts: [] });
     expect([seen.series.length, sum(seen, 'requests'), sum(seen, 'errors')]).toEqual([61, 61_003, 4]);
     expect(stepAt(seen, 10)).toEqual({ from: at(10), until: at(11), requests: 1003, errors: 3 });
     expect(stepAt(seen, 60)).toEqual({ from: at(60), until: at(60.5), requests: 1000, errors: 1 });

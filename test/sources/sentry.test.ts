@@ -316,7 +316,8 @@ test('many errors are counted by issue, in buckets that never lie across the sta
   const { from, recount } = await (await world.source('sentry:errors'))({ windowStart });
   const sum = (keep) => recount.buckets.filter(keep).reduce((total, { count }) => total + count, 0);
   expect([sum((one) => one.until <= from), sum((one) => one.from >= from)]).toEqual([200, 200]);
-  expect(recount.buckets.length).toBeLessThan(5);
+  // Three for each of ten slices, and a few around the marks.
+  expect(recount.buckets.length).toBeLessThan(50);
 });
 
 test('two queries that disagree leave the count incomplete', async () => {

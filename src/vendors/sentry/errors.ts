@@ -5,7 +5,7 @@ import { z } from 'zod';
 import { eventsFrom } from '../../core/facts/errors.js';
 import { ceilTo, floorTo, HOUR_MS, SECOND_MS } from '../../core/numbers.js';
 import type { Issue } from '../../core/observations.js';
-import type { Policy } from '../../core/policy.js';
+import { type Policy, stepOf } from '../../core/policy.js';
 import { type Range, since } from '../../core/ranges.js';
 import { isOurs } from '../../core/releases.js';
 import { tellingTags } from '../../kit/events.js';
@@ -134,7 +134,6 @@ class IssueBook {
 const DISORDER_MS = 10 * SECOND_MS;
 /** Each takes a query. */
 const MOST_SLICES = 10;
-const stepOf = (policy: Policy): number => policy.stableForMs / 18;
 
 interface Recount {
   from: number;
