@@ -5,7 +5,7 @@ import type { AddressInfo } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { logLine, NOISE_EVERY, usualAnswer } from './storefront.js';
 
-const { APP_RELEASE = '', FAIL_EVERY, CRASH, PORT, ACCESS_LOG, BROKEN_ROUTE } = process.env;
+const { APP_RELEASE = '', FAIL_EVERY, CRASH, PORT, ACCESS_LOG, BROKEN_ROUTE, COLD_MS } = process.env;
 if (CRASH) throw new Error('DATABASE_URL is not set');
 
 const [Sentry, { Counter, collectDefaultMetrics, Histogram, register }] = await Promise.all([
@@ -49,14 +49,18 @@ const ROUTES: Record<string, () => string | Promise<string>> = {
   '/metrics': () => register.metrics(),
 };
 
+const TIMES_AS_SLOW_WHEN_COLD = 4;
+
 let visits = 0;
+let warmAt: number | undefined;
 
 /** With an access log, the shop has all its routes, takes its time, and has its usual errors. */
 async function answer(path: string): Promise<{ status: number; body: string }> {
   const usual = ACCESS_LOG && usualAnswer(path, visits + 1, (visits + 1) % NOISE_EVERY === 0);
   if (!usual) return { status: path in ROUTES ? 200 : 404, body: (await ROUTES[path]?.()) ?? 'not found' };
   visits += 1;
-  await sleep(usual.ms);
+  warmAt ??= Date.now() + Number(COLD_MS ?? 0);
+  await sleep(Date.now() < warmAt ? TIMES_AS_SLOW_WHEN_COLD * usual.ms : usual.ms);
   return { status: path === BROKEN_ROUTE ? 500 : usual.status, body: '' };
 }
 

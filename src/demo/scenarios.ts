@@ -10,14 +10,16 @@ export interface Scenario {
   /** Real requests that users send each second. */
   usersPerSecond: number;
   /** What the app is started with. */
-  app: { SENTRY_RELEASE?: string; FAIL_EVERY?: string; CRASH?: string; BROKEN_ROUTE?: string };
-  /** The shop has several routes, some usual errors and an access log with a past, and `compare` is on. */
+  app: { SENTRY_RELEASE?: string; FAIL_EVERY?: string; CRASH?: string; BROKEN_ROUTE?: string; COLD_MS?: string };
+  /** The shop has several routes, some usual errors and an access log with a past. */
   hasPast?: boolean;
   /** A name of its own keeps other demos' runs from being taken for earlier attempts, and cut from the baseline. */
   service?: string;
   overQuota?: boolean;
   /** Short for a scenario that can only end by its timeout. */
   timeout?: string;
+  /** A warm-up may take a third of it. */
+  stableFor?: string;
 }
 
 export const SCENARIOS = {
@@ -36,6 +38,14 @@ export const SCENARIOS = {
     service: 'broken-shop',
     app: { BROKEN_ROUTE: '/refund' },
   },
+  'cold-start': {
+    story: 'A good release that is slow at first, until its caches are warm.',
+    usersPerSecond: 120,
+    hasPast: true,
+    service: 'cold-shop',
+    stableFor: '5s',
+    app: { COLD_MS: '800' },
+  },
   silence: {
     story: 'A good release at night: the tracker shows no errors, because nobody has come.',
     usersPerSecond: 0,
@@ -48,7 +58,7 @@ export const SCENARIOS = {
     app: { SENTRY_RELEASE: 'shop@1.9.0', FAIL_EVERY: '40' },
     timeout: '9s',
   },
-  errors: { story: 'The new code throws on one checkout in 150.', usersPerSecond: 120, app: { FAIL_EVERY: '150' } },
+  errors: { story: 'The new code throws on one checkout in 40.', usersPerSecond: 120, app: { FAIL_EVERY: '40' } },
   quota: {
     story: "The new code throws, but the tracker's error quota is used up, so it shows nothing.",
     usersPerSecond: 120,

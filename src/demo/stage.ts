@@ -128,7 +128,7 @@ export async function openStage(scenario: Scenario): Promise<Stage> {
       env: 'demo',
       timeout: scenario.timeout ?? (log ? '25s' : '13s'),
       interval: '250ms',
-      stableFor: '1s',
+      stableFor: scenario.stableFor ?? (log ? '3s' : '1s'),
       probes: [{ url: `${shop.url}/healthz`, contains: 'ok', release: { header: 'x-release' } }],
       containers: [{ docker: { name: 'shop' } }],
       traffic: {

@@ -44,7 +44,7 @@ export function usualAnswer(path: string, visit: number, isBackendBusy: boolean)
 }
 
 export const logLine = ({ at, path, status, ms, agent, release }: Logged): string =>
-  `${JSON.stringify({ time: new Date(at), path, status, duration_ms: Math.round(ms), user_agent: agent, release })}\n`;
+  `${JSON.stringify({ time: new Date(at), method: 'GET', path, status, duration_ms: Math.round(ms), user_agent: agent, release })}\n`;
 
 export const PAST_SECONDS = 120;
 

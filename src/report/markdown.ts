@@ -1,6 +1,6 @@
 // A document for a pull request or a step summary. It ends with the block that `gate --pr-body` reads.
 import type { ProofDocument } from '../core/document.js';
-import { type Cell, comparisonViewOf, HEADINGS, TITLE } from './comparison/view.js';
+import { type Cell, comparisonViewOf, EMOJI, TITLE } from './comparison/view.js';
 import { plain, safeJson } from './plain.js';
 import { causesOf, gistOf, headline, linksOf, restOf, windowOf, worstFirst } from './verdict.js';
 
@@ -32,9 +32,14 @@ export const markdownTable = (head: string[], rows: string[][]): string =>
 function comparisonBlocks(document: ProofDocument): string[] {
   const view = comparisonViewOf(document);
   if (!view) return [];
-  const cell = ({ before, after, isWorse }: Cell): string => `${before} → ${isWorse ? `**${after}** 🔺` : after}`;
+  const cell = ({ before, after, mark }: Cell): string => `${before} → ${mark ? `**${after}** ${EMOJI[mark]}` : after}`;
   const rows = view.lines.map(({ name, cells }) => [markdownText(name), ...cells.map(cell)]);
-  return [tableOf([TITLE, ...HEADINGS], rows), ...view.captions.map(markdownText)];
+  const changes = view.changes.map(({ label, text }) => `- **${label}:** ${markdownText(text)}`);
+  return [
+    ...(changes.length > 0 ? [changes.join('\n')] : []),
+    tableOf([TITLE, ...view.headings], rows),
+    ...view.captions.map(markdownText),
+  ];
 }
 
 function fenced(language: string, code: string): string {

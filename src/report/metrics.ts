@@ -1,6 +1,7 @@
 // Runs in the Prometheus text format, for a textfile collector or a Pushgateway.
 import { Gauge, Registry } from 'prom-client';
 import { OUTCOMES, type ProofDocument } from '../core/document.js';
+import { evidenceOf } from '../core/evidence.js';
 import { secondsOf } from './verdict.js';
 
 export async function renderMetrics(documents: ProofDocument[]): Promise<string> {
@@ -16,17 +17,17 @@ export async function renderMetrics(documents: ProofDocument[]): Promise<string>
 
   for (const document of documents) {
     const labels = { service: document.service, env: document.env };
-    const set = (metric: Gauge, id: string, key: string, more = {}): void => {
-      const value = document.criteria.find((one) => one.id === id)?.evidence[key];
-      if (typeof value === 'number') metric.set({ ...labels, ...more }, value);
+    const set = (metric: Gauge, value: number | null | undefined, more = {}): void => {
+      if (value != null) metric.set({ ...labels, ...more }, value);
     };
+    const seen = evidenceOf(document, 'errors');
     for (const outcome of OUTCOMES) outcomes.set({ ...labels, outcome }, Number(outcome === document.outcome));
     info.set({ ...labels, release: document.release }, 1);
     took.set(labels, secondsOf(document));
     ended.set(labels, Date.parse(document.ran_at) / 1000);
-    set(requests, 'traffic', 'requests');
-    set(errors, 'errors', 'events', { kind: 'event' });
-    set(errors, 'errors', 'server_errors', { kind: '5xx' });
+    set(requests, evidenceOf(document, 'traffic')?.requests);
+    set(errors, seen?.events, { kind: 'event' });
+    set(errors, seen?.server_errors, { kind: '5xx' });
   }
   return registry.metrics();
 }

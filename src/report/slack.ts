@@ -1,11 +1,11 @@
-import { beforeAndAfterIn } from '../core/comparison/table.js';
+// The body of the `after` webhook.
 import type { ProofDocument } from '../core/document.js';
 import { clip } from '../core/words.js';
-import { comparisonViewOf, HEADINGS, type Line, TITLE } from './comparison/view.js';
+import { type ComparisonView, comparisonViewOf, EMOJI, type Line, TITLE } from './comparison/view.js';
 import { plain } from './plain.js';
 import { causesOf, gistOf, headline, windowOf } from './verdict.js';
 
-/** The whole service and the worst routes. Slack folds a longer message away. */
+/** Of changes, and of rows of the table. Slack folds a longer message away. */
 const MOST_LINES = 6;
 const LONGEST_ROUTE = 60;
 
@@ -14,13 +14,20 @@ const escaped = (text: string): string =>
   plain(text).replaceAll('&', '&amp;').replaceAll('<', '&lt;').replaceAll('>', '&gt;');
 
 /** A chat's font aligns no columns, so each figure is named. */
-function sentenceOf({ name, cells }: Line): string {
+function sentenceOf({ name, cells }: Line, headings: string[]): string {
   const figures = cells.map(
-    ({ before, after, isWorse }, index) =>
-      `${HEADINGS[index]?.toLowerCase()} ${before} → ${after}${isWorse ? ' 🔺' : ''}`,
+    ({ before, after, mark }, index) =>
+      `${headings[index]?.toLowerCase()} ${before} → ${after}${mark ? ` ${EMOJI[mark]}` : ''}`,
   );
   return `• ${clip(name, LONGEST_ROUTE)}: ${figures.join(' | ')}`;
 }
+
+const comparisonLines = ({ changes, headings, lines, captions }: ComparisonView): string[] => [
+  ...changes.slice(0, MOST_LINES).map(({ label, text }) => `${label}: ${text}`),
+  `${TITLE}:`,
+  ...lines.slice(0, MOST_LINES).map((line) => sentenceOf(line, headings)),
+  ...captions,
+];
 
 /** `text` is for Slack and the many services that take its format; `prodproof` is for a receiver of your own. */
 export function slackMessage(document: ProofDocument): object {
@@ -31,7 +38,7 @@ export function slackMessage(document: ProofDocument): object {
     headline(document),
     `${service}, ${gistOf(document)}`,
     ...(next ? [`Next: ${next}`] : []),
-    ...(view ? [`${TITLE}:`, ...view.lines.slice(0, MOST_LINES).map(sentenceOf), ...view.captions] : []),
+    ...(view ? comparisonLines(view) : []),
     `Window: ${windowOf(document)}`,
   ];
   return {
@@ -45,7 +52,10 @@ export function slackMessage(document: ProofDocument): object {
       env,
       run,
       ran_at,
-      ...(view && { comparison: beforeAndAfterIn(document)?.rows }),
+      ...(view && {
+        comparison: view.comparison.rows,
+        changes: view.comparison.changes?.map(({ series, ...change }) => change),
+      }),
     },
   };
 }

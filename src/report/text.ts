@@ -2,7 +2,6 @@
 import type { Criterion, ProofDocument } from '../core/document.js';
 import { clip, duration } from '../core/words.js';
 import { comparisonText } from './comparison/text.js';
-import { repeatsCaption } from './comparison/view.js';
 import { plain } from './plain.js';
 import { colourOf, columns, type Paint } from './style.js';
 import {
@@ -42,16 +41,13 @@ export function renderText(document: ProofDocument, paint: Paint): string {
     const optional = required || !enforced || status === 'skipped' ? '' : ' (optional)';
     return [
       `  ${paint(colourOf(status), status.padEnd(8))}  ${plain(id.padEnd(width))}  ${causes.includes(one) ? 'see above' : plain(summary)}${optional}`,
-      ...notes
-        .filter((note) => table.length === 0 || !repeatsCaption(note))
-        .slice(0, MOST_NOTES)
-        .map((note) => paint('dim', `${' '.repeat(width + 14)}note: ${plain(note)}`)),
+      ...notes.slice(0, MOST_NOTES).map((note) => paint('dim', `${' '.repeat(width + 14)}note: ${plain(note)}`)),
     ];
   });
   const lines = [
     paint('bold', `${paint(colourOf(document.outcome), outcomeLabel(document))}: ${plain(adviceOf(document))}`),
     ...causes.flatMap((cause, index) => causeLines(cause, index === 0 ? document.question : undefined, paint)),
-    ...(table.length > 0 ? ['', ...table.map((line) => `  ${line}`)] : []),
+    ...(table.length > 0 ? ['', ...table.map((line) => line && `  ${line}`)] : []),
     '',
     ...criteria,
     ...(folded ? [paint('dim', `  ${plain(folded)}`)] : []),

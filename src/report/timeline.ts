@@ -1,10 +1,10 @@
 // A stored run as a story: what changed, and when.
-import { decideOn } from '../core/decide.js';
+
 import type { ProofDocument } from '../core/document.js';
+import { evidenceOf } from '../core/evidence.js';
 import { absorb, noFacts } from '../core/facts/absorb.js';
 import { obstacle } from '../core/facts/containers.js';
 import { errorsInWindow } from '../core/facts/errors.js';
-import { hasRateLimit } from '../core/facts/limits.js';
 import { droppedEvents } from '../core/facts/losses.js';
 import { answerOf } from '../core/facts/probes.js';
 import { servedSoFar } from '../core/facts/served.js';
@@ -39,11 +39,6 @@ export interface Timeline {
   moments: Moment[];
   /** The count of real requests at each change. */
   traffic: [at: number, requests: number][];
-  /**
-   * At each change: the requests with their 5xx answers, those answers, and the tracker's events.
-   * The first is the last time at which there were known to be none.
-   */
-  totals: { at: number; requests: number; failed: number; events: number }[];
 }
 
 type State = [key: string, lane: Lane, tone: Tone, text: string];
@@ -142,28 +137,6 @@ function briefOf(policy: Policy, key: string, text: string): string {
   return text.startsWith(name) ? text.slice(name.length).replace(/^:? /, '') : text;
 }
 
-/** Where a rate of errors is allowed, an error is only as bad as the verdict on all of them. */
-function withErrorsJudged(policy: Policy, facts: Facts, { moments, end }: Timeline): Moment[] {
-  if (!hasRateLimit(policy)) return moments;
-  const status = decideOn(policy, facts, end).findings.find(({ id }) => id === 'errors')?.status;
-  const tone: Tone = status === 'pass' ? 'good' : status === 'fail' ? 'bad' : 'gap';
-  return moments.map((moment) => (['events', '5xx'].includes(moment.key) ? { ...moment, tone } : moment));
-}
-
-function addTotals({ traffic, totals }: Timeline, policy: Policy, facts: Facts, { at, kind }: Observation): void {
-  const { good, serverErrors: failed, from } = servedSoFar(policy, facts);
-  const [requests, events, last] = [good + failed, errorsInWindow(policy, facts).total, totals.at(-1)];
-  if (good !== traffic.at(-1)?.[1]) traffic.push([at, good]);
-  const total = { at, requests, failed, events };
-  if (totals.length < 2 && requests + events === 0) {
-    if (kind === 'requests') totals[0] = total;
-    return;
-  }
-  // A first read can hold requests from before the run.
-  if (!last) totals.push({ at: Math.min(from, policy.startedAt), requests: 0, failed: 0, events: 0 });
-  if (requests !== last?.requests || failed !== last.failed || events !== last.events) totals.push(total);
-}
-
 export function timelineOf({ policy, observations, endedAt }: StoredObservations): Timeline {
   const facts = noFacts();
   const timeline: Timeline = {
@@ -173,7 +146,6 @@ export function timelineOf({ policy, observations, endedAt }: StoredObservations
     minRequests: policy.traffic.minRequests,
     moments: [],
     traffic: [[policy.startedAt, 0]],
-    totals: [],
   };
   const shown = new Map<string, string>();
   for (const seen of observations) {
@@ -187,27 +159,25 @@ export function timelineOf({ policy, observations, endedAt }: StoredObservations
         timeline.moments.push({ at: seen.at, lane, key, tone, text, brief: briefOf(policy, key, text) });
       shown.set(key, gist);
     }
-    addTotals(timeline, policy, facts, seen);
+    const { good } = servedSoFar(policy, facts);
+    if (good !== timeline.traffic.at(-1)?.[1]) timeline.traffic.push([seen.at, good]);
   }
-  return { ...timeline, live: liveOf(facts), moments: withErrorsJudged(policy, facts, timeline) };
+  return { ...timeline, live: liveOf(facts) };
 }
 
-/** The record leaves out the requests that came while it settled. In a verified run, what was wrong before `live` was only a wait. */
-export function asRecorded(timeline: Timeline, { outcome, criteria }: ProofDocument): Timeline {
-  const traffic = criteria.find(({ id }) => id === 'traffic');
-  if (traffic?.status !== 'pass') return timeline;
-  const counted = Number(traffic.evidence.requests);
-  const trimmed: Timeline = {
-    ...timeline,
-    traffic: [...timeline.traffic, [timeline.end, counted] as const].map(([at, count]) => [
-      at,
-      Math.min(count, counted),
-    ]),
+/** Brings a timeline into line with its record, so that a page does not give two figures or two verdicts for one thing. */
+export function asRecorded(timeline: Timeline, document: ProofDocument): Timeline {
+  const statusOf = (id: string): string | undefined => document.criteria.find((one) => one.id === id)?.status;
+  const errors: Tone = statusOf('errors') === 'pass' ? 'good' : statusOf('errors') === 'fail' ? 'bad' : 'gap';
+  const toneOf = ({ key, tone }: Moment): Tone => {
+    if (key === 'events' || key === '5xx') return errors;
+    // In a verified run, what was wrong before `live` was only a wait.
+    return tone === 'bad' && document.outcome === 'verified' ? 'gap' : tone;
   };
-  if (outcome !== 'verified') return trimmed;
-  return {
-    ...trimmed,
-    totals: timeline.totals.filter(({ requests, failed }) => requests - failed <= counted),
-    moments: timeline.moments.map((moment) => (moment.tone === 'bad' ? { ...moment, tone: 'gap' } : moment)),
-  };
+  const moments = timeline.moments.map((moment) => ({ ...moment, tone: toneOf(moment) }));
+  const counted = statusOf('traffic') === 'pass' ? evidenceOf(document, 'traffic')?.requests : undefined;
+  if (counted === undefined) return { ...timeline, moments };
+  // The record leaves out the requests that came while it settled.
+  const traffic: Timeline['traffic'] = timeline.traffic.map(([at, count]) => [at, Math.min(count, counted)]);
+  return { ...timeline, moments, traffic: [...traffic, [timeline.end, counted]] };
 }

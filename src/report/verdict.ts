@@ -1,5 +1,6 @@
 // What every format says first: the outcome, its causes, and what to do.
 import { type Criterion, fallsShort, type Outcome, type ProofDocument, syntheticIn } from '../core/document.js';
+import { evidenceOf } from '../core/evidence.js';
 import { list } from '../core/words.js';
 
 const WORST_FIRST: Outcome[] = ['failed', 'blocked', 'unproven', 'verified'];
@@ -45,18 +46,16 @@ export interface Link {
 }
 
 /** The links in a criterion's evidence. Only web addresses are links. */
-export function linksOf({ evidence, reason }: Criterion): Link[] {
+export function linksOf(criterion: Criterion): Link[] {
   // The tracker's issues are the usual noise then, and would lead a reader astray.
-  if (reason === 'route_failing') return [];
-  const issues: Record<string, unknown>[] = Array.isArray(evidence.issues) ? evidence.issues : [];
+  if (criterion.reason === 'route_failing') return [];
+  const { issues = [], link } = evidenceOf({ criteria: [criterion] }, 'errors') ?? {};
   const links = [
-    ...issues.map((issue) => ({ title: `${issue?.id} ${issue?.title} (${issue?.count})`, url: issue?.link })),
-    { title: 'This release in the tracker', url: evidence.link },
+    ...issues.map((issue) => ({ title: `${issue.id} ${issue.title} (${issue.count})`, url: issue.link })),
+    { title: 'This release in the tracker', url: link },
   ];
   return links.flatMap(({ title, url }) =>
-    typeof url === 'string' && /^https?:\/\//i.test(url) && URL.canParse(url)
-      ? [{ title, url: new URL(url).href }]
-      : [],
+    url !== undefined && /^https?:\/\//i.test(url) && URL.canParse(url) ? [{ title, url: new URL(url).href }] : [],
   );
 }
 
@@ -104,14 +103,14 @@ function failure({ release, env, window }: ProofDocument, cause: Criterion | und
   return `${release} ${neverLive ? 'did not come up' : 'is bad'} in ${env}. Roll back.`;
 }
 
-function lackOfProof({ release, env, interrupted, criteria }: ProofDocument, causes: Criterion[]): string {
+function lackOfProof(document: ProofDocument, causes: Criterion[]): string {
+  const { release, env, interrupted } = document;
   if (interrupted) return `the run was interrupted (${interrupted}) before it could judge ${release}. Run it again.`;
   if (causes[0]?.reason === 'not_deployed')
     return `${release} does not seem to be deployed in ${env}. There is nothing to roll back.`;
-  const hasErrors = criteria.some(
-    ({ id, evidence }) => id === 'errors' && Boolean(evidence.events || evidence.server_errors),
-  );
-  const looksFine = !hasErrors && causes.every(({ reason = '' }) => ONLY_LACKING.includes(reason));
+  const { events, server_errors: failed, comparison } = evidenceOf(document, 'errors') ?? {};
+  const hasTrouble = events || failed || comparison?.changes?.some(({ effect }) => effect !== 'none');
+  const looksFine = !hasTrouble && causes.every(({ reason = '' }) => ONLY_LACKING.includes(reason));
   return looksFine
     ? `not enough evidence yet for ${release} in ${env}. Nothing looks wrong, so do not roll back.`
     : `${release} in ${env} is not shown to be good or bad. Look at this before you roll back.`;

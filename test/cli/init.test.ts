@@ -109,6 +109,12 @@ describe.concurrent('init', () => {
     expect((await init([])).stdout).toContain('Put the URL to probe into prodproof.yaml');
   });
 
+  test('leaves comparing and the time to watch at their defaults', async () => {
+    const { config, file } = await init(['--url', proxy.url]);
+    expect(await config()).toMatchObject({ stableFor: 180_000, compare: { latency: 1.5 } });
+    expect(readFileSync(file, 'utf8')).not.toMatch(/^(compare|stableFor):/m);
+  });
+
   test('never overwrites', async () => {
     const { code, file } = await init([], { 'prodproof.yaml': 'mine' });
     expect([code, readFileSync(file, 'utf8')]).toEqual([2, 'mine']);

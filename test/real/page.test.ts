@@ -29,8 +29,17 @@ test.each(SCENARIO_NAMES)('the page of demo %s, offline, on a dark phone and a l
   ]) {
     const page = await open(cwd, { colorScheme, viewport: { width, height: 700 } });
     expect(await page.textContent('h1')).toContain(JSON.parse(stdout).outcome.toUpperCase());
-    expect((await page.textContent('header')).includes('Next:')).toBe(!['healthy', 'noisy'].includes(scenario));
-    expect(await page.locator('svg.rates, table.comparison').count()).toBe(SCENARIOS[scenario].hasPast ? 2 : 0);
+    expect((await page.textContent('header')).includes('Next:')).toBe(
+      !['healthy', 'noisy', 'cold-start'].includes(scenario),
+    );
+    if (SCENARIOS[scenario].hasPast) expect(await page.locator('svg.rates, table.comparison').count()).toBe(2);
+    expect((await page.locator('svg.rates', { hasText: 'Baseline' }).count()) > 0).toBe(
+      'hasPast' in SCENARIOS[scenario],
+    );
+    if (scenario === 'cold-start')
+      expect(await page.locator('svg.rates .band-name').allTextContents()).toEqual(['warm-up']);
+    if (scenario === 'broken-route')
+      expect(await page.locator('.bad svg.change .fault').first().isVisible()).toBe(true);
     expect(await page.locator('svg .name').allTextContents()).toEqual([
       'Probes',
       'Containers',

@@ -1,13 +1,17 @@
-// The table of before and after in aligned columns. Without colour, a "!" marks what is worse.
+// The changes, and the table of before and after in aligned columns. Signs mark its cells, so that it reads without colour.
 import type { ProofDocument } from '../../core/document.js';
 import { plain } from '../plain.js';
 import type { Paint } from '../style.js';
-import { comparisonViewOf, HEADINGS, type Line, TITLE } from './view.js';
+import { type ComparisonView, comparisonViewOf, TITLE } from './view.js';
 
 /** A route's name is cut to keep a line this short, but to no fewer characters than `NARROWEST_NAME`. */
 const LINE_WIDTH = 98;
 const NARROWEST_NAME = 20;
 const GAP = '  ';
+const MARKS = {
+  worse: { sign: '!', colour: 'red', meaning: 'is much worse than before' },
+  open: { sign: '?', colour: 'yellow', meaning: 'was not settled when the run ended' },
+} as const;
 
 const widest = (texts: string[]): number => Math.max(...texts.map(({ length }) => length));
 
@@ -18,12 +22,16 @@ function shortened(name: string, most: number): string {
 }
 
 /** The heading and the cells of one column, all of one width, with the arrows below each other. */
-function columnOf(lines: Line[], index: number, paint: Paint): { width: number; texts: string[] } {
-  const heading = HEADINGS[index] ?? '';
+function columnOf(
+  { lines, headings }: ComparisonView,
+  index: number,
+  paint: Paint,
+): { width: number; texts: string[] } {
+  const heading = headings[index] ?? '';
   const cells = lines.flatMap((line) => line.cells[index] ?? []);
   const beforeWidth = widest(cells.map(({ before }) => before));
   const texts = cells.map(
-    ({ before, after, isWorse }) => `${before.padStart(beforeWidth)} → ${after}${isWorse ? ' !' : ''}`,
+    ({ before, after, mark }) => `${before.padStart(beforeWidth)} → ${after}${mark ? ` ${MARKS[mark].sign}` : ''}`,
   );
   const width = widest([heading, ...texts]);
   const padded = (text: string, painted: string): string => painted + ' '.repeat(width - text.length);
@@ -31,7 +39,10 @@ function columnOf(lines: Line[], index: number, paint: Paint): { width: number; 
     width,
     texts: [
       padded(heading, paint('bold', heading)),
-      ...texts.map((text, row) => padded(text, cells[row]?.isWorse ? paint('bold', paint('red', text)) : text)),
+      ...texts.map((text, row) => {
+        const mark = cells[row]?.mark;
+        return padded(text, mark ? paint('bold', paint(MARKS[mark].colour, text)) : text);
+      }),
     ],
   };
 }
@@ -40,14 +51,23 @@ function columnOf(lines: Line[], index: number, paint: Paint): { width: number; 
 export function comparisonText(document: ProofDocument, paint: Paint): string[] {
   const view = comparisonViewOf(document);
   if (!view) return [];
-  const columns = HEADINGS.map((_, index) => columnOf(view.lines, index, paint));
+  const columns = view.headings.map((_, index) => columnOf(view, index, paint));
   const room = columns.reduce((left, { width }) => left - width - GAP.length, LINE_WIDTH);
   const names = [TITLE, ...view.lines.map(({ name }) => plain(shortened(name, Math.max(NARROWEST_NAME, room))))];
   const rows = names.map((name, row) => {
     const padded = name.padEnd(widest(names));
     return [row === 0 ? paint('bold', padded) : padded, ...columns.map(({ texts }) => texts[row])].join(GAP).trimEnd();
   });
-  const anyWorse = view.lines.some(({ cells }) => cells.some(({ isWorse }) => isWorse));
-  const captions = [...view.captions, ...(anyWorse ? ['! marks what is clearly worse than before'] : [])];
-  return [...rows, ...captions.map((caption) => paint('dim', plain(caption)))];
+  const marks = new Set(view.lines.flatMap(({ cells }) => cells.flatMap(({ mark }) => mark ?? [])));
+  const captions = [...view.captions, ...[...marks].map((mark) => `${MARKS[mark].sign} ${MARKS[mark].meaning}`)];
+  const changes = view.changes.map(({ standing, label, text }) => {
+    const heading = paint('bold', `${label}:`);
+    return `${standing === 'allowed' ? heading : paint(MARKS[standing].colour, heading)} ${plain(text)}`;
+  });
+  return [
+    ...changes,
+    ...(changes.length > 0 ? [''] : []),
+    ...rows,
+    ...captions.map((caption) => paint('dim', plain(caption))),
+  ];
 }

@@ -54,12 +54,12 @@ th { color: var(--faint); font-weight: 400; white-space: nowrap; }
 .comparison tbody th { min-width: 7rem; color: var(--ink); white-space: normal; }
 .comparison tbody tr:first-child th { font-weight: 600; }
 .comparison .before { padding-left: .6rem; color: var(--faint); text-align: right; }
-.comparison strong { color: var(--bad); }
+.comparison strong, .label { color: var(--tone); }
 @media (max-width: 40rem) {
-  .comparison tr { display: grid; grid-template-columns: repeat(4, 1fr); font-size: .75rem; }
+  .comparison tr { display: grid; grid-template-columns: repeat(var(--columns), 1fr); font-size: .75rem; }
   .comparison thead th:first-child { display: none; }
   .comparison thead th + th { text-align: left; }
-  .comparison tbody th { grid-area: 1 / 1 / 2 / 5; }
+  .comparison tbody th { grid-area: 1 / 1 / 2 / -1; }
   .comparison td { grid-row: 3; padding-top: 0; white-space: normal; }
   .comparison .before { grid-row: 2; padding: 0; text-align: left; }
 }
@@ -77,6 +77,9 @@ svg text { fill: var(--faint); stroke: var(--card); stroke-width: 4px; paint-ord
 svg .bar { shape-rendering: crispEdges; }
 svg .bar.before { fill: var(--faint); opacity: .5; }
 svg .bar.after { fill: var(--data); opacity: .75; }
+svg .bar.fault { fill: var(--tone); opacity: .85; }
+svg .band { fill: var(--gap); opacity: .14; }
+svg .band-name { fill: var(--gap); stroke: none; font-weight: 600; }
 svg .name, svg .figure { fill: var(--ink); font-weight: 600; }
 svg .mark { fill: var(--tone); stroke: var(--card); stroke-width: 1px; }
 svg .track { fill: var(--rule); }

@@ -1,18 +1,9 @@
 // One self-contained page: the verdict and the next step, before and after, the timeline, then each criterion with its evidence.
 
-import { beforeAndAfterIn } from '../../core/comparison/table.js';
 import type { Criterion, ProofDocument } from '../../core/document.js';
 import { duration } from '../../core/words.js';
 import { isTree } from '../../kit/json.js';
-import { seriesOf } from '../comparison/series.js';
-import {
-  type Cell,
-  type ComparisonView,
-  comparisonViewOf,
-  HEADINGS,
-  repeatsCaption,
-  TITLE,
-} from '../comparison/view.js';
+import { type Cell, type ComparisonView, comparisonViewOf, TITLE } from '../comparison/view.js';
 import { asRecorded, type Timeline } from '../timeline.js';
 import {
   adviceOf,
@@ -28,19 +19,10 @@ import {
 } from '../verdict.js';
 import { renderChart } from './chart.js';
 import { html, type Markup, STYLE } from './markup.js';
-import { renderRates } from './rates.js';
-
-const cellsOf = ({ before, after, isWorse }: Cell): Markup =>
-  html`<td class="before">${before} →</td><td>${isWorse ? html`<strong title="Clearly worse than before">${after} ▲</strong>` : after}</td>`;
-
-function comparisonCard({ lines, captions }: ComparisonView): Markup {
-  const rows = lines.map(({ name, cells }) => html`<tr><th scope="row">${name}</th>${cells.map(cellsOf)}</tr>\n`);
-  return html`<h2>${TITLE}</h2><section><div class="wide"><table class="comparison">
-<thead><tr><th>Route</th>${HEADINGS.map((heading) => html`<th colspan="2">${heading}</th>`)}</tr></thead>
-<tbody>${rows}</tbody></table></div>${captions.map((caption) => html`<p class="faint">${caption}</p>`)}</section>`;
-}
+import { plotBeforeAndAfter, plotChange } from './plots.js';
 
 const MOST_EVENTS = 200;
+const MOST_PLOTTED_CHANGES = 4;
 
 export interface PageRun {
   document: ProofDocument;
@@ -71,28 +53,47 @@ function facts(rows: [string, unknown][]): Markup {
 const links = (criterion: Criterion): Markup[] =>
   linksOf(criterion).map(({ title, url }) => html`<p><a href="${url}" rel="noreferrer">${title}</a></p>`);
 
-function criterionCard(criterion: Criterion, isCause: boolean, hasTable = false): Markup {
+function criterionCard(criterion: Criterion, isCause: boolean): Markup {
   const { id, status, required, enforced, reason, summary, notes = [], next, reproduce, evidence } = criterion;
   const aside = [reason && inWords(reason), !required && enforced && status !== 'skipped' && 'optional']
     .filter(Boolean)
     .join(', ');
   const rows = Object.entries(evidence).filter(([key]) => key !== 'link' && !(id === 'errors' && key === 'comparison'));
   return html`<section class="${status}"><h3><span class="status">${status}</span> ${id} <span class="faint">${aside}</span></h3>
-<p>${summary}</p>${notes.filter((note) => !hasTable || !repeatsCaption(note)).map((note) => html`<p class="faint">${note}</p>`)}${links(criterion)}
+<p>${summary}</p>${notes.map((note) => html`<p class="faint">${note}</p>`)}${links(criterion)}
 ${next && html`<p><b>Next:</b> ${next}</p><pre class="command">${reproduce}</pre>`}
 ${rows.length > 0 && html`<details ${isCause && 'open'}><summary>Evidence</summary>${facts(rows)}</details>`}</section>\n`;
 }
 
+const MARKS = {
+  worse: { tone: 'bad', sign: '▲', title: 'Much worse than before' },
+  open: { tone: 'gap', sign: '?', title: 'Not settled when the run ended' },
+};
+
+function cellsOf({ before, after, mark }: Cell): Markup {
+  const look = mark && MARKS[mark];
+  return html`<td class="before">${before} →</td><td>${look ? html`<strong class="${look.tone}" title="${look.title}">${after} ${look.sign}</strong>` : after}</td>`;
+}
+
+function comparisonCards(view: ComparisonView, document: ProofDocument): Markup {
+  const { comparison, headings, lines, captions } = view;
+  const changes = view.changes.map(
+    ({ standing, label, text, change }, index) =>
+      html`<section class="${standing === 'allowed' ? 'advisory' : MARKS[standing].tone}"><p><b class="label">${label}:</b> ${text}</p>${index < MOST_PLOTTED_CHANGES && plotChange(change, comparison)}</section>\n`,
+  );
+  const rows = lines.map(({ name, cells }) => html`<tr><th scope="row">${name}</th>${cells.map(cellsOf)}</tr>\n`);
+  const plots = plotBeforeAndAfter(comparison, document);
+  return html`${changes.length > 0 && html`<h2>What changed</h2>${changes}`}<h2>${TITLE}</h2><section><div class="wide"><table class="comparison" style="--columns: ${headings.length}">
+<thead><tr><th>Endpoint</th>${headings.map((heading) => html`<th colspan="2">${heading}</th>`)}</tr></thead>
+<tbody>${rows}</tbody></table></div>${captions.map((caption) => html`<p class="faint">${caption}</p>`)}</section>${plots && html`<section>${plots}</section>`}`;
+}
+
 function timelineCard(document: ProofDocument, whole: Timeline): Markup {
   const timeline = asRecorded(whole, document);
-  const table = beforeAndAfterIn(document);
-  const series = table && seriesOf(table, timeline);
-  const rates =
-    series && html`<section>${renderRates(series, { from: timeline.start, until: timeline.end })}</section>`;
   const events = timeline.moments
     .slice(-MOST_EVENTS)
     .map(({ at, text }): [string, string] => [`+${duration(at - timeline.start)}`, text]);
-  return html`<h2>Timeline</h2>${rates}<section>${renderChart(timeline, document)}<details><summary>Events</summary>${facts(events)}</details></section>`;
+  return html`<h2>Timeline</h2><section>${renderChart(timeline, document)}<details><summary>Events</summary>${facts(events)}</details></section>`;
 }
 
 function article({ document, timeline }: PageRun, index: number): Markup {
@@ -111,8 +112,8 @@ function article({ document, timeline }: PageRun, index: number): Markup {
   return html`<article id="run-${index}"><header class="${outcome}"><h1><span class="status">${outcomeLabel(document)}:</span> ${adviceOf(document)}</h1>
 ${question && html`<p><b>Question:</b> ${question}</p>`}${steps.length > 0 ? steps : html`<p>${gistOf(document)}</p>`}
 <p class="faint">${service}, ${document.ran_at.replace(/\.\d+/, '')}, after ${duration(secondsOf(document) * 1000)}<br>Window: ${windowOf(document)}</p></header>
-${comparison && comparisonCard(comparison)}${timeline && timelineCard(document, timeline)}
-<h2>Criteria</h2>${[...causes, ...listed.filter((one) => !causes.includes(one))].map((one) => criterionCard(one, causes.includes(one), comparison !== undefined))}
+${comparison && comparisonCards(comparison, document)}${timeline && timelineCard(document, timeline)}
+<h2>Criteria</h2>${[...causes, ...listed.filter((one) => !causes.includes(one))].map((one) => criterionCard(one, causes.includes(one)))}
 ${folded && html`<details><summary>${folded}</summary>${waiters}</details>`}
 <h2>The run</h2><section>${facts(Object.entries(about))}</section></article>\n`;
 }

@@ -117,7 +117,7 @@ export function renderConfig(answers: Answers, found: Found | undefined): string
     ...trafficLines(answers),
     ...(answers.failWhen ? [`  failWhen: ${flow(answers.failWhen)}  # any other value is a good job`] : []),
     ...trackerLines(answers),
-    `compare: true  # errors${answers.worker ? ' and failed jobs' : ', routes, 4xx answers and response times'} are held to those of the release before`,
+    `# ${answers.worker ? 'Errors and failed jobs' : "Errors, and each endpoint's answers and response times,"} are held to those of the release before: see docs/compare.md.`,
   ];
   return `${lines.join('\n')}\n`;
 }
