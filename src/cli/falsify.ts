@@ -11,6 +11,7 @@ import { paintFor, renderChecklist } from '../report/style.js';
 import { inspect } from '../run/inspect.js';
 import { setupOf } from '../run/sources.js';
 import { falsifyChecks } from '../setup/falsify/checks.js';
+import { falsifyJudge } from '../setup/falsify/faults.js';
 import { falsifyProbes } from '../setup/falsify/requests.js';
 import { falsifyContainers, falsifyTracker, falsifyTraffic } from '../setup/falsify/sources.js';
 import type { Trial } from '../setup/falsify/trial.js';
@@ -42,6 +43,7 @@ async function tryAll(flags: Flags): Promise<Tried> {
       falsifyContainers(loaded),
       falsifyTraffic(loaded),
       falsifyTracker(loaded),
+      falsifyJudge(loaded),
       falsifyChecks(inspection.setup),
     ]),
   );
@@ -65,6 +67,9 @@ export async function falsifyCommand(flags: Flags & { json?: boolean; out: strin
     const count = trials.filter((trial) => trial.mark === mark).length;
     return count > 0 ? `${count} ${mark.toLowerCase()}` : [];
   });
+  const untried = trials.filter(({ mark }) => mark === 'UNTRIED').map(({ topic }) => topic);
+  if (untried.length > 0)
+    problems.push(`${untried.join(' and ')} ${untried.length > 1 ? 'were' : 'was'} not shown able to fail`);
   const { stdout } = process;
   const list = renderChecklist(
     trials.map(({ next, ...trial }) => ({ ...trial, details: { next } })),

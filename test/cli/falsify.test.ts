@@ -7,6 +7,8 @@ import { json } from '../support/servers.js';
 async function falsify(bend) {
   const world = await Production.open();
   delete world.config.release;
+  world.serve('/checkout', 200, 100);
+  world.config.compare = { latency: false };
   bend(world);
   const { code, stdout } = await world.cli(['falsify', '--json']);
   return { world, code, trials: JSON.parse(stdout).map(({ mark, topic }) => `${mark} ${topic}`) };
@@ -29,6 +31,8 @@ describe.concurrent('falsify', () => {
       'OK traffic',
       'OK release',
       'OK errors',
+      'OK errors',
+      'n/a latency',
       'OK script',
       'OK notes',
       'OK home',
@@ -63,6 +67,74 @@ describe.concurrent('falsify', () => {
     ['BROKEN c', check({ cmd: 'if then' })],
   ])('finds %s (%#)', async (expected, bend) => {
     const { code, trials } = await falsify(bend);
-    expect([code, trials.filter((trial) => !trial.startsWith('OK'))]).toEqual([1, [expected]]);
+    expect([code, trials.filter((trial) => !/^(OK|n\/a)/.test(trial))]).toEqual([1, [expected]]);
+  });
+});
+
+describe.concurrent('falsify adds faults to the real rows', () => {
+  async function withLog(minutes, more, config = {}) {
+    const world = await Production.open();
+    const lines = Array.from({ length: minutes * 60 }, (_, second) => {
+      const ts = Date.now() - (minutes * 60 - second) * 1000;
+      return `${JSON.stringify({ ts, status: 200, uri: '/checkout', ua: 'x', ...more })}\n`;
+    });
+    writeFileSync(join(world.dir, 'access.log'), lines.join(''));
+    Object.assign(world.config, {
+      stableFor: '3m',
+      traffic: { accessLog: { path: 'access.log' } },
+      tracker: false,
+      ...config,
+    });
+    return world.cli(['falsify']);
+  }
+  const TIMED = { request_time: 0.004 };
+
+  test('and is SOUND once the judge has failed both', async () => {
+    const { code, stdout } = await withLog(30, TIMED);
+    expect(stdout).toMatch(/^OK +errors +goes red with 5% of the requests.*\nOK +latency +goes red[\s\S]*^SOUND/m);
+    expect(code).toBe(0);
+  });
+
+  test.each([
+    ['no response times', 30, {}, {}, /^UNTRIED +latency .*shows no response times\n +next: Log request times/m],
+    ['too short a past', 1, TIMED, {}, /^UNTRIED +latency +was not shown able to fail.*\n +next: .*baseline/m],
+    ['no requests', 0, TIMED, {}, /^UNTRIED +errors .*no good request yet/m],
+    [
+      'a limit on errors that nothing reaches',
+      30,
+      TIMED,
+      { errors: { budget: '90%' }, compare: false },
+      /^FAKE +errors/m,
+    ],
+    [
+      'a limit on times that nothing reaches',
+      30,
+      { request_time: 0.1 },
+      { compare: { latency: '50x' } },
+      /^FAKE +latency/m,
+    ],
+    [
+      'a limit that is passed already',
+      30,
+      { request_time: 0.8 },
+      { latency: { under: '500ms', budget: '5%' } },
+      /^BROKEN +latency/m,
+    ],
+  ])('and is not SOUND with %s', async (_, minutes, more, config, line) => {
+    const { code, stdout } = await withLog(minutes, more, config);
+    expect(stdout).toMatch(line);
+    expect([code, stdout]).toEqual([1, expect.stringMatching(/^NOT SOUND/m)]);
+  });
+
+  test.each([
+    [undefined, 1, /has no past to compare[\s\S]*^NOT SOUND: latency was not shown able to fail/m],
+    [{ under: '500ms', budget: '5%' }, 0, /^OK +latency[\s\S]*^SOUND/m],
+  ])('a metrics page has no past, and the fixed limit is %j', async (latency, exit, printed) => {
+    const world = await Production.open();
+    world.serve('/checkout', 200, 1000);
+    const bucket = (le) => `http_request_duration_seconds_bucket{path="/checkout",le="${le}"} 1000\n`;
+    world.app.moreMetrics = () => [0.1, 0.5, '+Inf'].map(bucket).join('');
+    world.config.latency = latency;
+    expect(await world.cli(['falsify'])).toMatchObject({ code: exit, stdout: expect.stringMatching(printed) });
   });
 });

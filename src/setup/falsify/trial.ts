@@ -8,9 +8,9 @@ import type { Observation } from '../../core/observations.js';
 import type { Policy, Role } from '../../core/policy.js';
 import { inspect } from '../../run/inspect.js';
 
-/** `OK`: it was seen to go red. `FAKE`: it passes anyway. `BROKEN`: as it is, it could never pass. */
+/** `OK`: it was seen to go red. `FAKE`: it passes anyway. `BROKEN`: as it is, it could never pass. `UNTRIED`: there was nothing to try it on. */
 export interface Trial {
-  mark: 'OK' | 'FAKE' | 'BROKEN' | 'n/a';
+  mark: 'OK' | 'FAKE' | 'BROKEN' | 'UNTRIED' | 'n/a';
   topic: string;
   text: string;
   next?: string;
