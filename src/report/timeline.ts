@@ -2,13 +2,13 @@
 
 import type { ProofDocument } from '../core/document.js';
 import { evidenceOf } from '../core/evidence.js';
-import { absorb, noFacts } from '../core/facts/absorb.js';
+import { absorb } from '../core/facts/absorb.js';
 import { obstacle } from '../core/facts/containers.js';
 import { errorsInWindow } from '../core/facts/errors.js';
 import { droppedEvents } from '../core/facts/losses.js';
 import { answerOf } from '../core/facts/probes.js';
 import { servedSoFar } from '../core/facts/served.js';
-import { type Facts, liveOf, observationEndOf } from '../core/facts/state.js';
+import { type Facts, liveOf, noFacts, observationEndOf } from '../core/facts/state.js';
 import { sightings } from '../core/facts/tracker.js';
 import type { Observation } from '../core/observations.js';
 import type { Policy } from '../core/policy.js';

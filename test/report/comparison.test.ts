@@ -111,7 +111,7 @@ test.each([
     'empty answers',
     { ...FAULT, measure: 'size', unit: 'bytes', state: 'open', effect: 'unproven', before: 12_345, after: 0 },
     'Not settled',
-    'POST /refund: median size of good answers 12 kB → 0 B, from 14:00:20',
+    'POST /refund: median size of good answers 12 kB → 0 bytes, from 14:00:20',
   ],
   [
     'a new endpoint',

@@ -1,7 +1,7 @@
 // The comparison in a record, in words that every format lays out. What is worse is the core's finding, never made here.
 import type { ProofDocument } from '../../core/document.js';
 import { type Change, type Comparison, evidenceOf, type Figures, type TableRow } from '../../core/evidence.js';
-import { duration, list, number, percent, plural } from '../../core/words.js';
+import { bytes, duration, list, number, percent, plural } from '../../core/words.js';
 
 export const TITLE = 'Before → after';
 const UNKNOWN = '–';
@@ -49,13 +49,10 @@ export interface ComparisonView {
 /** Two digits keep a column narrow, but would round 99.6% up to all. */
 export const shortPercent = (share: number): string => percent(share < 0.1 ? Number(share.toPrecision(2)) : share);
 
-const size = (bytes: number): string =>
-  bytes < 1000 ? `${number(bytes)} B` : `${number(Number((bytes / 1000).toPrecision(2)))} kB`;
-
 export const UNITS: Record<Change['unit'], (value: number) => string> = {
   share: shortPercent,
   ms: duration,
-  bytes: size,
+  bytes,
 };
 
 const MEASURES: Record<Change['measure'], string> = {

@@ -2,7 +2,7 @@
 
 import { type Loaded, warningsOf } from '../../config/load.js';
 import { trackerOf } from '../../config/vendors.js';
-import { imageNamesRelease } from '../../core/criteria/named-release.js';
+import { imageNamesRelease } from '../../core/criteria/release.js';
 import { isUp, membersOf } from '../../core/facts/containers.js';
 import type { Container, Observation, Observed } from '../../core/observations.js';
 import type { Policy } from '../../core/policy.js';
@@ -124,7 +124,7 @@ async function examineAll(inspection: Inspection, sampleMs: number): Promise<Dia
     ...tracker.lines,
     ...examineNaming(policy, answers, traffic.hasReleaseLabel ?? false, tracker),
     ...baseline.lines,
-    ...suggestBudget(config, traffic.load, tracker.load, baseline.exists),
+    ...suggestBudget(config, policy, traffic.load, tracker.load, baseline.exists),
   ];
 }
 

@@ -1,13 +1,14 @@
 // What a run will need, and what a comparison could tell, going by the release that is running.
 import type { Config } from '../../config/schema.js';
-import { allowedRate, isWithin, type Rise } from '../../core/comparison/tests.js';
-import { p95Of } from '../../core/durations.js';
-import { absorb, noFacts } from '../../core/facts/absorb.js';
+import { durationsOf } from '../../core/comparison/endpoints.js';
+import { absorb } from '../../core/facts/absorb.js';
 import { type Baseline, baselineOf } from '../../core/facts/baseline.js';
-import { isOutage } from '../../core/facts/limits.js';
+import { allowedRate, isOutage, passTarget, riseOf } from '../../core/facts/error-rates.js';
+import { noFacts } from '../../core/facts/state.js';
+import { quantileOf } from '../../core/histogram.js';
 import { MINUTE_MS } from '../../core/numbers.js';
-import type { Advice, Policy } from '../../core/policy.js';
-import { outlook, upperBound } from '../../core/statistics.js';
+import type { Advice, Policy, Rise } from '../../core/policy.js';
+import { outlook, shownUnder, upperBound } from '../../core/statistics.js';
 import { duration, number, percent, plural } from '../../core/words.js';
 import { type Diagnosis, type Load, risk } from '../../kit/diagnosis.js';
 import type { Inspection } from '../../run/inspect.js';
@@ -52,9 +53,13 @@ export function forecastTraffic(
   );
 }
 
+/** Neither `errors.max` nor a budget takes the baseline's place. */
+const isRateCompared = ({ errors }: Policy): boolean => errors.max === null && errors.budget === null;
+
 /** A budget of at least twice the present rate: a closer one takes very many requests to show. */
 export function suggestBudget(
   config: Config,
+  policy: Policy,
   counted: Load | undefined,
   tracked: Load | undefined,
   hasBaseline: boolean,
@@ -71,28 +76,28 @@ export function suggestBudget(
   const rate = Math.min(1, worst.bad / worst.requests);
   const seen = `the running release has ${plural(worst.bad, 'error')} in ${plural(worst.requests, 'request')} (${percent(rate)})`;
   if (rate === 0) return [{ level: 'ok', topic, text: `${seen}, so it needs no error budget` }];
-  if (config.compare && hasBaseline)
+  if (isRateCompared(policy) && hasBaseline)
     return [{ level: 'ok', topic, text: `${seen}, and the next will be compared with it` }];
   const { confidence } = errors;
   const perMs = Math.max(0, paceOf(config, counted, tracked)) / MINUTE_MS;
   const requestsFor = (budget: number): number =>
-    outlook({ requests: 1e-9, bad: rate * 1e-9 }, { budget, confidence })?.more ?? Infinity;
+    outlook({ requests: 1e-9, bad: rate * 1e-9 }, { budget, confidence }) ?? Infinity;
   const needs = (budget: number): string => `about ${number(requestsFor(budget))} requests`;
   if (errors.budget !== undefined && errors.budget >= 2 * rate) {
     const text = `${seen}; the budget of ${percent(errors.budget)} takes ${needs(errors.budget)}`;
     if (requestsFor(errors.budget) <= perMs * (timeout - tracker.settle)) return [{ level: 'ok', topic, text }];
     return [risk(topic, text, 'That many will not arrive in time. Raise `timeout` or errors.budget.')];
   }
-  if (config.compare && allowedRate(0, config.compare.errors) >= 2 * rate)
+  if (isRateCompared(policy) && allowedRate(0, riseOf(policy)) >= 2 * rate)
     return [{ level: 'ok', topic, text: `${seen}, which a first run allows` }];
   const expected = rate * Math.max(traffic.minRequests, perMs * (stableFor + tracker.settle));
   if (errors.budget === undefined && Math.max(1, 2 * expected) < (errors.max ?? 0))
     return [{ level: 'ok', topic, text: `${seen}, so a run should stay within errors.max` }];
   const budget = BUDGETS.find((one) => one >= Math.max(2 * rate, upperBound(worst, confidence)));
   const setting = (share: number): string =>
-    config.compare
+    isRateCompared(policy)
       ? `There is no baseline yet, so pass --budget ${percent(share)} to the first run`
-      : `Set compare: true. Or set errors.budget: ${percent(share)}`;
+      : `Compare with the release before, which is the default: remove ${config.compare ? `errors.${errors.budget === undefined ? 'max' : 'budget'}` : 'compare: false'}. Or set errors.budget: ${percent(share)}`;
   const next = budget
     ? `${setting(budget)}. At this error rate, showing it takes ${needs(budget)}.`
     : 'No budget would mean much at this rate. Fix the errors, or list them in errors.ignoreIssues.';
@@ -107,33 +112,37 @@ const points = (count: number): string => `${count} ${count === 1 ? 'point' : 'p
 
 /** Whether a release just like the baseline would be shown to be within `rise` by this many requests. */
 function resolves({ failed, errors }: Baseline, requests: number, rise: Rise, confidence: number): boolean {
-  return [failed, errors].every(
-    (normal) => !normal || isWithin({ requests, bad: normal.rate * requests }, normal, rise, confidence),
-  );
+  return [failed, errors].every((usual) => {
+    const sample = { requests, bad: (usual?.rate ?? 0) * requests };
+    return !usual || shownUnder(sample, passTarget(sample, usual, rise, confidence));
+  });
 }
 
 function resolution(policy: Policy, baseline: Baseline): Diagnosis {
   const { main, detailed, failed, errors } = baseline;
-  const allowed = policy.compare?.errors ?? { points: 0.01 };
+  const allowed = riseOf(policy);
   if (!main || !failed || !errors) {
-    const text = `no source has a past yet, so the first run takes ${percent(allowedRate(0, allowed))} as its budget, and once verified is the baseline of the next`;
+    const text = `no source has a past yet, so the first run ${isRateCompared(policy) ? `takes ${percent(allowedRate(0, allowed))} as its budget` : 'is held only to the fixed limits'}, and once verified is the baseline of the next`;
     return { level: 'ok', topic, text };
   }
   const seen = `${main.name} has ${plural(main.requests, 'request')} with ${percent(errors.rate)} errors${failed.burst >= 2 ? `, in bursts of about ${Math.round(failed.burst)}` : ''}`;
-  if (isOutage(policy, baseline, 'errors'))
+  if (isRateCompared(policy) && isOutage(policy, baseline, 'errors'))
     return risk(
       topic,
       `${seen}, which is taken for an outage and excuses nothing`,
-      'Fix the errors, list them in errors.ignoreIssues, or set errors.budget in place of compare.',
+      'Fix the errors, list them in errors.ignoreIssues, or set errors.budget.',
     );
   const perMs = main.requests / Math.max(1, main.until - main.from);
   const { confidence } = policy.errors;
   const smallestIn = (ms: number): number | undefined =>
     RISES.find((one) => resolves(baseline, perMs * ms, { points: one / 100 }, confidence));
-  const [smallest, p95] = [smallestIn(SHOWN_SPAN_MS), p95Of(detailed?.durations ?? [])];
-  const text = `${seen}. In 10 minutes it can resolve ${smallest ? `a rise of ${points(smallest)}` : 'no rise'}; ${p95 ? `p95 is now ${duration(p95.ms)}` : 'it shows no response times'}`;
+  const smallest = smallestIn(SHOWN_SPAN_MS);
+  const p95 = quantileOf(durationsOf(detailed?.traffic?.stretches.flatMap(({ rows }) => rows) ?? []), 0.95);
+  const text = `${seen}. In 10 minutes it can resolve ${smallest ? `a rise of ${points(smallest)}` : 'no rise'}; ${p95 ? `p95 is now ${duration(p95)}` : 'it shows no response times'}`;
   const timeMs = Math.max(0, policy.timeoutMs - policy.tracker.settleMs);
-  if (!policy.compare || resolves(baseline, perMs * timeMs, allowed, confidence)) return { level: 'ok', topic, text };
+  // A release without errors passes at minRequests, which the forecast has dealt with.
+  if (!isRateCompared(policy) || errors.rate === 0 || resolves(baseline, perMs * timeMs, allowed, confidence))
+    return { level: 'ok', topic, text };
   const wider = smallestIn(timeMs);
   return risk(
     topic,

@@ -1,11 +1,11 @@
 // Whether the traffic sources show what the config needs, and how much traffic there is.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { namedIn } from '../../config/vendors.js';
-import { isGood, isServerError } from '../../core/facts/requests.js';
 import { MINUTE_MS, sumOf } from '../../core/numbers.js';
 import type { Batch, Row } from '../../core/observations.js';
-import { isIgnored, mightHoldOwn, wantedKeys } from '../../core/paths.js';
+import { isIgnored, mightHold, wantedKeys } from '../../core/paths.js';
 import { isWorker, type Policy, unitOf } from '../../core/policy.js';
+import { countOf, isGood, isServerError } from '../../core/rows.js';
 import { list } from '../../core/words.js';
 import { type Diagnosis, failure, type Load } from '../../kit/diagnosis.js';
 import type { Report, Source } from '../../kit/source.js';
@@ -22,14 +22,13 @@ const ONLY_SESSIONS: Diagnosis = {
 export type Reader = (source: Source) => Promise<Report | null>;
 
 const rowsOf = (policy: Policy, batches: Batch[]): Row[] =>
-  batches.flatMap(({ rows }) => rows).filter(({ path }) => !isIgnored(policy, path));
-const count = (rows: Row[], keep: (row: Row) => boolean): number => sumOf(rows, (row) => (keep(row) ? row.count : 0));
+  batches.flatMap(({ rows }) => rows).filter(({ route }) => !isIgnored(policy, route));
 
 function checkLabels({ config }: RunSetup, policy: Policy, name: string, all: Row[], format?: string): Diagnosis[] {
   if (all.length === 0)
     return [{ level: 'warn', topic: TOPIC, text: `${name} can be read, but shows no ${unitOf(policy)} yet` }];
   const has = {
-    path: all.some(({ path }) => path !== null),
+    path: all.some(({ route }) => route !== null),
     release: all.some(({ release }) => release !== undefined),
   };
   const releases = [...new Set(all.flatMap(({ release }) => release ?? []))];
@@ -62,7 +61,7 @@ function checkLabels({ config }: RunSetup, policy: Policy, name: string, all: Ro
       text: `${name} shows no paths, so other monitors will count as users`,
       next: 'Add a path label, or name it in traffic.labels.path. If it can have none, set traffic.monitorsPerMinute to the rate of your monitors and load balancers.',
     });
-  if (policy.latency && !all.some(({ status }) => typeof status === 'string')) {
+  if (policy.latency && !all.some(({ durations }) => durations)) {
     lines.push(
       failure(TOPIC, name, {
         detail: 'it shows no response times',
@@ -111,8 +110,10 @@ async function examineOne(
     ? 0
     : Math.min(
         sumOf(sentSinceFirst, (sent) => sent.count),
-        count(
-          recent.filter(({ path }) => mightHoldOwn(policy, path)),
+        countOf(
+          recent.filter(
+            ({ route }) => route === null || policy.traffic.ownPaths.some((path) => mightHold(policy, route, path)),
+          ),
           isGood,
         ),
       );
@@ -124,8 +125,8 @@ async function examineOne(
     batches.flatMap(({ rows }) => rows),
     last.format,
   );
-  const monitors = recent.some(({ path }) => path === null) ? (policy.traffic.monitorsPerMinute ?? 0) : 0;
-  const perMinute = ((count(recent, isGood) - own) * MINUTE_MS) / elapsedMs - monitors;
+  const monitors = recent.some(({ route }) => route === null) ? (policy.traffic.monitorsPerMinute ?? 0) : 0;
+  const perMinute = ((countOf(recent, isGood) - own) * MINUTE_MS) / elapsedMs - monitors;
   return { lines, rows: rowsOf(policy, batches), perMinute };
 }
 
@@ -142,7 +143,7 @@ export async function examineTraffic(
   if (lines.some(({ level }) => level === 'FAIL')) return { lines };
   const rows = found.flatMap((one) => one.rows);
   const unseen = Object.keys(policy.traffic.paths).filter(
-    (key) => !rows.some(({ path }) => wantedKeys(policy, path).includes(key)),
+    (key) => !rows.some(({ route }) => wantedKeys(policy, route).includes(key)),
   );
   if (unseen.length > 0)
     lines.push({
@@ -151,10 +152,10 @@ export async function examineTraffic(
       text: `no request has been seen for ${list(unseen)}`,
       next: 'Unless the route is new, check its spelling in traffic.paths.',
     });
-  const errors = count(rows, isServerError);
+  const errors = countOf(rows, isServerError);
   return {
     lines,
     hasReleaseLabel: rows.some(({ release }) => release !== undefined),
-    load: { perMinute: sumOf(found, ({ perMinute }) => perMinute), requests: count(rows, isGood) + errors, errors },
+    load: { perMinute: sumOf(found, ({ perMinute }) => perMinute), requests: countOf(rows, isGood) + errors, errors },
   };
 }

@@ -1,8 +1,8 @@
 // Would a release that throws on every request be stopped? The tracker must show errors, and the config must count them.
 import type { Loaded } from '../../config/load.js';
 import { trackerOf } from '../../config/vendors.js';
-import { allowedRate } from '../../core/comparison/tests.js';
 import { decide } from '../../core/decide.js';
+import { allowedRate, riseOf } from '../../core/facts/error-rates.js';
 import { SECOND_MS, sumOf } from '../../core/numbers.js';
 import type { Observed } from '../../core/observations.js';
 import { shownOver } from '../../core/statistics.js';
@@ -18,7 +18,7 @@ const fake = (text: string, next?: string): Trial => ({ mark: 'FAKE', topic, tex
 /** The real rule, on a real read to which errors of a new issue are added. */
 function failsOn(count: number, { policy }: Look, read: Observed<'errors'>): boolean {
   const { compare, errors } = policy;
-  const budget = compare ? allowedRate(0, compare.errors) : errors.budget;
+  const budget = compare ? allowedRate(0, riseOf(policy)) : errors.budget;
   if (budget !== null && shownOver({ requests: count, bad: count }, { budget, confidence: errors.confidence }))
     return true;
   const issue = { id: 'made-up', title: 'a made-up error', age: 'new' } as const;
