@@ -166,7 +166,8 @@ function checkoutLines(own: OwnRecord, { release, commit, claim = '' }: Demands,
 
 function deployedLines({ release, criteria }: OwnRecord, { commit }: Demands): GateLine[] {
   if (commit === undefined) return [];
-  const witnesses = witnessesOf(commit, release, criteria);
+  const passed = criteria.flatMap(({ status, ...one }) => (status === 'pass' ? ({ ...one, status } as const) : []));
+  const witnesses = witnessesOf(commit, release, passed);
   const text =
     witnesses.length > 0
       ? `${commit.slice(0, 12)} is named by the ${witnesses.join(' and the ')}`
