@@ -37,10 +37,7 @@ const ID = /\/(?:\d[\d.-]*|(?=[a-f-]*\d)[\da-f-]{8,}|(?=[a-z_-]*\d)[\w-]{16,})(?
 const ID_OF_FILE = /(?<=.\/)(?:\d+|[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12})(?=\.[a-z]\w{1,4}$)/i;
 
 /** `/orders/81/items` is a request to the route `/orders/:id/items`. */
-export function routeOf(path: string): string {
-  const route = path.replace(ID, '/:id');
-  return path.includes('.') ? route.replace(ID_OF_FILE, ':id') : route;
-}
+export const routeOf = (path: string): string => path.replace(ID, '/:id').replace(ID_OF_FILE, ':id');
 
 const CODE = /\.(?:m?js|css|wasm)(?:\.map)?$/;
 const MEDIA = /\.(?:json|woff2?|[ot]tf|eot|svg|png|jpe?g|gif|webp|avif|ico|webmanifest)$/;
@@ -78,7 +75,8 @@ export type Endpoint = Pick<Row, 'route' | 'build'>;
 
 /** `/assets/index-B7xK2mQa.js` is the route `/assets/index-:hash.js`, of the build `B7xK2mQa`. */
 export function endpointOf(path: string): Endpoint & { route: string } {
-  const hash = path.length <= LONGEST_NAME && path.includes('.') ? hashIn(path) : null;
+  if (!path.includes('.')) return { route: path.replace(ID, '/:id') };
+  const hash = path.length <= LONGEST_NAME ? hashIn(path) : null;
   if (!hash) return { route: routeOf(path) };
   const [build] = hash;
   return { route: routeOf(`${path.slice(0, hash.index)}:hash${path.slice(hash.index + build.length)}`), build };
@@ -111,6 +109,7 @@ export class PathNames {
   #builds = 0;
   /** Rules out most paths in one step, since a log can have a new one on every line. */
   #mayMatter: RegExp;
+  #last: Known | undefined;
   #now = 0;
   #sweptAt = 0;
 
@@ -123,7 +122,7 @@ export class PathNames {
     const starts = [...ignorePaths, ...parts, ...Object.keys(paths).map(normalPath)].map((pattern) =>
       PLACEHOLDER.test(pattern) ? escapeRegExp(pattern.split(PLACEHOLDER)[0] ?? '') : `${escapeRegExp(pattern)}$`,
     );
-    this.#mayMatter = new RegExp(`^(?:${starts.join('|') || '$'})`);
+    this.#mayMatter = new RegExp(`^(?:${['[^/]', '$', ...starts].join('|')})|${PLACEHOLDER.source}`);
   }
 
   /** What the policy says about a path. Empty if it says nothing. */
@@ -189,11 +188,12 @@ export class PathNames {
   /** The route and build to count a request under. */
   endpointOf(path: string | null, result: Result): Endpoint {
     if (path === null) return NO_ROUTE;
-    const matters = !path.startsWith('/') || this.#mayMatter.test(path) || PLACEHOLDER.test(path);
-    const named = matters ? this.#byPolicy(path) : null;
+    const named = this.#mayMatter.test(path) ? this.#byPolicy(path) : null;
     if (named && !named.mayHaveOwn) return named.shared;
     const { route, build } = endpointOf(path);
-    const known = this.#routes.get(route) ?? this.#admit(route, result);
+    // Comparing a new string is quicker than looking it up.
+    if (route !== this.#last?.route) this.#last = this.#routes.get(route);
+    const known = this.#last ?? this.#admit(route, result);
     if (!known) return named?.shared ?? (path.startsWith('/') ? REST.paths : REST.handlers);
     const found = build === undefined ? known : this.#ofBuild(known, build);
     known.seenAt = Math.max(known.seenAt, this.#now);
@@ -209,7 +209,7 @@ export class PathNames {
   moveTo(at: number): void {
     this.#now = at;
     if (Math.abs(at - this.#sweptAt) < KEPT_MS / 4) return;
-    this.#sweptAt = at;
+    [this.#sweptAt, this.#last] = [at, undefined];
     const oldest = at - lookbackOf(this.#policy) - KEPT_MS;
     const sweep = (table: Map<string, Known>): void => {
       for (const [name, { seenAt, builds }] of table) {

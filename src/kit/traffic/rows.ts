@@ -1,6 +1,5 @@
 // Adds requests up into few rows, however many different paths they have.
-import { addHistogram, bucketOf, durationBounds, histogramOf, SIZE_BOUNDS } from '../../core/histogram.js';
-import { getOrCreate } from '../../core/numbers.js';
+import { addHistogram, bucketOf, durationBounds, SIZE_BOUNDS } from '../../core/histogram.js';
 import type { Histogram, Row } from '../../core/observations.js';
 import type { Policy } from '../../core/policy.js';
 import { answersAs } from '../../core/releases.js';
@@ -16,23 +15,23 @@ export interface Requests extends Pick<Row, 'method' | 'release' | 'status' | 'f
   path: string | null;
 }
 
-interface Sum {
-  row: Row;
-  /** Single values, by the index of their bucket. */
-  durations: number[];
-  sizes: number[];
-}
-
 /** A scanner can make up any number of methods. */
 function methodOf(given: string | undefined): string | undefined {
   if (given === undefined || METHODS.has(given)) return given;
   return METHODS.has(given.toUpperCase()) ? given.toUpperCase() : 'OTHER';
 }
 
-const noSums = (): Sum[] => [];
-
-function countAt(counts: number[], index: number): void {
-  counts[index] = (counts[index] ?? 0) + 1;
+/** Counts one value. A quiet log has nearly as many rows as lines, so only the buckets that are used take memory. */
+function withValue(histogram: Histogram | undefined, bounds: readonly number[], value: number): Histogram {
+  const index = bucketOf(bounds, value);
+  const [over, upTo] = [bounds[index - 1] ?? 0, bounds[index] ?? null];
+  if (!histogram) return [[over, upTo, 1]];
+  let place = 0;
+  while (place < histogram.length && (histogram[place]?.[0] ?? 0) < over) place += 1;
+  const bucket = histogram[place];
+  if (bucket?.[0] !== over) return histogram.toSpliced(place, 0, [over, upTo, 1]);
+  bucket[2] += 1;
+  return histogram;
 }
 
 const boundsByPolicy = new WeakMap<Policy, readonly number[]>();
@@ -41,8 +40,8 @@ export class Rows {
   #names: PathNames;
   #release: string;
   #durationBounds: readonly number[];
-  #sums: Sum[] = [];
-  #byRoute = new Map<string | null, Sum[]>();
+  #rows: Row[] = [];
+  #byRoute = new Map<string | null, Row[]>();
   #releases = new Set<string>();
 
   constructor(names: PathNames, policy: Policy) {
@@ -53,52 +52,49 @@ export class Rows {
   }
 
   get size(): number {
-    return this.#sums.length;
+    return this.#rows.length;
   }
 
   /** What a counter grew by. */
   add(requests: Requests, count: number): void {
-    if (count > 0) this.#sumOf(requests).row.count += count;
+    if (count > 0) this.#rowOf(requests).count += count;
   }
 
   /** What a histogram grew by. Its requests are counted by `add`. */
   addDurations(requests: Requests, durations: Histogram): void {
     if (durations.length === 0) return;
-    const { row } = this.#sumOf(requests);
+    const row = this.#rowOf(requests);
     row.durations = addHistogram(row.durations ?? [], durations);
   }
 
   /** One request, as a log shows it. */
   addOne(requests: Requests, durationMs?: number, bytes?: number): void {
-    const sum = this.#sumOf(requests);
-    sum.row.count += 1;
-    if (durationMs !== undefined) countAt(sum.durations, bucketOf(this.#durationBounds, durationMs));
-    if (bytes !== undefined) countAt(sum.sizes, bucketOf(SIZE_BOUNDS, bytes));
+    const row = this.#rowOf(requests);
+    row.count += 1;
+    if (durationMs !== undefined) row.durations = withValue(row.durations, this.#durationBounds, durationMs);
+    if (bytes !== undefined) row.sizes = withValue(row.sizes, SIZE_BOUNDS, bytes);
   }
 
+  /** Hands the rows over, so nothing may be added afterwards. */
   list(): Row[] {
-    return this.#sums.map(({ row, durations, sizes }) => ({
-      ...row,
-      ...(durations.length > 0 && { durations: histogramOf(this.#durationBounds, durations) }),
-      ...(sizes.length > 0 && { sizes: histogramOf(SIZE_BOUNDS, sizes) }),
-    }));
+    return this.#rows;
   }
 
-  /** It runs for each line of a log, so it builds no key: an endpoint has only a few rows to look through. */
-  #sumOf(requests: Requests): Sum {
+  /** It runs for each line of a log, so it builds no key: a route has only a few rows to look through. */
+  #rowOf(requests: Requests): Row {
     const { status, failure } = requests;
     const { route, build } = this.#names.endpointOf(requests.path, requests);
     const [method, release] = [methodOf(requests.method), this.#releaseName(requests.release)];
-    const alike = getOrCreate(this.#byRoute, route, noSums);
-    for (const sum of alike) {
-      const { row } = sum;
+    const alike = this.#byRoute.get(route);
+    for (const row of alike ?? []) {
       const isSameResult = row.status === status && row.failure === failure;
-      if (isSameResult && row.method === method && row.build === build && row.release === release) return sum;
+      if (isSameResult && row.method === method && row.build === build && row.release === release) return row;
     }
-    const sum = { row: { method, route, build, release, status, failure, count: 0 }, durations: [], sizes: [] };
-    alike.push(sum);
-    this.#sums.push(sum);
-    return sum;
+    const row = { method, route, build, release, status, failure, count: 0, durations: undefined, sizes: undefined };
+    if (alike) alike.push(row);
+    else this.#byRoute.set(route, [row]);
+    this.#rows.push(row);
+    return row;
   }
 
   #releaseName(tagged: string | undefined): string | undefined {

@@ -16,6 +16,8 @@ interface Part {
   /** The time of its first line, or Infinity if that is not known. */
   startsAt: number;
   retiredAt: number;
+  /** In a past range, a rotated file is read only once. */
+  isRead?: boolean;
 }
 
 export class Follower {
@@ -28,6 +30,7 @@ export class Follower {
   #timeOf: TimeOf;
   #current: Part | undefined;
   #retired: Part[] = [];
+  #reading: Part | undefined;
   #lookedAt = 0;
 
   constructor(path: string, range: Range, timeOf: TimeOf) {
@@ -36,8 +39,8 @@ export class Follower {
     this.#timeOf = timeOf;
   }
 
-  /** Returns whether it has caught up. */
-  async read(sink: LineSink, mustPause: () => boolean): Promise<boolean> {
+  /** Returns whether it has caught up. `onNextFile` is called before the lines of another file. */
+  async read(sink: LineSink, mustPause: () => boolean, onNextFile: () => void): Promise<boolean> {
     const now = Date.now();
     const found = await findLog(this.#path);
     if (!this.#current && !found) throw noSuchFile();
@@ -47,10 +50,13 @@ export class Follower {
     else if (this.#current.file instanceof LogFile) await this.#followTruncation(this.#current.file, sink);
     this.#lookedAt = now;
 
-    const parts = [...this.#retired, this.#current];
-    for (const [index, { file }] of parts.entries()) {
+    const parts = [...this.#retired.filter(({ isRead }) => !isRead), this.#current];
+    for (const [index, part] of parts.entries()) {
       this.nextFileAt = Math.min(...parts.slice(index + 1).map(({ startsAt }) => startsAt));
-      if (!(await file.drain(sink, mustPause))) return false;
+      if (part !== this.#reading) onNextFile();
+      this.#reading = part;
+      if (!(await part.file.drain(sink, mustPause))) return false;
+      part.isRead = this.#range.until < Infinity && part !== this.#current;
     }
     while (this.#retired.length > MOST_RETIRED || (this.#retired[0]?.retiredAt ?? now) < now - LINGER_MS)
       await this.#retired.shift()?.file.close();

@@ -66,6 +66,8 @@ export function methodOf(request: string): string | undefined {
 
 /** The target in a request line such as `GET /a HTTP/1.1`. */
 export function targetOf(request: string): string {
-  const [start, end] = [request.indexOf(' ') + 1, request.lastIndexOf(' ')];
+  const start = request.indexOf(' ') + 1;
+  // Nearly all end in " HTTP/1.1" or the like, and searching backwards is slow.
+  const end = request.startsWith(' HTTP/', request.length - 9) ? request.length - 9 : request.lastIndexOf(' ');
   return start > 0 ? request.slice(start, end >= start ? end : undefined) : '';
 }

@@ -96,6 +96,11 @@ export class LogReader {
     return this.#recentTimes.toSorted()[RECENT_LINES / 4] ?? -Infinity;
   }
 
+  /** The next file may begin before this one ended. */
+  forgetTimes(): void {
+    this.#recentTimes.fill(-Infinity);
+  }
+
   /** A null `text` is a line over the limit, of which only `start` is known. */
   add(text: string | null, start: string | undefined, moment: Moment): void {
     const line = text === null ? this.#oversized(start ?? '') : this.#parser.parse(text);

@@ -20,7 +20,7 @@ const EARLY_MS = MINUTE_MS;
 /** A line can come this long after later ones: it waited in a buffer, or is stamped with the start of a long request. */
 const LATE_MS = 10 * MINUTE_MS;
 /** A read ends at the first of these, so that a run can report on a long backlog and a backtest needs little memory. */
-const PIECE = { ms: 5000, rowsOfRun: 100_000, linesOfPast: 20_000 };
+const PIECE = { ms: 5000, rowsOfRun: 100_000, linesOfPast: 4000 };
 /** How long a baseline waits for the run's probes to show which service is the one to verify. */
 const CHOICE = { waitMs: 5000, stepMs: 100 };
 
@@ -80,7 +80,7 @@ class LogCursor implements Cursor {
     const isFull = (): boolean =>
       isRun ? reader.requests.newRows > PIECE.rowsOfRun : lines > PIECE.linesOfPast || this.#completeUntil() >= until;
     const mustPause = (): boolean => signal.aborted || Date.now() - began > PIECE.ms || isFull();
-    const caughtUp = await this.#follower.read(add, mustPause).catch(throwAsGap);
+    const caughtUp = await this.#follower.read(add, mustPause, () => reader.forgetTimes()).catch(throwAsGap);
     if (caughtUp && isRun) this.#caughtUpAt = began;
     const end = isRun ? began : until;
     const through = caughtUp ? end : Math.min(end, Math.max(this.#through, this.#completeUntil()));

@@ -41,8 +41,8 @@ export function inferZone(line: Line, writtenAt: number): void {
 
 /** A number in `unit`, or a text with its own unit such as `12ms`. Undefined if there is no number or no unit. */
 export function millisecondsOf(value: string | number | undefined, unit: string | undefined): number | undefined {
-  const [, amount, ownUnit] = typeof value === 'string' ? (/^([\d.]+) ?([mµun]?s)?$/.exec(value) ?? []) : [];
-  const ms =
-    Number(amount ?? (typeof value === 'number' ? value : undefined)) * (UNIT_MS[ownUnit ?? unit ?? ''] ?? NaN);
+  const match = typeof value === 'string' ? /^([\d.]+) ?([mµun]?s)?$/.exec(value) : null;
+  const amount = typeof value === 'number' ? value : Number(match?.[1]);
+  const ms = amount * (UNIT_MS[match?.[2] ?? unit ?? ''] ?? Number.NaN);
   return ms >= 0 ? ms : undefined;
 }

@@ -20,7 +20,10 @@ const GRPC_FAILURE_NAME = /^(?:Unknown|DeadlineExceeded|Unimplemented|Internal|U
 function addExtras(line: Line, text: string): void {
   const values: Record<string, string> = {};
   let position = 0;
-  for (const [, name, quoted, bare] of text.matchAll(VALUE)) {
+  VALUE.lastIndex = 0;
+  for (let match = VALUE.exec(text); match; match = VALUE.exec(text)) {
+    const [whole, name, quoted, bare] = match;
+    if (whole === '') VALUE.lastIndex += 1;
     const value = quoted ?? bare ?? '';
     position += name ? 0 : 1;
     values[name ?? `extra${position}`] = value;
@@ -28,7 +31,7 @@ function addExtras(line: Line, text: string): void {
     else if (bare && BARE_DURATION.test(bare)) line.durationMs ??= millisecondsOf(bare, 's');
     else if (line.format !== 'combined' && GRPC_FAILURE_NAME.test(value)) line.grpcStatus ??= value;
   }
-  line.values = { ...line.values, ...values };
+  line.values = line.values ? { ...line.values, ...values } : values;
   if (line.agent === undefined || !looksLikeAgent(line.agent))
     line.unreadAgent = findField(values, (_, value) => value !== line.agent && looksLikeAgent(value));
 }
@@ -54,6 +57,7 @@ function addNamed(line: Line, name: string, value: string): void {
 
 // The common and combined formats, and those that extend them: ingress-nginx, Traefik and Linkerd.
 
+const STAMP_LENGTH = '25/Dec/2026:11:21:15 +0000'.length;
 const QUOTED = String.raw`"([^"\\]*(?:\\.[^"\\]*)*)"`;
 const AFTER_TIME = new RegExp(String.raw`\] ${QUOTED} (\d{3}|-)(?: (\S+)(?: ${QUOTED} ${QUOTED})?|\s*$)`, 'y');
 const LIST = String.raw`([^\s,]+(?:(?:,| :) [^\s,]+)*)`;
@@ -107,7 +111,12 @@ function readTraefik(line: Line, tail: string): string | undefined {
 export function parseCombined(text: string): Line | null {
   const timeEnd = text.indexOf('] "');
   if (timeEnd < 0) return null;
-  const stamp = text.slice(text.lastIndexOf('[', timeEnd) + 1, timeEnd);
+  // Nearly all stamps have the same length, and searching backwards is slow.
+  const usualStart = timeEnd - STAMP_LENGTH;
+  const stamp = text.slice(
+    text[usualStart - 1] === '[' && text[usualStart + 2] === '/' ? usualStart : text.lastIndexOf('[', timeEnd) + 1,
+    timeEnd,
+  );
   const at = parseStamp(stamp);
   AFTER_TIME.lastIndex = timeEnd;
   const match = AFTER_TIME.exec(text);
@@ -125,7 +134,7 @@ export function parseCombined(text: string): Line | null {
     bytes: size === '-' ? 0 : bytesOf(size),
     agent,
   };
-  if (stamp.length !== 26 && lacksZone(stamp)) line.zoneless = true;
+  if (stamp.length !== STAMP_LENGTH && lacksZone(stamp)) line.zoneless = true;
   if (size === undefined && LINKERD.test(text)) line.format = 'Linkerd';
   else if (text.charCodeAt(0) > 0x40) line.host = VIRTUAL_HOST.exec(text)?.[1];
 
