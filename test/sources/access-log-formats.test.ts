@@ -110,7 +110,7 @@ test.each([
   ['gRPC Unavailable', grpc('Unavailable'), 'gRPC 14'],
   ['gRPC DEADLINE_EXCEEDED', grpc('DEADLINE_EXCEEDED'), 'gRPC 4'],
   ['gRPC NotFound', grpc(5), 404],
-  ['gRPC Canceled', grpc('Canceled'), 0],
+  ['gRPC Canceled', grpc('Canceled'), 499],
   ["a gRPC status after nginx's line", `${combined()} grpc_status=13`, 'gRPC 13'],
   ["a gRPC status after Envoy's line", `${Envoy()} Internal`, 'gRPC 13'],
   ["a gRPC status after Istio's line", `${Istio()} grpc_status=2`, 'gRPC 2'],
