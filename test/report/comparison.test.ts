@@ -128,13 +128,14 @@ test.each([
 
 test('a verified report says what it waited out and why, and calls nothing worse', () => {
   const hiccup = { ...FAULT, state: 'passed', effect: 'none', ended: at(30) };
-  const settings = { changes: [WARM_UP, hiccup], warm_up: { from: at(0), until: at(20) }, changed: ['/old'] };
+  const settings = { changes: [WARM_UP, hiccup, FAULT], warm_up: { from: at(0), until: at(20) }, changed: ['/old'] };
   for (const whole of Object.values(everyFormat(documentWith({ outcome: 'verified', ...settings })))) {
     const report = whole.split('<body>').at(-1);
     expect(report).toMatch(
       /Warm-up:.* All requests: median response time 80ms → 900ms, from 14:00:00 to 14:00:20 UTC \(20s\)\. Slow answers at the start came to an end/,
     );
     expect(report).toMatch(/Hiccup:.* POST \/refund: .* did not come back/);
+    expect(report).toMatch(/Allowed:.* POST \/refund: .* within the config/);
     expect(report).toMatch(/Changed on purpose.*: \/old/);
     expect(report).not.toMatch(/worse|🔺|▲| !/i);
   }

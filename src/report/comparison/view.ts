@@ -84,30 +84,28 @@ function whenOf({ began, ended }: Change, runEnd: string): string | undefined {
   return `from ${clockOf(began)} UTC to the end of the run (${duration(Date.parse(runEnd) - Date.parse(began))})`;
 }
 
-const standingOf = ({ effect, state }: Change): Standing =>
-  effect === 'none' ? 'allowed' : state === 'lasting' ? 'worse' : 'open';
+/** A verified record has allowed all that it lists. */
+const standingOf = ({ effect, state }: Change, { outcome }: ProofDocument): Standing =>
+  effect === 'none' || outcome === 'verified' ? 'allowed' : state === 'lasting' ? 'worse' : 'open';
 
-function wordsFor(change: Change, { warm_up: warmUp, compare }: Comparison): [label: string, why?: string] {
-  const { effect, state, unit, began } = change;
-  if (state === 'passed') {
-    const isWarmUp = unit === 'ms' && warmUp && began && Date.parse(began) < Date.parse(warmUp.until);
-    if (isWarmUp) return ['Warm-up', 'Slow answers at the start came to an end, so they do not count'];
-    if (effect !== 'none') return ['Hiccup', 'It is over and fails nothing, but it counts against a pass'];
-    return ['Hiccup', 'It was over soon and did not come back, so it was waited out'];
-  }
-  if (effect !== 'none') return [state === 'lasting' ? 'Much worse' : 'Not settled'];
-  return compare === false ? ['Not judged', '`compare` is off'] : ['Allowed', 'The verdict does not rest on it'];
+function wordsFor(change: Change, standing: Standing, { warm_up: warmUp }: Comparison): [label: string, why?: string] {
+  const { state, unit, began } = change;
+  if (standing !== 'allowed') return [standing === 'worse' ? 'Much worse' : 'Not settled'];
+  if (state !== 'passed') return ['Allowed', "It is within the config's own limits"];
+  return unit === 'ms' && warmUp && began && Date.parse(began) < Date.parse(warmUp.until)
+    ? ['Warm-up', 'Slow answers at the start came to an end, so they do not count']
+    : ['Hiccup', 'It was over soon and did not come back, so it fails nothing'];
 }
 
-function changeViewOf(change: Change, comparison: Comparison, runEnd: string): ChangeView {
-  const show = UNITS[change.unit];
-  const [label, why] = wordsFor(change, comparison);
+function changeViewOf(change: Change, comparison: Comparison, document: ProofDocument): ChangeView {
+  const [show, standing] = [UNITS[change.unit], standingOf(change, document)];
+  const [label, why] = wordsFor(change, standing, comparison);
   const figures =
     change.before === null ? `${show(change.after)}, with no past` : `${show(change.before)} → ${show(change.after)}`;
-  const what = [`${nameOf(change)}: ${measureOf(change)} ${figures}`, whenOf(change, runEnd)]
+  const what = [`${nameOf(change)}: ${measureOf(change)} ${figures}`, whenOf(change, document.window.end)]
     .filter(Boolean)
     .join(', ');
-  return { standing: standingOf(change), label, text: why ? `${what}. ${why}` : what, change };
+  return { standing, label, text: why ? `${what}. ${why}` : what, change };
 }
 
 const shareOf = (count: number | null, { requests }: Figures): string =>
@@ -134,10 +132,10 @@ const COLUMNS: Column[] = [
   { heading: 'p95', measures: ['slowest'], show: ({ p95_ms }) => timeOf(p95_ms) },
 ];
 
-function lineOf(row: TableRow, columns: Column[], changes: Change[]): Line {
-  const own = changes.filter(({ method, route }) => method === row.method && route === row.route);
+function lineOf(row: TableRow, columns: Column[], changes: ChangeView[]): Line {
+  const own = changes.filter(({ change: { method, route } }) => method === row.method && route === row.route);
   const cells = columns.map(({ measures, show }): Cell => {
-    const standings = own.filter(({ measure }) => measures.includes(measure)).map(standingOf);
+    const standings = own.filter(({ change }) => measures.includes(change.measure)).map(({ standing }) => standing);
     return {
       before: row.before ? show(row.before, false) : UNKNOWN,
       after: row.after ? show(row.after, true) : UNKNOWN,
@@ -201,13 +199,13 @@ export function comparisonViewOf(document: ProofDocument): ComparisonView | unde
   const hasMedians = rows.some(({ before, after }) => (before?.p50_ms ?? after?.p50_ms) != null);
   const columns = COLUMNS.filter((column) => column !== MEDIAN || hasMedians);
   const changes = found
-    .map((change) => changeViewOf(change, comparison, document.window.end))
+    .map((change) => changeViewOf(change, comparison, document))
     .sort((a, b) => GRAVEST_FIRST.indexOf(a.standing) - GRAVEST_FIRST.indexOf(b.standing));
   return {
     comparison,
     changes,
     headings: columns.map(({ heading }) => heading),
-    lines: rows.map((row) => lineOf(row, columns, found)),
+    lines: rows.map((row) => lineOf(row, columns, changes)),
     captions: [
       ...describeBaseline(comparison),
       ...describeAllowances(comparison, changes),

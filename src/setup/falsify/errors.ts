@@ -2,10 +2,9 @@
 import type { Loaded } from '../../config/load.js';
 import { trackerOf } from '../../config/vendors.js';
 import { decide } from '../../core/decide.js';
-import { allowedRate, riseOf } from '../../core/facts/error-rates.js';
-import { SECOND_MS, sumOf } from '../../core/numbers.js';
-import type { Observed } from '../../core/observations.js';
-import { shownOver } from '../../core/statistics.js';
+import { ceilTo, SECOND_MS, sumOf } from '../../core/numbers.js';
+import type { Observation, Observed } from '../../core/observations.js';
+import type { Policy } from '../../core/policy.js';
 import { number, plural } from '../../core/words.js';
 import { Gap } from '../../kit/source.js';
 import { inspect } from '../../run/inspect.js';
@@ -13,18 +12,32 @@ import type { Trial } from './trial.js';
 import { broken, type Look, look } from './trial.js';
 
 const topic = 'errors';
+const STEPS = 10;
 const fake = (text: string, next?: string): Trial => ({ mark: 'FAKE', topic, text, next });
 
-/** The real rule, on a real read to which errors of a new issue are added. */
-function failsOn(count: number, { policy }: Look, read: Observed<'errors'>): boolean {
-  const { compare, errors } = policy;
-  const budget = compare ? allowedRate(0, riseOf(policy)) : errors.budget;
-  if (budget !== null && shownOver({ requests: count, bad: count }, { budget, confidence: errors.confidence }))
-    return true;
+/** What the real judge says of a run in which each of `count` requests, spread over `stableFor`, has an error of a new issue. */
+function failsOn(count: number, { policy: real }: Look, read: Observed<'errors'>): boolean {
+  const start = ceilTo(read.at, SECOND_MS);
+  const stepMs = ceilTo(Math.max(1, real.stableForMs / STEPS), SECOND_MS);
+  const end = start + STEPS * stepMs;
+  const sources = (['probe', 'traffic', 'errors'] as const).map((role) => ({
+    id: role,
+    role,
+    name: role,
+    reproduce: '',
+  }));
+  const policy: Policy = { ...real, sources, startedAt: start, since: start, timeoutMs: 2 * (end - start) };
+  const steps = Array.from({ length: STEPS }, (_, step) => start + step * stepMs);
   const issue = { id: 'made-up', title: 'a made-up error', age: 'new' } as const;
-  const buckets = [{ issue: issue.id, from: read.from, until: read.from + SECOND_MS, count }];
-  const spoiled = { ...read, issues: [issue], recount: { from: 0, buckets } };
-  return decide(policy, [spoiled], read.at).outcome === 'failed';
+  const buckets = steps.map((from) => ({ issue: issue.id, from, until: from + stepMs, count: count / STEPS }));
+  const rows = [{ route: null, release: policy.release, status: 200, count: count / STEPS }];
+  const batches = steps.map((from) => ({ process: '', processStartedAt: null, from, to: from + stepMs, rows }));
+  const observations: Observation[] = [
+    { kind: 'probe', answer: 'expected', detail: 'answered 200', source: 'probe', began: start, at: start },
+    { kind: 'requests', batches, through: end, filtered: true, source: 'traffic', began: end, at: end },
+    { ...read, from: start, issues: [issue], recount: { from: 0, buckets }, source: 'errors', began: end, at: end },
+  ];
+  return decide(policy, observations, end).findings.some(({ id, status }) => id === topic && status === 'fail');
 }
 
 async function proofOfErrors(loaded: Loaded, against: string): Promise<Trial | undefined> {
