@@ -40,7 +40,7 @@ export const SCENARIOS = {
   },
   'cold-start': {
     story: 'A good release that is slow at first, until its caches are warm.',
-    usersPerSecond: 120,
+    usersPerSecond: 160,
     hasPast: true,
     service: 'cold-shop',
     stableFor: '5s',

@@ -72,6 +72,7 @@ class Engine {
 }
 
 const TICK_MS = 50;
+const LATEST_TICK_MS = 250;
 
 export interface Stage {
   config: ConfigInput;
@@ -91,7 +92,13 @@ function sendUsers(shop: string, { usersPerSecond, hasPast }: Scenario): () => v
       ({ body }) => body.dump(),
       () => {},
     );
-  const timer = setInterval(() => Array.from({ length: (usersPerSecond * TICK_MS) / 1000 }, visit), TICK_MS);
+  let last = Date.now();
+  // A busy machine's ticks come late, and must not thin the users out.
+  const timer = setInterval(() => {
+    const dueMs = Math.min(LATEST_TICK_MS, Date.now() - last);
+    last = Date.now();
+    Array.from({ length: Math.round((usersPerSecond * dueMs) / 1000) }, visit);
+  }, TICK_MS);
   return () => {
     clearInterval(timer);
     void dispatcher.destroy();
