@@ -41,12 +41,13 @@ interface OpenMoment {
 }
 
 function endingOf({ policy, verdict, isCutShort, seenUntil }: Simulation): Ending {
-  const document = documentOf(policy, verdict, 'backtest');
-  const [cause] = causesOf(document);
+  // A document's tables and plots cost more than the verdict, and nobody would see them.
+  const findings = verdict.findings.map((one) => ({ ...one, evidence: {} }));
+  const [cause] = causesOf(documentOf(policy, { ...verdict, findings }, 'backtest'));
   return {
     outcome: isCutShort ? 'unproven' : verdict.outcome,
     ms: (isCutShort ? seenUntil : verdict.at) - policy.startedAt,
-    requests: evidenceOf(document, 'traffic')?.requests ?? 0,
+    requests: evidenceOf({ criteria: verdict.findings }, 'traffic')?.requests ?? 0,
     cause: cause && { id: cause.id, reason: cause.reason, summary: cause.summary },
     isCutShort,
   };
