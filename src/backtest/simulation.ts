@@ -1,11 +1,12 @@
 // One run on simulated time: the core gets a baseline and then the rows, step by step, as `verify` would hand them over.
 // All else that a run reads is taken to be well, so the verdict is that of the traffic, the errors and the latency.
 import { decideOn, type Verdict } from '../core/decide.js';
-import { absorb, noFacts } from '../core/facts/absorb.js';
+import { absorb } from '../core/facts/absorb.js';
+import { noFacts } from '../core/facts/state.js';
 import { floorTo, MINUTE_MS } from '../core/numbers.js';
 import type { Batch, Reading, ReadingOf } from '../core/observations.js';
-import { intervalFor } from '../core/pace.js';
 import { deadlineOf, isWorker, type Policy, type SourceInfo, stepOf } from '../core/policy.js';
+import { intervalFor } from '../core/view.js';
 
 const [PRESENCE, TRAFFIC, BASELINE] = ['presence', 'traffic', 'baseline'];
 
