@@ -193,6 +193,7 @@ export class Scan {
 
   *#addRows(pending: Pending, interval: Interval): Steps<void> {
     const { at, target, moment, growth } = interval;
+    this.#names.moveTo(at);
     const rows = this.#rowsOf(pending, growth.from, interval);
     if (rows) this.intervals.all += 1;
     if (rows && growth.isShared) {

@@ -162,9 +162,9 @@ class RangeCursor {
     const scrapedAt = new Map([...targets].map(([id, { last }]) => [id, last?.up ? last.at : 0]));
     while (this.#position < now && !poll.signal.aborted) {
       const until = await this.#readSlice(now, poll);
+      this.#batches = coarsen(this.#batches, this.#stepMs, poll.view.marks);
       if (until === now) break;
       this.#position = until;
-      this.#batches = coarsen(this.#batches, this.#stepMs, poll.view.marks);
     }
     const { down, listed, reached } = await this.#standing(now, scrapedAt, poll.signal);
     const through = reached.reduce((least, at) => Math.min(least, at), now);
