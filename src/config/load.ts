@@ -58,6 +58,11 @@ export interface Loaded extends Surroundings {
 const valueAt = (tree: Tree, path: string[]): unknown =>
   path.reduce<unknown>((node, key) => (isTree(node) ? node[key] : undefined), tree);
 
+function remove(tree: Tree, path: string[]): void {
+  const parent = valueAt(tree, path.slice(0, -1));
+  if (isTree(parent)) delete parent[path.at(-1) ?? ''];
+}
+
 /** Returns whether the value was put in. */
 function put(tree: Tree, [key = '', ...rest]: string[], value: unknown, replace: boolean): boolean {
   if (rest.length === 0) {
@@ -111,7 +116,7 @@ function settle(
   for (const { origin, path, value, isSwitch, adds, replaces = [] } of overrides) {
     const whole = adds ? [valueAt(tree, path) ?? [], value].flat() : value;
     if (put(tree, path, whole, !isSwitch || !isTree(tree[path[0] ?? '']))) origins.set(keyName(path), origin);
-    for (const replaced of replaces) if (valueAt(tree, replaced) !== undefined) put(tree, replaced, undefined, true);
+    for (const replaced of replaces) remove(tree, replaced);
   }
   const isOff = flag.safeParse(tree.tracker).data === false;
   const { vendor } = trackerOf({ tracker: isOff ? TRACKER_OFF : isTree(tree.tracker) ? tree.tracker : {} });

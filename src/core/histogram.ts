@@ -1,5 +1,4 @@
 // Response times and sizes in buckets. Two histograms may have different buckets, so those are never merged.
-import { sumOf } from './numbers.js';
 import type { Histogram } from './observations.js';
 
 const boundsUpTo = (steps: number, perDoubling: number): number[] => [
@@ -36,18 +35,21 @@ export function histogramOf(bounds: readonly number[], counts: readonly (number 
   return found;
 }
 
+const isBefore = (bucket: Histogram[number] | undefined, over: number, upTo: number | null): boolean =>
+  bucket !== undefined && (bucket[0] < over || (bucket[0] === over && (bucket[1] ?? Infinity) < (upTo ?? Infinity)));
+
 /** Adds `more` to `sum`, which is in order and stays so. */
 export function addHistogram(sum: Histogram, more: Histogram, weight = 1): Histogram {
   let place = 0;
-  for (const [over, upTo, count] of more) {
-    const comesAfter = (bucket: Histogram[number] | undefined): boolean =>
-      bucket !== undefined &&
-      (bucket[0] < over || (bucket[0] === over && (bucket[1] ?? Infinity) < (upTo ?? Infinity)));
-    if (place > 0 && !comesAfter(sum[place - 1])) place = 0;
-    while (comesAfter(sum[place])) place += 1;
+  for (const bucket of more) {
+    const over = bucket[0];
+    const upTo = bucket[1];
+    if (place > 0 && !isBefore(sum[place - 1], over, upTo)) place = 0;
+    while (isBefore(sum[place], over, upTo)) place += 1;
     const same = sum[place];
-    if (same?.[0] === over && same[1] === upTo) same[2] += count * weight;
-    else sum.splice(place, 0, [over, upTo, count * weight]);
+    if (same?.[0] === over && same[1] === upTo) same[2] += bucket[2] * weight;
+    else if (same) sum.splice(place, 0, [over, upTo, bucket[2] * weight]);
+    else sum.push([over, upTo, bucket[2] * weight]);
   }
   return sum;
 }
@@ -55,13 +57,21 @@ export function addHistogram(sum: Histogram, more: Histogram, weight = 1): Histo
 export const joinHistograms = (all: Histogram[]): Histogram =>
   all.reduce<Histogram>((sum, one) => addHistogram(sum, one), []);
 
-export const countIn = (histogram: Histogram): number => sumOf(histogram, ([, , count]) => count);
+export function countIn(histogram: Histogram): number {
+  let count = 0;
+  for (const bucket of histogram) count += bucket[2];
+  return count;
+}
 
-/** The values over `limit`, if those of a bucket are spread evenly. A last, open bucket counts whole. */
-export const countOver = (histogram: Histogram, limit: number): number =>
-  sumOf(histogram, ([over, upTo, count]) =>
-    upTo === null || over >= limit ? count : (count * Math.max(0, upTo - limit)) / (upTo - over || 1),
-  );
+/** The share of a bucket that is over `limit`, if its values are spread evenly. A last, open bucket counts whole. */
+export const shareOver = (bucket: Histogram[number], limit: number): number =>
+  bucket[1] === null || bucket[0] >= limit ? 1 : Math.max(0, bucket[1] - limit) / (bucket[1] - bucket[0] || 1);
+
+export function countOver(histogram: Histogram, limit: number): number {
+  let count = 0;
+  for (const bucket of histogram) count += bucket[2] * shareOver(bucket, limit);
+  return count;
+}
 
 /** Within a bucket this narrow, it hardly matters where a duration fell. */
 const NARROW = { times: 1.26, ms: 2 };

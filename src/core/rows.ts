@@ -29,7 +29,13 @@ export const keyOf = ({ method = '', route, build = '', release = '', status, fa
 
 /** The tally keeps a copy, so `row` is never changed. */
 export function addRow(tally: Tally, row: Row, key = keyOf(row)): void {
-  const sum = getOrCreate(tally, key, (): Row => ({ ...row, count: 0, durations: undefined, sizes: undefined }));
+  let sum = tally.get(key);
+  if (!sum) {
+    // One shape for all sums keeps the loops over them fast.
+    const { method, route, build, release, status, failure } = row;
+    sum = { method, route, build, release, status, failure, count: 0, durations: undefined, sizes: undefined };
+    tally.set(key, sum);
+  }
   sum.count += row.count;
   if (row.durations) sum.durations = addHistogram(sum.durations ?? [], row.durations);
   if (row.sizes) sum.sizes = addHistogram(sum.sizes ?? [], row.sizes);

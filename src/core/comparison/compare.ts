@@ -1,5 +1,5 @@
 // Holds each endpoint to its own past, and the whole service to the past of the same mix of endpoints.
-import { countIn, withoutSmallest } from '../histogram.js';
+import { countIn, joinHistograms, withoutSmallest } from '../histogram.js';
 import { getOrCreate, sumOf } from '../numbers.js';
 import type { Row } from '../observations.js';
 import { fitsPath, normalPath } from '../paths.js';
@@ -16,7 +16,7 @@ import {
   type Traffic,
   trafficOf,
 } from './endpoints.js';
-import { addBin, type Bin, type Clock, emptyBin, hold, type Rule, type Standing, sumBins } from './limit.js';
+import { type Bin, type Clock, emptyBin, hold, type Rule, type Standing, sumBins } from './limit.js';
 import {
   clientErrors,
   isRedirect,
@@ -62,34 +62,35 @@ const WEIGHT_OF_SERVICE = 3;
 /** An endpoint with no past may be a slow one by nature. So it is held to this slowest share of the service's answers. */
 const SLOWEST_OF_SERVICE = 0.05;
 
-export function binsOf(traffic: Traffic, { rows, places }: Endpoint, score: Scorer): Map<number, Bin> {
-  const bins = new Map<number, Bin>();
+const NO_TIME = { from: 0, until: 0 };
+
+function totalOn({ rows }: Endpoint, score: Scorer): Bin {
+  const total = emptyBin(NO_TIME);
+  for (const row of rows) score(row, total);
+  return total;
+}
+
+/** Adds an endpoint's rows to bins that are by the index of their stretch, with what its usual `rate` explains of them. */
+function addRows(bins: Bin[], traffic: Traffic, { rows, places }: Endpoint, score: Scorer, rate = 0): Bin[] {
   for (const [index, row] of rows.entries()) {
     const place = places[index] ?? 0;
-    score(
-      row,
-      getOrCreate(bins, place, () => emptyBin(traffic.stretches[place] ?? { from: 0, until: 0 })),
-    );
+    const bin = bins[place] ?? emptyBin(traffic.stretches[place] ?? NO_TIME);
+    const { requests } = bin;
+    score(row, bin);
+    bin.expected += rate * (bin.requests - requests);
+    bins[place] = bin;
   }
-  for (const [place, bin] of bins) if (bin.sureRequests === 0) bins.delete(place);
   return bins;
 }
 
-/** Adds an endpoint's bins to those of the service, with what its usual `rate` explains of them. */
-function addBins(service: Map<number, Bin>, bins: Map<number, Bin>, rate: number): void {
-  for (const [place, bin] of bins) {
-    bin.expected = rate * bin.requests;
-    addBin(
-      getOrCreate(service, place, () => emptyBin(bin)),
-      bin,
-    );
-  }
-}
+const filled = (bins: Bin[]): Bin[] => bins.filter(({ sureRequests }) => sureRequests > 0);
 
-const inOrder = (bins: Map<number, Bin>): Bin[] => [...bins].sort(([a], [b]) => a - b).map(([, bin]) => bin);
+const binsOf = (traffic: Traffic, endpoint: Endpoint, score: Scorer): Bin[] =>
+  filled(addRows([], traffic, endpoint, score));
 
 interface Reference {
   score: Scorer;
+  requests: number;
   usual: Usual;
   /** The endpoint's rate, drawn towards the service's where it has had few requests. */
   rate: number;
@@ -106,39 +107,42 @@ interface Standard {
 function rowsForNewEndpoints(before: Traffic, measure: Measure, scope: Scope): Entry[] {
   const endpoints = [...before.endpoints.values()];
   if (measure.afterWarmUp === undefined) return endpoints.flatMap(({ rows }) => rows);
-  const all = durationsOf(endpoints.flatMap(({ rows }) => (isStream(durationsOf(rows)) ? [] : rows)));
+  const all = joinHistograms(endpoints.map(({ rows }) => durationsOf(rows)).filter((one) => !isStream(one)));
   const durations = scope === 'service' ? all : withoutSmallest(all, (1 - SLOWEST_OF_SERVICE) * countIn(all));
   return [{ route: null, status: null, count: 0, durations }];
 }
 
 function measureBefore(before: Traffic, measure: Measure, scope: Scope): Standard {
-  const [all, own] = [new Map<number, Bin>(), new Map<string, Reference | null>()];
-  const scored: { key: string; score: Scorer; bins: Map<number, Bin>; total: Bin }[] = [];
-  for (const endpoint of before.endpoints.values()) {
-    const score = measure.scorerFor(endpoint.rows);
-    if (!score) {
-      if (measure.afterWarmUp !== undefined && durationsOf(endpoint.rows).length > 0) own.set(endpoint.key, null);
-      continue;
-    }
-    const bins = binsOf(before, endpoint, score);
-    const total = sumBins([...bins.values()]);
-    if (total.requests >= measure.ownPast) scored.push({ key: endpoint.key, score, bins, total });
-  }
+  const own = new Map<string, Reference | null>();
+  const scored = [...before.endpoints.values()].flatMap((endpoint) => {
+    const timed = measure.afterWarmUp === undefined ? undefined : countIn(durationsOf(endpoint.rows));
+    const isEnough = (timed ?? requestsIn(endpoint)) >= measure.ownPast;
+    const score = isEnough || timed ? measure.scorerFor(endpoint.rows) : null;
+    if (!score && timed) own.set(endpoint.key, null);
+    const total = score && isEnough && totalOn(endpoint, score);
+    return score && total && total.requests >= measure.ownPast ? { endpoint, score, total } : [];
+  });
   const whole = sumBins(scored.map(({ total }) => total));
   const rateFor = ({ requests, bad }: Sample): number =>
     (bad + WEIGHT_OF_SERVICE * rateOf(whole)) / (requests + WEIGHT_OF_SERVICE);
-  for (const { bins, total } of scored) addBins(all, bins, rateFor(total));
-  const service = usualOf(whole, burstOf(inOrder(all)));
-  for (const { key, score, bins, total } of scored) {
+  const all: Bin[] = [];
+  if (whole.bad > 0)
+    for (const { endpoint, score, total } of scored) addRows(all, before, endpoint, score, rateFor(total));
+  const service = usualOf(whole, burstOf(filled(all)));
+  for (const { endpoint, score, total } of scored) {
     // A burst of the service falls only in part on one of its endpoints.
-    const burst = Math.max(burstOf([...bins.values()]), 1 + ((service.burst - 1) * total.requests) / whole.requests);
+    const ofService = 1 + ((service.burst - 1) * total.requests) / whole.requests;
+    const burst = Math.max(total.bad > 1 ? burstOf(binsOf(before, endpoint, score)) : 1, ofService);
     const usual = usualOf(total, burst);
     // A few requests without a bad one are no worse a past than none at all.
     const isClean = total.bad === 0 && boundsOf({ ...service, burst }, total).high < boundsOf(usual, total).high;
-    own.set(key, { score, usual: isClean ? { ...service, burst, rate: 0 } : usual, rate: rateFor(total) });
+    own.set(endpoint.key, {
+      ...{ score, requests: total.requests, rate: rateFor(total) },
+      usual: isClean ? { ...service, burst, rate: 0 } : usual,
+    });
   }
   const score = whole.requests > 0 ? measure.scorerFor(rowsForNewEndpoints(before, measure, scope)) : null;
-  return { service, own, other: score && { score, usual: service, rate: service.rate } };
+  return { service, own, other: score && { score, requests: 0, usual: service, rate: service.rate } };
 }
 
 const standards = new WeakMap<Traffic, Map<string, Standard>>();
@@ -155,7 +159,7 @@ function mixOf({ service, own }: Standard, requests: Iterable<[string, number]>)
   let [all, expected, variance, borrowed] = [0, 0, 0, 0];
   for (const [key, count] of requests) {
     const reference = own.get(key);
-    const past = reference?.usual.requests ?? 0;
+    const past = reference?.requests ?? 0;
     const weight = past / (past + WEIGHT_OF_SERVICE);
     all += count;
     expected += count * (reference?.rate ?? service.rate);
@@ -220,18 +224,16 @@ export function usersOf(before: Traffic | null, after: Traffic, accepted: number
   return trafficOf(kept, after.showsMethods);
 }
 
-/** On an endpoint that never worked, a 404 says nothing and any other 4xx is no reason to roll back. */
-function reachOf(measure: Measure, endpoint: Endpoint, before: Traffic): 'none' | 'suspect' | 'whole' {
-  const earlier = before.endpoints.get(endpoint.key);
-  if (measure.name === '4xx' && !earlier?.good) return measure.status === 404 ? 'none' : 'suspect';
-  return 'whole';
-}
-
 /** An endpoint with no past whose answers are this long may be a stream. */
 const withoutStreams =
   (score: Scorer): Scorer =>
   (row, bin) =>
-    score({ ...row, durations: row.durations?.filter(([over]) => over < STREAM_MS) }, bin);
+    score(
+      (row.durations?.at(-1)?.[0] ?? 0) < STREAM_MS
+        ? row
+        : { ...row, durations: row.durations?.filter(([over]) => over < STREAM_MS) },
+      bin,
+    );
 
 interface Pair {
   before: Traffic;
@@ -243,21 +245,28 @@ interface Pair {
 
 function holdMeasure({ before, after, settings, clock }: Pair, measure: Measure, scope: Scope): Deviation[] {
   const standard = standardOf(before, measure, scope);
-  const mayChange = measure.name === '4xx' || measure.whenOver === 'unproven';
+  const mayChange = settings.changed.length > 0 && (measure.name === '4xx' || measure.whenOver === 'unproven');
   const scanned = measure.name === '5xx' ? scannedIn(before, after, 'failed') : undefined;
-  const scored = [...after.endpoints.values()].flatMap((endpoint) => {
-    const isNew = !standard.own.has(endpoint.key);
-    const reference = isNew ? standard.other : standard.own.get(endpoint.key);
-    const reach = reachOf(measure, endpoint, before);
-    if (!reference || reach === 'none' || scanned?.has(endpoint)) return [];
-    if (mayChange && isChanged(settings.changed, endpoint)) return [];
-    if (isNew && (measure.name === 'slowest' || (measure.whenOver === 'unproven' && scope === 'endpoint'))) return [];
-    if (scope === 'endpoint' ? !isRoute(endpoint.route) : reach !== 'whole') return [];
+  const scored: {
+    endpoint: Endpoint;
+    reference: Reference;
+    score: Scorer;
+    total: Bin;
+    isNew: boolean;
+    canFail: boolean;
+  }[] = [];
+  for (const endpoint of after.endpoints.values()) {
+    const own = standard.own.get(endpoint.key);
+    const [isNew, reference] = [own === undefined, own === undefined ? standard.other : own];
+    if (!reference || scanned?.has(endpoint) || (mayChange && isChanged(settings.changed, endpoint))) continue;
+    if (isNew && (measure.name === 'slowest' || (measure.whenOver === 'unproven' && scope === 'endpoint'))) continue;
+    // On an endpoint that never worked, a 404 says nothing, and any other 4xx is no reason to roll back.
+    const canFail = measure.name !== '4xx' || Boolean(before.endpoints.get(endpoint.key)?.good);
+    if (!canFail && (scope === 'service' || measure.status === 404)) continue;
     const score = isNew && measure.afterWarmUp !== undefined ? withoutStreams(reference.score) : reference.score;
-    const bins = binsOf(after, endpoint, score);
-    if (reach === 'suspect') for (const bin of bins.values()) bin.sureBad = 0;
-    return bins.size > 0 ? { endpoint, reference, bins, isNew } : [];
-  });
+    const total = totalOn(endpoint, score);
+    if (total.sureRequests > 0) scored.push({ endpoint, reference, score, total, isNew, canFail });
+  }
   const confidence = 1 - ((1 - settings.confidence) * SHARE_OF_DOUBT) / (scope === 'service' ? 1 : scored.length);
   const { name, status, whenOver, afterWarmUp } = measure;
   const deviationOf = (bins: Bin[], usual: Usual, endpoint: Endpoint | null, isNew?: boolean): Deviation => {
@@ -266,19 +275,22 @@ function holdMeasure({ before, after, settings, clock }: Pair, measure: Measure,
   };
   if (scope === 'endpoint')
     return scored
-      .filter(({ bins }) => [...bins.values()].some(({ bad }) => bad > 0))
-      .map(({ endpoint, reference, bins, isNew }) => deviationOf([...bins.values()], reference.usual, endpoint, isNew));
+      .filter(({ endpoint, total }) => total.bad > 1 && isRoute(endpoint.route))
+      .map(({ endpoint, reference, score, isNew, canFail }) => {
+        const bins = binsOf(after, endpoint, score).map((bin) => (canFail ? bin : { ...bin, sureBad: 0 }));
+        return deviationOf(bins, reference.usual, endpoint, isNew);
+      });
   if (scored.length === 0) return [];
-  const all = new Map<number, Bin>();
-  for (const { bins, reference } of scored) addBins(all, bins, reference.rate);
-  const mix = scored.map(({ endpoint, bins }): [string, number] => [
-    endpoint.key,
-    sumOf(bins.values(), (bin) => bin.requests),
-  ]);
-  const deviation = deviationOf(inOrder(all), mixOf(standard, mix), null);
+  const all: Bin[] = [];
+  for (const { endpoint, score, reference } of scored) addRows(all, after, endpoint, score, reference.rate);
+  const mix = mixOf(
+    standard,
+    scored.map(({ endpoint, total }) => [endpoint.key, total.requests]),
+  );
+  const deviation = deviationOf(filled(all), mix, null);
   if (deviation.state === 'under') return [deviation];
   const worst = scored
-    .map(({ endpoint, bins }) => ({ endpoint, excess: sumOf(bins.values(), ({ bad, expected }) => bad - expected) }))
+    .map(({ endpoint, total, reference }) => ({ endpoint, excess: total.bad - reference.rate * total.requests }))
     .filter(({ endpoint, excess }) => excess >= 1 && isRoute(endpoint.route))
     .sort((a, b) => b.excess - a.excess);
   return [{ ...deviation, worst: worst.map(({ endpoint }) => endpoint) }];
@@ -354,7 +366,7 @@ export function holdAlone(after: Traffic, usual: Usual | null, clock: Clock): De
   const rule: Rule = { limitFor: (sample) => ({ ...SERVER_ERRORS.limitFor(assumed, sample, 1), fewest: Infinity }) };
   return [...after.endpoints.values()].flatMap((endpoint): Deviation | [] => {
     if (!score || endpoint.failed === 0 || !isRoute(endpoint.route) || scanned.has(endpoint)) return [];
-    const standing = hold([...binsOf(after, endpoint, score).values()], rule, clock);
+    const standing = hold(binsOf(after, endpoint, score), rule, clock);
     return standing.state === 'under'
       ? []
       : { ...standing, measure: '5xx', whenOver: 'failed', endpoint, usual, isNew: true };

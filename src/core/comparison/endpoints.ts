@@ -56,21 +56,43 @@ const SWITCHING_PROTOCOLS = 101;
 export const isTimed = (row: Row): boolean =>
   row.status === null || row.status === CLIENT_GAVE_UP || (isGood(row) && row.status !== SWITCHING_PROTOCOLS);
 
-export const durationsOf = (rows: Row[]): Histogram =>
-  rows.reduce<Histogram>((sum, row) => (row.durations && isTimed(row) ? addHistogram(sum, row.durations) : sum), []);
+/** Adds up one histogram of some rows. The result is kept with the list, so neither may be changed. */
+export function histogramBy(pick: (row: Row) => Histogram | false | undefined): (rows: Row[]) => Histogram {
+  const kept = new WeakMap<Row[], Histogram>();
+  return (rows) => {
+    const sum = kept.get(rows) ?? rows.reduce<Histogram>((all, row) => addHistogram(all, pick(row) || []), []);
+    kept.set(rows, sum);
+    return sum;
+  };
+}
+
+export const durationsOf = histogramBy((row) => isTimed(row) && row.durations);
+
+const noEndpoints = (): Endpoint[] => [];
 
 /** Without `byMethod`, all methods of a route are one endpoint. */
 export function trafficOf(stretches: Stretch[], byMethod = true): Traffic {
   const traffic: Traffic = { good: 0, failed: 0, refused: 0, stretches, endpoints: new Map(), showsMethods: false };
+  const byRoute = new Map<string | null, Endpoint[]>();
   for (const [place, { rows }] of stretches.entries()) {
     for (const row of rows) {
-      const [method, { route }] = [byMethod ? row.method : undefined, row];
-      const key = `${method} ${route}`;
-      const endpoint = getOrCreate(
-        traffic.endpoints,
-        key,
-        (): Endpoint => ({ key, method, route, good: 0, failed: 0, refused: 0, rows: [], places: [] }),
-      );
+      const method = byMethod ? row.method : undefined;
+      const ofRoute = getOrCreate(byRoute, row.route, noEndpoints);
+      let endpoint = ofRoute.find((one) => one.method === method);
+      if (!endpoint) {
+        endpoint = {
+          key: `${method} ${row.route}`,
+          method,
+          route: row.route,
+          good: 0,
+          failed: 0,
+          refused: 0,
+          rows: [],
+          places: [],
+        };
+        ofRoute.push(endpoint);
+        traffic.endpoints.set(endpoint.key, endpoint);
+      }
       endpoint.rows.push(row);
       endpoint.places.push(place);
       traffic.showsMethods ||= method !== undefined;

@@ -1,11 +1,11 @@
 // The ways in which answers can be worse than before. A new way to break is one more measure here.
 import type { Change } from '../evidence.js';
-import { addHistogram, countIn, countOver, isNarrow, quantileOf, withoutSmallest } from '../histogram.js';
-import { getOrCreate, SECOND_MS, sumOf } from '../numbers.js';
+import { countIn, countOver, isNarrow, quantileOf, shareOver, withoutSmallest } from '../histogram.js';
+import { SECOND_MS, sumOf } from '../numbers.js';
 import type { Histogram, Row } from '../observations.js';
 import { isClientError, isGood, isServerError } from '../rows.js';
 import type { Prior, Sample } from '../statistics.js';
-import { durationsOf, type Entry, isTimed } from './endpoints.js';
+import { durationsOf, type Entry, histogramBy, isTimed } from './endpoints.js';
 import type { Bin, Limit } from './limit.js';
 import { boundsOf, type Usual } from './usual.js';
 
@@ -133,8 +133,7 @@ const OTHER_SIZE = { smaller: 4, larger: 10, bytes: 50, outliers: 0.1 };
 
 const hasBody = (row: Row): boolean => row.status === 200 && row.method !== 'HEAD' && isGood(row);
 
-export const sizesOf = (rows: Row[]): Histogram =>
-  rows.reduce<Histogram>((sum, row) => (row.sizes && hasBody(row) ? addHistogram(sum, row.sizes) : sum), []);
+export const sizesOf = histogramBy((row) => hasBody(row) && row.sizes);
 
 function sizeScorer(before: Entry[]): Scorer | null {
   const usual = sizesOf(before);
@@ -188,6 +187,18 @@ export function timeScorer(likely: (bucket: Bucket) => number, surely: (bucket: 
 /** The values of a wide bucket are taken as spread evenly, by these places in it. */
 const PLACES = [0.1, 0.3, 0.5, 0.7, 0.9];
 
+/** The same few buckets come up in every row. */
+function remembered(score: (bucket: Bucket) => number): (bucket: Bucket) => number {
+  const known = new Map<number, { upTo: number | null; score: number }>();
+  return (bucket) => {
+    const found = known.get(bucket[0]);
+    if (found?.upTo === bucket[1]) return found.score;
+    const fresh = { upTo: bucket[1], score: score(bucket) };
+    known.set(bucket[0], fresh);
+    return fresh.score;
+  };
+}
+
 /** Scores each answer by the share of the baseline's answers than which it is over `times` as slow. */
 function rankScorer(usual: Histogram, times: number): Scorer {
   const all = countIn(usual);
@@ -199,14 +210,9 @@ function rankScorer(usual: Histogram, times: number): Scorer {
   const spread = (histogram: Histogram, [over, upTo]: Bucket): number =>
     sumOf(PLACES, (place) => rankIn(histogram, upTo === null ? Infinity : over + place * (upTo - over))) /
     PLACES.length;
-  const [likely, surely] = [new Map<number, number>(), new Map<number, number>()];
-  const keyOf = ([over, upTo]: Bucket): number => over + (upTo ?? -1) * Math.PI;
   return timeScorer(
-    (bucket) => getOrCreate(likely, keyOf(bucket), () => spread(usual, bucket)),
-    (bucket) =>
-      getOrCreate(surely, keyOf(bucket), () =>
-        isNarrow(bucket) ? spread(slowest, bucket) : rankIn(slowest, bucket[0]),
-      ),
+    remembered((bucket) => spread(usual, bucket)),
+    remembered((bucket) => (isNarrow(bucket) ? spread(slowest, bucket) : rankIn(slowest, bucket[0]))),
   );
 }
 
@@ -258,7 +264,6 @@ export const slowestAnswers = (times: number): Measure => ({
     if (!usual || p95 === null) return null;
     const wide = usual.find((bucket) => !isNarrow(bucket) && bucket[0] <= p95 && p95 <= (bucket[1] ?? 0));
     const [limitMs, surelyMs] = [allowedMs(p95, times), allowedMs(wide?.[1] ?? p95, times)];
-    const shareOver = ([over, upTo]: Bucket, ms: number): number => countOver([[over, upTo, 1]], ms);
     return timeScorer(
       (bucket) => shareOver(bucket, limitMs),
       (bucket) => (isNarrow(bucket) ? shareOver(bucket, surelyMs) : Number(bucket[0] >= surelyMs)),

@@ -4,7 +4,7 @@ import { alike, compareTraffic, type Deviation, holdAlone, usersOf } from '../co
 import { type Entry, type Stretch, type Traffic, trafficOf } from '../comparison/endpoints.js';
 import { type Bin, emptyBin, hold, type Rule, type Standing } from '../comparison/limit.js';
 import { type Scorer, shareOf, timeScorer } from '../comparison/measures.js';
-import { countOver } from '../histogram.js';
+import { shareOver } from '../histogram.js';
 import { wantedKeys } from '../paths.js';
 import type { Policy } from '../policy.js';
 import { isGood, isServerError } from '../rows.js';
@@ -43,7 +43,8 @@ const besideBaseline = (stretches: Stretch[], { verifiersShare }: Served): Stret
 
 function compare(policy: Policy, facts: Facts, { detailed, failed, lastOutages }: Baseline): Comparison {
   const [served, settings, clock] = [servedSoFar(policy, facts), settingsOf(policy), clockOf(policy, facts)];
-  const stretches = besideBaseline(stretchesSoFar(policy, facts), served);
+  const all = stretchesSoFar(policy, facts);
+  const stretches = served.subtracted > 0 ? besideBaseline(all, served) : all;
   const { before, after } = detailed?.traffic
     ? alike(detailed.traffic, stretches)
     : { before: null, after: trafficOf(stretches) };
@@ -109,7 +110,7 @@ export function holdSlowAnswers(policy: Policy, facts: Facts): Standing | null {
   const { underMs, budget } = policy.latency;
   const target = { budget, confidence: policy.errors.confidence };
   const score = timeScorer(
-    ([over, upTo]) => countOver([[over, upTo, 1]], underMs),
+    (bucket) => shareOver(bucket, underMs),
     ([over]) => Number(over >= underMs),
   );
   const rule: Rule = {

@@ -164,13 +164,14 @@ export function stretchesSoFar(policy: Policy, facts: Facts): Stretch[] {
     const [durations, sizes] = [lessOf(entry.durations, timed?.durations), lessOf(entry.sizes, timed?.sizes)];
     if (count > 0 || durations) early.push(partOf(entry, { ...entry, count, durations, sizes }, counted.get(key) ?? 0));
   }
-  const later = timeline.stretches.map(({ from, until, tally }) => ({
-    ...{ from, until },
-    rows: [...tally].flatMap(([key, part]) => {
+  const later = timeline.stretches.map(({ from, until, tally }) => {
+    const rows: Entry[] = [];
+    for (const [key, part] of tally) {
       const entry = served.entries.get(key);
-      return entry ? partOf(entry, part, counted.get(key) ?? 0) : [];
-    }),
-  }));
+      if (entry) rows.push(partOf(entry, part, counted.get(key) ?? 0));
+    }
+    return { from, until, rows };
+  });
   const until = Math.max(served.from, Math.min(later[0]?.from ?? Infinity, liveOf(facts) ?? Infinity, served.lastAt));
   const stretches = early.length > 0 ? [{ from: served.from, until, rows: early }, ...later] : later;
   stretchesKept.set(served, stretches);
