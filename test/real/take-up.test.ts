@@ -8,7 +8,7 @@ import { until } from '../support/servers.js';
 
 describe('Prometheus', () => {
   /** A run that had counted 12 of its 20 requests. `serve` resolves once Prometheus has scraped them. */
-  async function counting() {
+  async function counting(errors) {
     const world = await Production.open();
     const prometheus = await startPrometheus({ shop: [world.url] });
     async function serve(count, status = 200) {
@@ -19,7 +19,7 @@ describe('Prometheus', () => {
       );
     }
     await serve(12);
-    world.config.timeout = '2m';
+    Object.assign(world.config, { timeout: '2m', errors });
     world.config.traffic = {
       minRequests: 20,
       prometheus: { url: prometheus.url, selector: 'http_requests_total{job="shop"}' },
@@ -56,7 +56,7 @@ describe('Prometheus', () => {
   });
 
   test('a 500 in between fails it, also from a process that has gone since', async () => {
-    const { world, serve, takeUp } = await counting();
+    const { world, serve, takeUp } = await counting({ max: 0 });
     await serve(1, 500);
     world.counters.clear();
     world.app.startedAt = Date.now();

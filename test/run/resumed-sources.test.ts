@@ -1,8 +1,9 @@
-import { writeFileSync } from 'node:fs';
+import { appendFileSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { handedBack } from '../support/hand-back.js';
-import { criterion, expectOutcome, Production } from '../support/production.js';
+import { FORMATS } from '../support/log-lines.js';
+import { criterion, expectOutcome, Production, RELEASE } from '../support/production.js';
 import { json, listen } from '../support/servers.js';
 
 /** A Deployment with one ready Pod at the revision that `state` has now, as the API server gives it. */
@@ -70,4 +71,29 @@ test.each([undefined, 'shop:2.0.0'])('a Kubernetes rollback in between is seen (
   const document = await resumed({ revision: 3, image: 'shop:1.9.0' }, image);
   expectOutcome(document, 'failed');
   expect(criterion(document, 'containers').summary).toMatch(image ? /shop:1\.9\.0/ : /revision 3/);
+});
+
+test('each line of a log counts once, also if the log was rotated in between', async () => {
+  const world = await Production.open();
+  const path = join(world.dir, 'access.log');
+  const write = (count, method) =>
+    appendFileSync(path, `${FORMATS['nginx JSON']({ method, more: { release: RELEASE } })}\n`.repeat(count));
+  Object.assign(world.config, { timeout: '2m', traffic: { minRequests: 20, accessLog: { path } } });
+  write(12, 'GET');
+  const takeUp = await handedBack(world, /traffic 12\/20/);
+  write(3, 'GET');
+  renameSync(path, `${path}.1`);
+  write(2, 'POST');
+  world.serve('/checkout', 200, 20);
+  // The last 3 requests come only once the run has counted exactly 17.
+  let rest = 3;
+  const document = await takeUp({
+    onProgress({ waitingFor }) {
+      if (!waitingFor.join().includes('traffic 17/20')) return;
+      write(rest, 'GET');
+      rest = 0;
+    },
+  });
+  expectOutcome(document, 'verified');
+  expect([rest, criterion(document, 'traffic').evidence.requests]).toEqual([0, 20]);
 });

@@ -4,6 +4,7 @@ import { endpointOf, PathNames } from '../../src/kit/traffic/routes.js';
 
 const SHA = '9f86d081884c7d659a2feaa0c55ad015a3bf4f1b2b0b822cd15d6c15b0f00a08';
 const namesFor = (traffic = {}) => new PathNames({ traffic: { ignorePaths: [], ownPaths: [], paths: {}, ...traffic } });
+const nameOf = (names, path, status) => names.endpointOf(path, { status }).route;
 
 test.each([
   ['/assets/index-:hash.js', 'B7xK2mQa'],
@@ -88,9 +89,9 @@ test.each([
   ['a folder', (n) => `/page${n}`],
 ])('a route that is first seen failing has a name when %s is full, within a limit', (_, pathOf) => {
   const names = namesFor();
-  for (let n = 0; n < 2000; n += 1) names.nameOf(pathOf(n), 200);
-  expect([200, 500, 200].map((status) => names.nameOf('/checkout', status))).toEqual(['/…', '/checkout', '/checkout']);
-  const failing = Array.from({ length: 2000 }, (_, n) => names.nameOf(pathOf(n + 2000), 500));
+  for (let n = 0; n < 2000; n += 1) nameOf(names, pathOf(n), 200);
+  expect([200, 500, 200].map((status) => nameOf(names, '/checkout', status))).toEqual(['/…', '/checkout', '/checkout']);
+  const failing = Array.from({ length: 2000 }, (_, n) => nameOf(names, pathOf(n + 2000), 500));
   expect(new Set(failing).size).toBeLessThanOrEqual(101);
 });
 
@@ -104,6 +105,6 @@ test('the builds of a route are limited, and leave room for those of others', ()
 
 test('routes under one pattern of traffic.paths are endpoints of their own, and none is lost to a limit', () => {
   const names = namesFor({ paths: { '/api/*': 1 } });
-  const all = Array.from({ length: 500 }, (_, n) => names.nameOf(`/api/page${n}`, 200));
+  const all = Array.from({ length: 500 }, (_, n) => nameOf(names, `/api/page${n}`, 200));
   expect([all[1], all[499]]).toEqual(['/api/page1', '/api/page0']);
 });

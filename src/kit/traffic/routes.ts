@@ -201,10 +201,6 @@ export class PathNames {
     return found;
   }
 
-  nameOf(path: string | null, status: Row['status']): string | null {
-    return this.endpointOf(path, { status }).route;
-  }
-
   /** Says from which time the next requests are. Over a long range, names that are out of use make room for new ones. */
   moveTo(at: number): void {
     this.#now = at;
