@@ -136,13 +136,15 @@ export async function backtest(loaded: Loaded, { addsFaults, onProgress, ...want
     const sweep = new Sweep(policy, moments, addsFaults);
     const ranges = rangesOf(moments, policy, extent.until, sources[0]?.past?.onDemand ?? false);
     const [from = 0, until = 0] = [ranges[0]?.from, ranges.at(-1)?.until];
-    const onPiece = (at: number): void => {
-      const through = Math.max(from, at);
+    let through = from;
+    const showProgress = (at: number): void => {
+      through = Math.max(through, at);
       const share = (through - from) / (until - from);
       onProgress?.({ through, share, judged: sweep.done.length, moments: moments.length });
     };
+    sweep.onJudged = showProgress;
     const reader = new Reader(sources, policy, signal);
-    for (const range of ranges) await reader.read(range, sweep, onPiece);
+    for (const range of ranges) await reader.read(range, sweep, showProgress);
     const hasExtent = Number.isFinite(extent.from);
     if (reader.seen.from === Infinity && (reader.absence || !hasExtent))
       throw new NoPast(`${name} has nothing from ${stamp(from)} to ${stamp(until)}: ${reader.absence ?? 'no samples'}`);

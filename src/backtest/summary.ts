@@ -97,10 +97,9 @@ function faults(judged: Moment[], paint: Paint): string[] {
       ...(['failed', 'unproven', 'verified'] as const).map((outcome) => number(having(endings, outcome).length)),
       timeOf(having(endings, 'failed')),
     ]);
-  if (rows.length === 0)
-    return ['No fault was added: that needs a moment with a baseline, at which the release does not fail as it is.'];
+  if (rows.length === 0) return ['No fault was added: that needs a moment which has a baseline, and verifies.'];
   return [
-    'If a fault had been added to the requests after a moment:',
+    'If a fault had been added to the requests after a moment that verified:',
     ...table(
       [['', 'moments', 'rolled back', 'unproven', 'missed', 'median time to the rollback'], ...rows],
       (cell, row, column) =>

@@ -11,7 +11,7 @@ import { FAULTS, type FaultName } from './faults.js';
 import { type Shown, Simulation, withoutLabels } from './simulation.js';
 
 /** Faults are added at no more moments than this, since each fault is a run of its own. */
-export const MOST_WITH_FAULTS = 12;
+const MOST_WITH_FAULTS = 12;
 /** Over this many rows, the lookback is made coarser. A baseline keeps far fewer. */
 const MOST_ROWS_KEPT = 40_000;
 
@@ -35,8 +35,11 @@ export interface Moment extends Ending {
 
 interface OpenMoment {
   at: number;
-  hasBaseline: boolean;
+  index: number;
+  baseline: ReturnType<typeof baselineFrom>;
   run: Simulation;
+  /** The run's batches so far, while it may yet be repeated with faults. */
+  served?: Batch[];
   spoiled: { name: FaultName; run: Simulation; spoil(batch: Batch): Batch }[];
 }
 
@@ -56,9 +59,12 @@ function endingOf({ policy, verdict, isCutShort, seenUntil }: Simulation): Endin
 /** A scrape interval that lies across a moment may hold the release's requests, so it is no part of the baseline. */
 const isBefore = ({ from, to }: Batch, at: number): boolean => (from ?? to) < at && to <= at;
 
+const rowsIn = (batches: Batch[]): number => sumOf(batches, ({ rows }) => rows.length);
+
 export class Sweep {
   /** The moments that have their verdict. */
   readonly done: Moment[] = [];
+  onJudged: (at: number) => void = () => {};
   #policy: Policy;
   #moments: number[];
   #marks: number[];
@@ -104,27 +110,28 @@ export class Sweep {
     const policy = this.#policy;
     const past = this.#kept.filter((batch) => isBefore(batch, at));
     const baseline = baselineFrom(past, { from: at - lookbackOf(policy), until: at }, policy);
-    // The moments with faults are spread evenly. One that cannot have any leaves its turn to the next.
-    const isDue = this.#addsFaults && this.#withFaults <= (this.#next * MOST_WITH_FAULTS) / this.#moments.length;
-    const rows = isDue ? baseline.batches.flatMap((batch) => batch.rows) : [];
-    const spoiled = (Object.keys(FAULTS) as FaultName[]).flatMap((name) => {
-      const spoil = rows.length > 0 && FAULTS[name].fit(rows, policy, Math.round(at / 1000));
-      return spoil ? { name, spoil, run: new Simulation(policy, baseline, at) } : [];
-    });
-    if (spoiled.length > 0) this.#withFaults += 1;
+    const run = new Simulation(policy, baseline, at);
+    const moment: OpenMoment = { at, index: this.#next, baseline, run, spoiled: [] };
     this.#next += 1;
-    return { at, hasBaseline: baseline.batches.length > 0, run: new Simulation(policy, baseline, at), spoiled };
+    return this.#isDueForFaults(moment) ? { ...moment, served: [] } : moment;
+  }
+
+  /** The moments with faults are spread evenly. One that cannot have any leaves its turn to the next. */
+  #isDueForFaults({ index }: OpenMoment): boolean {
+    return this.#addsFaults && this.#withFaults <= (index * MOST_WITH_FAULTS) / this.#moments.length;
   }
 
   /** Returns whether the moment needs more rows. */
   #advance(moment: OpenMoment, batches: Batch[], shown: Shown): boolean {
     const { at, run } = moment;
-    const own = batches.filter((batch) => !isBefore(batch, at) && (batch.from ?? at) < at + this.#policy.timeoutMs);
+    let own = batches.filter((batch) => !isBefore(batch, at) && (batch.from ?? at) < at + this.#policy.timeoutMs);
     run.advance(own, shown);
-    // Where the release fails as it is, a failure says nothing about a fault.
-    if (run.verdict.outcome === 'failed' && moment.spoiled.length > 0) {
-      moment.spoiled = [];
-      this.#withFaults -= 1;
+    const served = moment.served?.concat(own);
+    moment.served = served && !run.verdict.final && rowsIn(served) <= MOST_ROWS_KEPT ? served : undefined;
+    // Only where the release verifies as it is does another verdict show that a fault was caught.
+    if (served && run.verdict.final && run.verdict.outcome === 'verified' && this.#isDueForFaults(moment)) {
+      moment.spoiled = this.#spoil(moment);
+      own = served;
     }
     const unfinished = moment.spoiled.filter((one) => !one.run.verdict.final);
     for (const one of unfinished) one.run.advance(own.map(one.spoil), shown);
@@ -133,21 +140,31 @@ export class Sweep {
     return isOpen;
   }
 
-  #close({ at, hasBaseline, run, spoiled }: OpenMoment): void {
+  #spoil({ at, baseline }: OpenMoment): OpenMoment['spoiled'] {
+    const rows = baseline.batches.flatMap((batch) => batch.rows);
+    const spoiled = (Object.keys(FAULTS) as FaultName[]).flatMap((name) => {
+      const spoil = FAULTS[name].fit(rows, this.#policy, Math.round(at / 1000));
+      return spoil ? { name, spoil, run: new Simulation(this.#policy, baseline, at) } : [];
+    });
+    if (spoiled.length > 0) this.#withFaults += 1;
+    return spoiled;
+  }
+
+  #close({ at, baseline, run, spoiled }: OpenMoment): void {
     const withFault = Object.fromEntries(spoiled.map((one) => [one.name, endingOf(one.run)]));
-    this.done.push({ at, hasBaseline, withFault, ...endingOf(run) });
+    this.done.push({ at, hasBaseline: baseline.batches.length > 0, withFault, ...endingOf(run) });
+    this.onJudged(at);
   }
 
   /** Drops what no later moment looks back on, and keeps the rest small. */
   #forget(through: number): void {
     const from = (this.#moments[this.#next] ?? Infinity) - lookbackOf(this.#policy);
     this.#kept = this.#kept.filter(({ to }) => to >= from);
-    const rowsKept = (): number => sumOf(this.#kept, ({ rows }) => rows.length);
-    if (rowsKept() <= MOST_ROWS_KEPT + this.#rowsAfterCoarsening) return;
+    if (rowsIn(this.#kept) <= MOST_ROWS_KEPT + this.#rowsAfterCoarsening) return;
     const isPast = (batch: Batch): boolean => batch.from !== null && isBefore(batch, through);
     const past = this.#kept.filter(isPast).map((batch) => ({ ...batch, process: '', processStartedAt: null }));
     const marks = this.#marks.filter((at) => at >= from && at <= through);
     this.#kept = [...coarsen(past, stepOf(this.#policy), marks), ...this.#kept.filter((batch) => !isPast(batch))];
-    this.#rowsAfterCoarsening = rowsKept();
+    this.#rowsAfterCoarsening = rowsIn(this.#kept);
   }
 }
