@@ -8,7 +8,7 @@ const boundsUpTo = (steps: number, perDoubling: number): number[] => [
 /** Each bucket of durations ends about a fifth later than the one before, the last after 17 minutes. */
 const DURATION_BOUNDS_MS = boundsUpTo(80, 4);
 /** Each bucket of sizes is twice as large as the one before, up to 1 GB. */
-export const SIZE_BOUNDS: readonly number[] = boundsUpTo(30, 1);
+export const SIZE_BOUNDS: readonly number[] = [0, ...boundsUpTo(30, 1)];
 
 /** The bounds for single durations, with one more at `edgeMs`, so that no bucket lies across a fixed limit. */
 export const durationBounds = (edgeMs?: number): readonly number[] =>
@@ -65,7 +65,9 @@ export function countIn(histogram: Histogram): number {
 
 /** The share of a bucket that is over `limit`, if its values are spread evenly. A last, open bucket counts whole. */
 export const shareOver = (bucket: Histogram[number], limit: number): number =>
-  bucket[1] === null || bucket[0] >= limit ? 1 : Math.max(0, bucket[1] - limit) / (bucket[1] - bucket[0] || 1);
+  bucket[1] === null || (bucket[0] >= limit && bucket[1] > limit)
+    ? 1
+    : Math.max(0, bucket[1] - limit) / (bucket[1] - bucket[0] || 1);
 
 export function countOver(histogram: Histogram, limit: number): number {
   let count = 0;

@@ -20,6 +20,13 @@ export interface Target {
   confidence: number;
   /** The mean length of a run of errors. The default is 1: they are independent. */
   burst?: number;
+  /** The rate that a healthy release is expected to have, if a baseline shows it. It only makes a pass come sooner. */
+  likely?: number;
+  /**
+   * Set where the run has a known end. Most of the doubt is then kept for a `last` look just before it, since one
+   * look needs far fewer requests than looking all the time. That is what lets a quiet service with a few errors pass.
+   */
+  look?: 'early' | 'last';
 }
 
 export type Prior = readonly (readonly [point: number, weight: number])[];
@@ -31,6 +38,14 @@ const UNDER: Prior = [
   [0.9, 0.03],
   [0.95, 0.02],
   [0.98, 0.01],
+];
+
+/** The same around an expected share of the budget. A run without any error needs no weight here: it passes by itself. */
+const underNear = (share: number): Prior => [
+  [Math.min(0.9, Math.max(0.12, share)), 0.4],
+  [Math.min(0.6, Math.max(0.25, share / 2)), 0.3],
+  ...[0.03, 0.4, 0.6, 0.8].map((point) => [point, 0.07] as const),
+  [0.95, 0.02],
 ];
 
 /** Rates over the budget, as multiples of its odds. */
@@ -68,12 +83,32 @@ function likelihoodRatio({ requests, bad }: Sample, rate: number, times: number,
 
 const oddsOf = (rate: number): number => rate / (1 - rate);
 
-export function shownUnder(sample: Sample, { budget, confidence, burst = 1 }: Target): boolean {
+const DOUBT_FOR_LAST_LOOK = 0.7;
+
+/** The chance of no more bad requests than these, at this rate. */
+function chanceOfNoMore({ requests, bad }: Sample, rate: number): number {
+  let logTerm = requests * Math.log1p(-rate);
+  let total = Math.exp(logTerm);
+  for (let count = 1; count <= bad; count += 1) {
+    logTerm += Math.log(((requests - count + 1) / count) * (rate / (1 - rate)));
+    total += Math.exp(logTerm);
+  }
+  return total;
+}
+
+export function shownUnder(sample: Sample, { budget, confidence, burst = 1, likely, look }: Target): boolean {
+  const doubt = 1 - confidence;
+  if (look === 'last' && sample.bad < budget * sample.requests) {
+    // Bursts make a sample worth that much less.
+    const dispersion = 2 * burst - 1;
+    const worth = { requests: sample.requests / dispersion, bad: Math.ceil(sample.bad / dispersion) };
+    if (chanceOfNoMore(worth, budget) <= DOUBT_FOR_LAST_LOOK * doubt) return true;
+  }
   const evidence = sumOf(
-    UNDER,
+    likely === undefined ? UNDER : underNear(likely / budget),
     ([share, weight]) => weight * likelihoodRatio(sample, budget, oddsOf(share * budget) / oddsOf(budget), burst),
   );
-  return evidence * (1 - confidence) >= 1;
+  return evidence * doubt * (look ? 1 - DOUBT_FOR_LAST_LOOK : 1) >= 1;
 }
 
 export function shownOver(sample: Sample, { budget, confidence, burst = 1 }: Target, prior = OVER): boolean {
@@ -96,22 +131,14 @@ const MOST_REQUESTS = 1e9;
 /** How many more requests it takes to show a rate to be under its budget, if it stays as it is. Null if none would. */
 export function outlook(sample: Sample, target: Target): number | null {
   const rate = sample.requests > 0 ? Math.min(1, sample.bad / sample.requests) : 0;
-  const holds = (requests: number): boolean => shownUnder({ requests, bad: requests * rate }, target);
+  const early: Target = { ...target, look: target.look && 'early' };
+  const holds = (requests: number): boolean => shownUnder({ requests, bad: requests * rate }, early);
   if (!holds(MOST_REQUESTS)) return null;
   return holds(sample.requests) ? 0 : Math.ceil(turningPoint(holds, sample.requests, MOST_REQUESTS) - sample.requests);
 }
 
 /** The exact one-sided (Clopper-Pearson) upper bound on the rate. */
-export function upperBound({ requests, bad }: Sample, confidence: number): number {
-  if (bad >= requests) return 1;
-  const chanceOfNoMore = (rate: number): number => {
-    let logTerm = requests * Math.log1p(-rate);
-    let total = Math.exp(logTerm);
-    for (let count = 1; count <= bad; count += 1) {
-      logTerm += Math.log(((requests - count + 1) / count) * (rate / (1 - rate)));
-      total += Math.exp(logTerm);
-    }
-    return total;
-  };
-  return turningPoint((rate) => chanceOfNoMore(rate) <= 1 - confidence, bad / requests, 1);
-}
+export const upperBound = (sample: Sample, confidence: number): number =>
+  sample.bad >= sample.requests
+    ? 1
+    : turningPoint((rate) => chanceOfNoMore(sample, rate) <= 1 - confidence, sample.bad / sample.requests, 1);

@@ -54,12 +54,13 @@ describe('the sequential test', () => {
   });
 
   test('says how much more traffic it needs', () => {
-    const { more } = outlook({ requests: 100, bad: 0 }, TARGET);
+    const more = outlook({ requests: 100, bad: 0 }, TARGET);
     expect([more - 1, more].map((added) => shownUnder({ requests: 100 + added, bad: 0 }, TARGET))).toEqual([
       false,
       true,
     ]);
-    expect(outlook({ requests: 1000, bad: 10 }, TARGET)).toBeNull();
+    expect([10, 50].map((bad) => outlook({ requests: 1000, bad }, TARGET))).toEqual([null, null]);
+    expect(outlook({ requests: 1000, bad: 0 }, TARGET)).toBe(0);
   });
 });
 
@@ -85,7 +86,7 @@ describe('a run under a budget', () => {
   test('fails a bad one before minRequests, and holds a good one to it', () => {
     const much = { ...settings(), traffic: { minRequests: 1e6 } };
     expect(expectRun(simulate({ traffic: traffic(80, 20) }, much), 'failed', 'errors:over_budget').second).toBeLessThan(
-      3,
+      5,
     );
     expectRun(simulate({ traffic: traffic(100) }, much), 'unproven', 'traffic:too_little_traffic');
   });
@@ -110,12 +111,12 @@ describe('a run under a budget', () => {
   test('late errors that undo the first count cost a later count its wait, and not a second settling', () => {
     const world = { traffic: traffic(20), errors: (second, view) => noise(1, 20)(Math.min(second, 25), view) };
     const slow = { ...settings(), tracker: { settleMs: 60_000 }, timeoutMs: 300_000 };
-    const [now, before] = [simulate(world, slow), simulate(world, { ...slow, rules: 1, without: ['sessions'] })];
+    const now = simulate(world, slow);
     const { errors, requests } = expectRun(now, 'verified').of('errors').evidence.bound;
     expect([errors, shownUnder({ requests, bad: errors }, { budget: 0.05, confidence: 0.95 })]).toEqual([5, true]);
     // The last counted request has had all of its minute.
     expect(now.second).toBe(requests / 20 + 60);
-    expect([now.second < 90, before.second > 120]).toEqual([true, true]);
+    expect(now.second).toBeLessThan(90);
   });
 
   test('does not fail on errors whose traffic is still on its way', () => {
@@ -127,11 +128,15 @@ describe('a run under a budget', () => {
     );
   });
 
-  test.each(['new', 'regressed'])('fails at once on a %s issue, unless that is turned off', (age) => {
-    const world = { traffic: traffic(100), errors: noise(1, 0, age) };
-    expect(expectRun(simulate(world, settings()), 'failed', 'errors:new_issue').second).toBe(1);
-    expectRun(simulate(world, settings({ failOnNew: false })), 'verified');
-  });
+  test.each(['new', 'regressed'])(
+    'fails on a %s issue that lasts, at once under failOnNew, and not if that is off',
+    (age) => {
+      const world = { traffic: traffic(100), errors: noise(1, 0, age) };
+      expect(expectRun(simulate(world, settings()), 'failed', 'errors:new_issue').second).toBe(3);
+      expect(expectRun(simulate(world, settings({ failOnNew: true })), 'failed', 'errors:new_issue').second).toBe(1);
+      expectRun(simulate(world, settings({ failOnNew: false })), 'verified');
+    },
+  );
 
   describe.each([
     ['a traffic source', {}],
@@ -143,10 +148,9 @@ describe('a run under a budget', () => {
       drops: (second) => drops({ [why]: 20 * Math.max(0, second - lag) }),
     });
 
-    test('dropped repeats fail the release, where rules 1 verified it', () => {
+    test('dropped repeats fail the release', () => {
       const world = failing('repeated/client_discard/event_processor');
       expectRun(simulate(world, { ...settings(), ...more }), 'failed', 'errors:over_budget');
-      expectRun(simulate(world, { ...settings(), ...more, rules: 1 }), 'verified');
     });
 
     test('so does an accepted loss', () => {
@@ -180,6 +184,16 @@ describe('a run under a budget', () => {
     );
   });
 
+  test('with no past, takes the length of bursts from the run itself', () => {
+    const needs = (isBad) => {
+      const world = { traffic: (second) => traffic(100 - isBad(second), isBad(second))(second) };
+      const run = simulate(world, { errors: { budget: 0.05 }, traffic: { minRequests: 1000 }, timeoutMs: 600_000 });
+      return expectRun(run, 'verified').of('errors').evidence.bound.requests;
+    };
+    expect(needs(() => 2)).toBeLessThan(1500);
+    expect(needs((second) => (second % 10 === 1 ? 20 : 0))).toBeGreaterThan(4000);
+  });
+
   test('cannot pass an issue of unknown age', () => {
     expectRun(
       simulate({ traffic: traffic(100), errors: noise(1, 0, 'unknown') }, settings()),
@@ -190,12 +204,13 @@ describe('a run under a budget', () => {
 });
 
 describe('latency', () => {
+  const durations = (fast, slow) =>
+    [
+      [0, 500, fast],
+      [500, null, slow],
+    ].filter(([, , count]) => count > 0);
   const timed = (fast, slow) => ({
-    traffic: (second) =>
-      served(
-        second,
-        [row(20), row(fast, { status: 'fast' }), row(slow, { status: 'slow' })].filter(({ count }) => count),
-      ),
+    traffic: (second) => served(second, [row(20), row(0, { status: null, durations: durations(fast, slow) })]),
   });
   const settings = { latency: { underMs: 500, budget: 0.05 } };
 
@@ -204,6 +219,12 @@ describe('latency', () => {
     expectRun(simulate(timed(15, 5), settings), 'failed', 'latency:over_budget');
     expectRun(simulate(timed(19, 1), settings), 'unproven', 'latency:inconclusive');
     expectRun(simulate(timed(0, 0), settings), 'unproven', 'latency:not_measurable');
+  });
+
+  test('waits a warm-up out', () => {
+    const world = { traffic: (second) => timed(...(second < 10 ? [0, 20] : [20, 0])).traffic(second) };
+    const run = expectRun(simulate(world, { ...settings, stableForMs: 30_000 }), 'verified');
+    expect(run.of('latency').notes).toEqual([expect.stringMatching(/^Waited out as a warm-up: \d+ slow answers/)]);
   });
 });
 
@@ -222,4 +243,24 @@ test('5xx spans fail a budget, but only once the sessions of their time have had
     );
   expectRun(run(100, 0), 'failed', 'errors:over_budget');
   expectRun(run(2, 5), 'verified');
+});
+
+describe('a run that has a known end', () => {
+  const target = { ...TARGET, likely: 0.002 };
+
+  test.each([400, 900, 2500])(
+    'errs at most 5% of the time at the budget, with its last look after %d requests',
+    (most) => {
+      const stops = (sample) =>
+        shownUnder(sample, { ...target, look: sample.requests < (29 / 30) * most ? 'early' : 'last' });
+      const chance = chanceOfEver(stops, 0.01, most);
+      expect(chance).toBeGreaterThan(0.01);
+      expect(chance).toBeLessThanOrEqual(0.05);
+    },
+  );
+
+  test('passes one error in 580 requests only at that look', () => {
+    const passes = (look) => shownUnder({ requests: 580, bad: 1 }, { ...target, look });
+    expect([passes(undefined), passes('early'), passes('last')]).toEqual([false, false, true]);
+  });
 });

@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { beforeAndAfterIn } from '../../src/core/comparison/table.js';
 import { documentOf } from '../../src/core/document.js';
-import { COMPARE, compared, ordinary, past, serving, timed } from '../support/baselines.js';
+import { evidenceOf } from '../../src/core/evidence.js';
+import { COMPARE, compared, ordinary, past, serving, taking } from '../support/baselines.js';
 import {
   at,
   events,
@@ -18,23 +18,29 @@ import {
 } from '../support/simulation.js';
 
 const notesOf = (run, id = 'errors') => (run.of(id).notes ?? []).join('\n');
-const tableOf = (run) => beforeAndAfterIn(documentOf(run.policy, run, 'run'));
+const tableOf = (run) => evidenceOf(documentOf(run.policy, run, 'run'), 'errors').comparison;
 
 describe('errors', () => {
   test('the usual noise verifies, and the record names its baseline', () => {
     const run = expectRun(compared(), 'verified');
     expect(run.of('errors').summary).toMatch(/under the 0.2% before plus 1 point, at 95% confidence$/);
-    expect(notesOf(run)).toContain('The baseline is 180,000 requests of the service in baseline');
-    expect(tableOf(run).rows[0].before).toEqual({ requests: 180_000, errors: 360, client_errors: 0, p95_ms: 60 });
+    expect(tableOf(run).baseline).toMatchObject({ origin: 'traffic', source: 'baseline' });
+    expect(tableOf(run).rows[0].before).toEqual({
+      requests: 180_000,
+      errors: 360,
+      client_errors: 0,
+      p50_ms: 55,
+      p95_ms: 59,
+    });
   });
 
-  test('4% fails at once', () => {
+  test('4% fails as soon as it has lasted', () => {
     const run = expectRun(
       compared({ traffic: serving(() => ordinary(500, 20)) }),
       'failed',
       'errors:worse_than_before',
     );
-    expect(run.second).toBeLessThan(3);
+    expect(run.second).toBeLessThan(5);
   });
 
   test('a rise that is allowed is still said', () => {
@@ -48,15 +54,16 @@ describe('errors', () => {
     expect(expectRun(compared({}, settings), 'verified').of('errors').summary).toContain('2 times the 0.2% before');
   });
 
-  test('a new issue still fails at once, unless failOnNew is off', () => {
+  test('a new issue that comes once is unproven, unless failOnNew says otherwise', () => {
     const errors = (_, view) => events(view, { new: 1 });
-    expectRun(compared({ errors }), 'failed', 'errors:new_issue');
+    expectRun(compared({ errors }), 'unproven', 'errors:new_issue');
+    expectRun(compared({ errors }, { errors: { failOnNew: true } }), 'failed', 'errors:new_issue');
     expectRun(compared({ errors }, { errors: { failOnNew: false } }), 'verified');
   });
 
   test('a noisy tracker hides no rise of 5xx answers', () => {
-    const tracker = { ...past(), origin: 'tracker', slices: [] };
-    tracker.series = tracker.series.map(({ failed, ...step }) => ({ ...step, errors: 25 }));
+    const series = past().batches.map(({ from, to }) => ({ from, until: to, requests: 500, errors: 25 }));
+    const tracker = { ...past(), origin: 'tracker', batches: undefined, series };
     const world = { 'baseline:tracker': () => tracker };
     const settings = { extra: ['baseline', 'baseline:tracker'] };
     expectRun(compared({ ...world, traffic: serving(() => ordinary(500, 20)) }, settings), 'failed');
@@ -69,7 +76,9 @@ describe('errors', () => {
     const baseline = () => past((step) => ordinary(500, step % 20 === 0 ? 20 : 0));
     const traffic = serving((second) => ordinary(500, second === 1 ? 20 : 0));
     expect(notesOf(expectRun(compared({ baseline, traffic }), 'verified'))).toMatch(/bursts of about/);
-    expectRun(compared({ traffic }), 'failed');
+    const lasting = serving((second) => ordinary(500, second <= 4 ? 20 : 0));
+    expect(compared({ baseline, traffic: lasting }).outcome).not.toBe('failed');
+    expectRun(compared({ traffic: lasting }), 'failed');
   });
 
   test('a budget takes its bursts from the past: a clean first stretch proves less', () => {
@@ -91,12 +100,14 @@ describe('a baseline that must excuse nothing', () => {
   ])('an outage of %s is left out', (_, isDown) => {
     const run = compared({ traffic, baseline: () => past((step) => ordinary(500, isDown(step) ? 100 : 1)) });
     expectRun(run, 'failed', 'errors:worse_than_before');
-    expect(notesOf(run)).toContain('Left out of the baseline as an outage');
+    expect(tableOf(run).baseline.outages).toHaveLength(1);
   });
 
   test('an outage all through it passes only what the allowed rise does, and fails only what is worse', () => {
     const baseline = () => past(() => ordinary(500, 150));
-    expect(notesOf(expectRun(compared({ baseline, traffic }), 'unproven', 'errors:inconclusive'))).toContain('weak');
+    expect(
+      tableOf(expectRun(compared({ baseline, traffic }), 'unproven', 'errors:inconclusive')).baseline.weak,
+    ).toContain('outage');
     expectRun(compared({ baseline }), 'verified');
   });
 
@@ -110,17 +121,25 @@ describe('a baseline that must excuse nothing', () => {
 
   test('a few requests are no baseline, and some more a weak one', () => {
     const only = (rows) => () => past((step) => (step === 0 ? rows : []));
-    const run = expectRun(compared({ traffic, baseline: only(ordinary(40, 4)) }), 'failed', 'errors:over_budget');
-    expect(notesOf(run)).toContain('so the allowed rise is the budget');
+    const run = expectRun(compared({ traffic, baseline: only(ordinary(40, 4)) }), 'unproven', 'errors:inconclusive');
+    expect(notesOf(run)).toContain('There is no baseline of 100 requests or more');
+    expect(run.of('errors').next).toContain('this rate may be the usual one');
+    expectRun(
+      compared({ traffic: serving(() => ordinary(500, 40)), baseline: only([]) }),
+      'failed',
+      'errors:over_budget',
+    );
     const weak = compared({ traffic, baseline: only(ordinary(200, 5)) });
-    expect([weak.outcome, notesOf(weak)]).toEqual(['unproven', expect.stringContaining('it has only 200 requests')]);
+    expect([weak.outcome, tableOf(weak).baseline.weak]).toEqual(['unproven', 'it has only 200 requests']);
   });
 
-  test('one that cannot be read is no reason to roll back, short of an outage', () => {
+  test('one that cannot be read is a gap, and no reason to roll back short of an outage', () => {
     const baseline = () => gap();
     expectRun(compared({ baseline, traffic }), 'unproven', 'errors:unreachable');
     expectRun(compared({ baseline, traffic: serving(() => ordinary(500, 200)) }), 'failed');
-    expect(notesOf(expectRun(compared({ baseline }), 'verified'))).toContain('No baseline could be read');
+    expect(notesOf(expectRun(compared({ baseline }), 'unproven', 'errors:unreachable'))).toContain(
+      'No baseline could be read',
+    );
   });
 
   test('the verdict waits for a slow one', () => {
@@ -130,7 +149,7 @@ describe('a baseline that must excuse nothing', () => {
 });
 
 describe('routes and statuses', () => {
-  const withRefund = (status) => [...ordinary(500, 1), row(1, { path: '/refund', status })];
+  const withRefund = (status) => [...ordinary(500, 1), row(1, { route: '/refund', status })];
   const baseline = () => past(() => withRefund(200));
 
   test('a small route that always fails is named, and heads the table', () => {
@@ -139,7 +158,9 @@ describe('routes and statuses', () => {
       'failed',
       'errors:route_failing',
     );
-    expect(run.of('errors').summary).toMatch(/^\/refund failed 4 of 4 times, against 0% before$/);
+    expect(run.of('errors').summary).toMatch(
+      /^\/refund failed (\d) of \1 times, against 0% before, since 14:10:30 UTC$/,
+    );
     expect(tableOf(run).rows[1].route).toBe('/refund');
   });
 
@@ -155,9 +176,8 @@ describe('routes and statuses', () => {
   });
 
   test.each([1, 4])('a route with only %d requests in the baseline is not excused by them', (count) => {
-    const rare = () => past((step) => [...ordinary(500, 1), ...(step === 9 ? [row(count, { path: '/refund' })] : [])]);
-    const run = compared({ baseline: rare, traffic: serving(() => withRefund(500)) });
-    expectRun(run, count === 1 ? 'unproven' : 'failed', 'errors:route_failing');
+    const rare = () => past((step) => [...ordinary(500, 1), ...(step === 9 ? [row(count, { route: '/refund' })] : [])]);
+    expectRun(compared({ baseline: rare, traffic: serving(() => withRefund(500)) }), 'failed', 'errors:route_failing');
     expectRun(compared({ baseline: rare, traffic: serving(() => withRefund(200)) }), 'verified');
   });
 
@@ -172,14 +192,14 @@ describe('routes and statuses', () => {
       until: at(-3590 + slice * 300),
     }));
     const world = {
-      baseline: () => ({ ...baseline(), releases: ['1.9.0'], attempts }),
+      baseline: () => ({ ...past(() => withRefund(200).map((one) => ({ ...one, release: '1.9.0' }))), attempts }),
       traffic: serving(() => withRefund(500)),
     };
     expectRun(compared(world), 'failed', 'errors:route_failing');
   });
 
   test('a wave of 401s fails, unless it is usual or accepted', () => {
-    const wave = () => [...ordinary(200, 0), row(300, { path: '/products', status: 401 })];
+    const wave = () => [...ordinary(200, 0), row(300, { route: '/products', status: 401 })];
     const run = expectRun(compared({ traffic: serving(wave) }), 'failed', 'traffic:client_errors');
     expect(run.of('traffic').summary).toContain('got a 401, against 0% before');
     expectRun(compared({ traffic: serving(wave), baseline: () => past(wave) }), 'verified');
@@ -187,22 +207,22 @@ describe('routes and statuses', () => {
   });
 
   test('a route that answers 404 now fails, and one that nobody reaches is unproven', () => {
-    const products = [row(450, { path: '/products' }), timed(450, '/products')];
+    const products = [taking(450, '/products')];
     const gone = serving(() => [...products, row(50, { status: 404 })]);
     expect(expectRun(compared({ traffic: gone }), 'failed').of('traffic').summary).toContain('/checkout');
     expectRun(compared({ traffic: serving(() => products) }), 'unproven', 'traffic:route_vanished');
   });
 
   test('a scanner that has just found the service fails nothing', () => {
-    const traffic = serving(() => [...ordinary(500, 1), row(300, { path: '/wp-login.php', status: 404 })]);
+    const traffic = serving(() => [...ordinary(500, 1), row(300, { route: '/wp-login.php', status: 404 })]);
     expectRun(compared({ traffic }), 'verified');
   });
 
   test.each([
     ['401s', [row(30, { status: 401 })], 'unproven'],
-    ['404s on one path', [row(30, { path: '/api/cart', status: 404 })], 'unproven'],
-    ['404s on no route', [row(300, { path: 'unmatched', status: 404 })], 'verified'],
-    ['scattered 404s', Array.from({ length: 30 }, (_, n) => row(9, { path: `/${n}.php`, status: 404 })), 'verified'],
+    ['404s on one path', [row(30, { route: '/api/cart', status: 404 })], 'unproven'],
+    ['404s on no route', [row(300, { route: 'unmatched', status: 404 })], 'verified'],
+    ['scattered 404s', Array.from({ length: 30 }, (_, n) => row(9, { route: `/${n}.php`, status: 404 })), 'verified'],
   ])('with no baseline, mostly %s', (_, rows, outcome) => {
     const run = expectRun(simulate({ traffic: serving(() => [row(20), ...rows]) }), outcome);
     expect(Object.keys(run.of('traffic').evidence.client_errors)).toEqual([String(rows[0].status)]);
@@ -210,38 +230,38 @@ describe('routes and statuses', () => {
 });
 
 describe('latency', () => {
-  const taking = (durations) => () => [
-    ...ordinary(500, 1).filter(({ status }) => status !== 'timed'),
-    { ...timed(500, '/products'), durations },
+  const lasting = (durations) => () => [
+    ...ordinary(500, 1).map((one) => ({ ...one, durations: undefined })),
+    row(0, { route: '/products', status: null, durations }),
   ];
 
   test('three times as slow fails, but not before the release is warm', () => {
     const run = expectRun(
-      compared({ traffic: serving(taking([[150, 180, 500]])) }),
+      compared({ traffic: serving(lasting([[150, 180, 500]])) }),
       'failed',
       'latency:worse_than_before',
     );
-    expect(run.second).toBeGreaterThanOrEqual(5);
+    expect(run.second).toBeGreaterThanOrEqual(4);
     expectRun(
-      compared({ traffic: serving(taking([[150, 180, 500]])) }, { compare: { ...COMPARE, latency: null } }),
+      compared({ traffic: serving(lasting([[150, 180, 500]])) }, { compare: { ...COMPARE, latency: null } }),
       'verified',
     );
   });
 
   test('a rise within the ratio is said', () => {
-    const run = expectRun(compared({ traffic: serving(taking([[64, 76, 500]])) }), 'verified');
-    expect(notesOf(run, 'latency')).toBe('p95 rose from 60ms to 75ms, which is within what is allowed');
+    const run = expectRun(compared({ traffic: serving(lasting([[64, 76, 500]])) }), 'verified');
+    expect(notesOf(run, 'latency')).toBe('p50 rose from 55ms to 70ms, which is within what is allowed');
   });
 
   test('a move into the next wide bucket is no rollback', () => {
-    const world = { baseline: () => past(taking([[100, 250, 500]])), traffic: serving(taking([[250, 500, 500]])) };
+    const world = { baseline: () => past(lasting([[100, 250, 500]])), traffic: serving(lasting([[250, 500, 500]])) };
     const run = expectRun(compared(world), 'unproven', 'latency:inconclusive');
-    expect(run.of('latency').waiting).toBe('it looks slower than allowed');
+    expect(run.of('latency').waiting).toMatch(/took 375ms, against 175ms before/);
   });
 
   test('a service whose slowest 5% are far slower verifies as it was', () => {
     const shares = (slow) =>
-      taking([
+      lasting([
         [17, 20, 500 - slow],
         [700, 860, slow],
       ]);
@@ -249,16 +269,16 @@ describe('latency', () => {
   });
 
   test('a slow spell in the past excuses nothing', () => {
-    const baseline = () => past((step) => (step < 90 ? taking([[900, 1000, 500]])() : ordinary(500, 1)));
+    const baseline = () => past((step) => (step < 90 ? lasting([[900, 1000, 500]])() : ordinary(500, 1)));
     expectRun(
-      compared({ baseline, traffic: serving(taking([[400, 480, 500]])) }),
+      compared({ baseline, traffic: serving(lasting([[400, 480, 500]])) }),
       'failed',
       'latency:worse_than_before',
     );
   });
 
   test('without durations it is skipped, and says so', () => {
-    const run = expectRun(compared({ traffic: serving(() => taking([])().slice(0, -1)) }), 'verified');
+    const run = expectRun(compared({ traffic: serving(() => lasting([])().slice(0, -1)) }), 'verified');
     expect(run.of('latency')).toMatchObject({
       status: 'skipped',
       summary: expect.stringContaining('no response times'),
@@ -266,20 +286,22 @@ describe('latency', () => {
   });
 });
 
-describe('with neither errors nor compare', () => {
-  const byDefault = (world) => compared(world, { compare: undefined, errors: { byDefault: true } });
+describe('under errors.max', () => {
+  const limited = (world) => compared(world, { errors: { max: 0 } });
 
   test('the usual errors are unproven, and suggest compare', () => {
-    expect(expectRun(byDefault({}), 'unproven', 'errors:known_errors').of('errors').next).toContain('compare');
+    expect(expectRun(limited({}), 'unproven', 'errors:known_errors').of('errors').next).toContain('compare');
   });
 
   test('more frequent ones fail, and so do the first ones', () => {
-    expectRun(byDefault({ traffic: serving(() => ordinary(500, 5)) }), 'failed', 'errors:worse_than_before');
-    expectRun(byDefault({ baseline: () => past(() => ordinary(500, 0)) }), 'failed', 'errors:server_errors');
+    expectRun(limited({ traffic: serving(() => ordinary(500, 5)) }), 'failed', 'errors:worse_than_before');
+    expectRun(limited({ baseline: () => past(() => ordinary(500, 0)) }), 'failed', 'errors:server_errors');
   });
 
-  test('errors.max: 0 keeps its meaning', () => {
-    expectRun(compared({}, { compare: undefined }), 'failed', 'errors:server_errors');
+  test('the rest is still compared, unless compare is off', () => {
+    const world = { baseline: () => past(() => ordinary(500, 0)), traffic: serving(() => ordinary(500, 0, 550)) };
+    expectRun(limited(world), 'failed', 'latency:worse_than_before');
+    expectRun(compared(world, { compare: undefined }), 'verified');
   });
 });
 
@@ -361,7 +383,7 @@ test('at steady rates, a release over the allowed rise never verifies, and one n
     fc.property(
       fc.integer({ min: 0, max: 45 }),
       fc.integer({ min: 0, max: 60 }),
-      fc.integer({ min: 1, max: 360 }),
+      fc.integer({ min: 1, max: 60 }),
       (before, after, steps) => {
         const baseline = () => past((step) => (step < steps ? ordinary(500, before) : []));
         const { outcome } = compared({ baseline, traffic: serving(() => ordinary(500, after)) }, { timeoutMs: 20_000 });

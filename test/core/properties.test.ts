@@ -83,14 +83,13 @@ test('a source that goes dark at any time before settling never gives verified, 
   );
 });
 
-test('a new error that can be read before the verdict always fails the release', () => {
+test('a new error that can be read before the verdict never verifies, and fails the release under max or failOnNew', () => {
   fc.assert(
-    fc.property(healthyRuns, fc.nat(100), ({ world, settings }, pick) => {
+    fc.property(healthyRuns, fc.nat(100), fc.constantFrom(true, null), ({ world, settings }, pick, failOnNew) => {
       const when = pick % simulate(world, settings).second;
-      expect(
-        simulate({ ...world, errors: (second, view) => events(view, { new: Number(second >= when) }) }, settings)
-          .outcome,
-      ).toBe('failed');
+      const errors = (second, view) => events(view, { new: Number(second >= when) });
+      const run = simulate({ ...world, errors }, { ...settings, errors: { ...settings.errors, failOnNew } });
+      expect(run.outcome).toBe(failOnNew || settings.errors.budget === null ? 'failed' : 'unproven');
     }),
   );
 });

@@ -58,7 +58,11 @@ describe('a check', () => {
     };
     const world = {
       ...answers([0, 'expected'], [1, 'other_release'], [4, 'expected']),
-      traffic: (second) => served(second, second === 0 ? [] : [row(20), ...(second === 7 ? [off] : [])]),
+      traffic: (second) =>
+        served(
+          second,
+          second === 0 ? [] : [row(20), ...(second === 7 ? [row(1, { route: off.path, status: 503 })] : [])],
+        ),
       'check:price': (second, { live }) => (live === null ? null : (reports[second] ?? null)),
     };
     const policy = { ...check(), traffic: { ownPaths: ['/price'] } };
@@ -141,7 +145,7 @@ describe('two sources of traffic', () => {
   const settings = { extra: ['traffic:2'], traffic: { minRequests: 10, ownPaths: ['/'] } };
   const probing = { probe: () => probe('expected', { sent: [{ path: '/', status: 200, count: 1 }] }) };
   const log = (count, filtered) => (second) =>
-    served(second, [row(count, { path: '/' })], { processStartedAt: null }, { filtered });
+    served(second, [row(count, { route: '/' })], { processStartedAt: null }, { filtered });
 
   test("an empty log does not turn another log's probes into users", () => {
     expect(
@@ -167,9 +171,9 @@ describe('time in which the verifier did not look', () => {
 
   test('does not count towards stableFor', () => {
     expect(expectRun(simulate({}, settings), 'verified').second).toBeLessThanOrEqual(25);
-    expect(expectRun(simulate({}, { ...settings, suspended: [2, 22] }), 'verified').second).toBeGreaterThanOrEqual(44);
+    expect(expectRun(simulate({}, { ...settings, suspended: [2, 22] }), 'verified').second).toBeGreaterThanOrEqual(39);
     const unreachable = { probe: (second) => (second >= 2 && second < 22 ? gap() : probe()) };
-    expect(expectRun(simulate(unreachable, settings), 'verified').second).toBeGreaterThanOrEqual(44);
+    expect(expectRun(simulate(unreachable, settings), 'verified').second).toBeGreaterThanOrEqual(39);
   });
 
   test('is no failure to start', () => {

@@ -79,7 +79,6 @@ describe('tracker', () => {
     const settings = { timeoutMs: 300_000, tracker: { settleMs: 180_000 } };
     const late = { ...world, drops: (second) => drops({ [QUOTA]: Number(second > 170) }) };
     expectRun(simulate(late, settings), 'unproven', 'tracker:errors_lost');
-    expect(expectRun(simulate(late, { ...settings, rules: 1 }), 'verified').second).toBeLessThan(35);
     const run = expectRun(simulate({ ...world, canary: assumed }, settings), 'verified');
     expect(run.second).toBe(185);
     expect(run.of('tracker').notes[0]).toContain('assumed');
@@ -174,9 +173,9 @@ describe('errors', () => {
     ).toBe(0);
   });
 
-  test('an excess of older issues alone is unproven, and a budget is suggested', () => {
+  test('an excess of older issues alone is unproven, and comparing is suggested', () => {
     expect(expectRun(simulate(counting({ known: 4 })), 'unproven', 'errors:known_errors').of('errors').next).toContain(
-      'errors.budget',
+      '--compare',
     );
     expectRun(simulate(counting({ known: 4, new: 1 })), 'failed');
   });

@@ -32,7 +32,7 @@ test('the gap says how long the rest would take', () => {
 });
 
 test.each([
-  ['health checks', row(50, { path: '/healthz' })],
+  ['health checks', row(50, { route: '/healthz' })],
   ['4xx answers', row(50, { status: 404 })],
   ["another release's requests", row(50, { release: 'shop@1.9.0' })],
 ])('%s are no traffic', (_, one) => {
@@ -111,25 +111,25 @@ describe('our own requests', () => {
   const few = { traffic: { minRequests: 5 } };
 
   test('are subtracted from a counter with no path', () => {
-    expect(requests(expectRun(simulate(each([row(1, { path: null })]), few), 'unproven'))).toBe(0);
-    expectRun(simulate(each([row(3, { path: null })]), few), 'verified');
+    expect(requests(expectRun(simulate(each([row(1, { route: null })]), few), 'unproven'))).toBe(0);
+    expectRun(simulate(each([row(3, { route: null })]), few), 'verified');
   });
 
   test("as are an earlier run's, by leaving its backlog out", () => {
-    expectRun(simulate(backlog([row(450, { path: null })]), few), 'unproven');
+    expectRun(simulate(backlog([row(450, { route: null })]), few), 'unproven');
   });
 
   test('and declared health checks', () => {
     const containers = () => fleet([unit({ healthChecks: [{ path: null, everyMs: 500 }] })]);
-    expectRun(simulate({ containers, ...each([row(3, { path: null })]) }, few), 'unproven');
+    expectRun(simulate({ containers, ...each([row(3, { route: null })]) }, few), 'unproven');
   });
 
   test.each(['/products/1', '/products/:id', 'product_view'])(
     'are subtracted from %s, where the probe lands',
     (path) => {
       const settings = { traffic: { minRequests: 5, ownPaths: ['/products/1'] } };
-      expectRun(simulate({ probe: probing('/products/1'), ...each([row(1, { path })]) }, settings), 'unproven');
-      expectRun(simulate({ probe: probing('/products/1'), ...each([row(2, { path })]) }, settings), 'verified');
+      expectRun(simulate({ probe: probing('/products/1'), ...each([row(1, { route: path })]) }, settings), 'unproven');
+      expectRun(simulate({ probe: probing('/products/1'), ...each([row(2, { route: path })]) }, settings), 'verified');
     },
   );
 
@@ -138,23 +138,27 @@ describe('our own requests', () => {
     (path) => {
       const settings = { traffic: { minRequests: 5, ownPaths: ['/shop/healthz'] } };
       const world = (...rows) => ({ probe: probing('/shop/healthz'), ...each(rows) });
-      const { notes } = expectRun(simulate(world(row(1, { path })), settings), 'unproven').of('traffic');
+      const { notes } = expectRun(simulate(world(row(1, { route: path })), settings), 'unproven').of('traffic');
       expect(notes.join()).toContain(`taken off ${path}`);
-      expectRun(simulate(world(row(2, { path })), settings), 'verified');
-      expectRun(simulate(world(row(1, { path }), row(1, { path: '/healthz' })), settings), 'verified');
+      expectRun(simulate(world(row(2, { route: path })), settings), 'verified');
+      expectRun(simulate(world(row(1, { route: path }), row(1, { route: '/healthz' })), settings), 'verified');
     },
   );
 
   test.each([null, '/'])('take monitors at a given rate with them, from the path %s', (path) => {
     // Each second has one probe and five monitors.
     const settings = { traffic: { minRequests: 5, monitorsPerMinute: 300 } };
-    const unaware = expectRun(simulate(each([row(6, { path })]), few), 'verified').of('traffic');
+    const unaware = expectRun(simulate(each([row(6, { route: path })]), few), 'verified').of('traffic');
     expect(unaware.notes.join()).toContain('Other monitors count as users, unless traffic.monitorsPerMinute');
 
-    const idle = expectRun(simulate(each([row(6, { path })]), settings), 'unproven', 'traffic:too_little_traffic');
+    const idle = expectRun(
+      simulate(each([row(6, { route: path })]), settings),
+      'unproven',
+      'traffic:too_little_traffic',
+    );
     expect(requests(idle)).toBe(0);
     expect(idle.of('traffic').notes.join()).toContain('So were 300 requests a minute for other monitors');
-    expectRun(simulate(each([row(7, { path })]), settings), 'verified');
+    expectRun(simulate(each([row(7, { route: path })]), settings), 'verified');
   });
 
   test('take no monitors off a route that the source names', () => {
@@ -163,13 +167,13 @@ describe('our own requests', () => {
   });
 
   test('are not subtracted from a rule that has grown too little to hold them', () => {
-    const traffic = (second) => served(second, second % 4 === 1 ? [row(1, { path: '/' })] : []);
+    const traffic = (second) => served(second, second % 4 === 1 ? [row(1, { route: '/' })] : []);
     expectRun(simulate({ traffic }, few), 'verified');
   });
 
   test('take with them a handler that is named after their health path', () => {
-    expectRun(simulate(each([row(40, { path: 'core:healthz' })]), few), 'unproven');
-    expectRun(simulate(each([row(40, { path: 'core:healthz' }), row(1, { path: 'core:home' })]), few), 'verified');
+    expectRun(simulate(each([row(40, { route: 'core:healthz' })]), few), 'unproven');
+    expectRun(simulate(each([row(40, { route: 'core:healthz' }), row(1, { route: 'core:home' })]), few), 'verified');
   });
 
   test('are not subtracted where they cannot be', () => {
@@ -182,7 +186,7 @@ describe('our own requests', () => {
         second,
         second === 0
           ? []
-          : [row(30, { path: null }), row(second === 2 ? 1 : 0, { path: null, status: 500 })].filter(
+          : [row(30, { route: null }), row(second === 2 ? 1 : 0, { route: null, status: 500 })].filter(
               ({ count }) => count,
             ),
       );
@@ -192,7 +196,7 @@ describe('our own requests', () => {
 
   test("but a proxy's 502 at start-up hides no later one", () => {
     const traffic = (second) =>
-      served(second, second === 8 ? [row(1, { path: null, status: 502 })] : [row(30, { path: null })]);
+      served(second, second === 8 ? [row(1, { route: null, status: 502 })] : [row(30, { route: null })]);
     expectRun(
       simulate({ traffic, probe: (second) => (second < 4 ? probing('/healthz', 502)() : probe()) }),
       'failed',
@@ -210,11 +214,11 @@ test('a failure under status 200 is a failed request, and a status that is not k
 test('traffic.paths must be reached too', () => {
   expectRun(simulate({}, { traffic: { paths: { '/refund': 1 } } }), 'unproven', 'traffic:path_not_reached');
   expectRun(
-    simulate(each([row(20, { path: '/users/7' })]), { traffic: { paths: { '/users/:id': 20, '/users/*': 5 } } }),
+    simulate(each([row(20, { route: '/users/7' })]), { traffic: { paths: { '/users/:id': 20, '/users/*': 5 } } }),
     'verified',
   );
   expectRun(
-    simulate(each([row(20, { path: null })]), { traffic: { paths: { '/checkout': 1 } } }),
+    simulate(each([row(20, { route: null })]), { traffic: { paths: { '/checkout': 1 } } }),
     'unproven',
     'traffic:not_measurable',
   );
@@ -222,11 +226,12 @@ test('traffic.paths must be reached too', () => {
 
 describe('a route of traffic.paths', () => {
   const settings = { errors: { budget: 0.05 }, traffic: { paths: { '/refund': 3 } } };
-  const refund = (...rows) => simulate(each([row(200), ...rows.map((one) => ({ ...one, path: '/refund' }))]), settings);
+  const refund = (...rows) =>
+    simulate(each([row(200), ...rows.map((one) => ({ ...one, route: '/refund' }))]), settings);
 
   test('that keeps failing fails the release, within any budget', () => {
     const { summary } = expectRun(refund(row(1, { status: 500 })), 'failed', 'traffic:route_failing').of('traffic');
-    expect(summary).toBe('/refund was reached 5 times, and answered 500 (5)');
+    expect(summary).toBe('/refund was reached 7 times, and answered 500 (7)');
   });
 
   test('that is only refused is unproven, with its statuses', () => {

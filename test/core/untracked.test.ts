@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { imageNamesRelease } from '../../src/core/criteria/named-release.js';
+import { imageNamesRelease } from '../../src/core/criteria/release.js';
 import { documentOf } from '../../src/core/document.js';
 import { headline } from '../../src/report/verdict.js';
 import { expectRun, fleet, gap, probe, row, served, simulate, unit } from '../support/simulation.js';
@@ -55,7 +55,7 @@ describe('with no tracker', () => {
 describe('a worker', () => {
   const worker = (world) => simulate(world, { without: ['probe'] });
   const jobs = (failed) => (second) =>
-    served(second, [row(20, { path: null }), ...(failed ? [row(failed, { path: null, failure: 'timeout' })] : [])]);
+    served(second, [row(20, { route: null }), ...(failed ? [row(failed, { route: null, failure: 'timeout' })] : [])]);
 
   test('verifies on its containers and jobs', () => {
     const run = expectRun(worker({ traffic: jobs(0) }), 'verified');
@@ -72,9 +72,9 @@ describe('a worker', () => {
   });
 
   test('counts the good jobs from before the run beside the failed ones', () => {
-    const backlog = [row(5000, { path: null }), row(10, { path: null, failure: 'timeout' })];
+    const backlog = [row(5000, { route: null }), row(10, { route: null, failure: 'timeout' })];
     const traffic = (second) =>
-      served(second, second === 0 ? backlog : [row(20, { path: null })], {}, { filtered: false });
+      served(second, second === 0 ? backlog : [row(20, { route: null })], {}, { filtered: false });
     const run = simulate({ traffic }, { without: ['probe'], errors: { budget: 0.01 } });
     expect(expectRun(run, 'verified').of('traffic').evidence.not_attributed).toBe(0);
   });

@@ -46,7 +46,7 @@ test('a copy that was cached inside the window passes', () => {
 test('another release withdraws live and restarts stableFor', () => {
   const run = expectRun(simulate(during(7, 7, probe('other_release'))), 'verified');
   expect(run.live).toBe(at(8));
-  expect(run.second).toBeGreaterThan(8 + 5);
+  expect(run.second).toBeGreaterThanOrEqual(8 + 5);
 });
 
 test('a mixed fleet fails at the timeout, even if the last answer was right', () => {
@@ -67,4 +67,10 @@ test('an interrupt is unproven, even while the answer is wrong', () => {
     interruptAt: 3,
   });
   expect(expectRun(run, 'unproven').second).toBe(3);
+});
+
+test('misses in a row fail the release only once they have gone on for a tenth of stableFor', () => {
+  const settings = { stableForMs: 180_000, timeoutMs: 900_000 };
+  expectRun(simulate(during(20, 35, probe('wrong')), settings), 'verified');
+  expect(expectRun(simulate(during(20, 99, probe('wrong')), settings), 'failed', 'url:wrong_answer').second).toBe(39);
 });

@@ -1,38 +1,29 @@
 // A simulated service with a past.
 import { at, row, served, simulate } from './simulation.js';
 
-export const COMPARE = { lookbackMs: 3_600_000, errors: { points: 0.01 }, latency: 1.5 };
+export const COMPARE = { lookbackMs: 3_600_000, errors: null, latency: 1.5, changed: [] };
 
-export const timed = (count, path) => ({ path, status: 'timed', count, durations: [[50, 60, count]] });
+/** Good answers that each take about `ms`. */
+export const taking = (count, route, ms = 55, more = {}) =>
+  row(count, { route, durations: [[ms * 0.91, ms * 1.09, count]], ...more });
 
 /** A tenth of the requests go to /checkout, and the failures are on /products. */
-export const ordinary = (requests, failed) =>
+export const ordinary = (requests, failed, ms = 55) =>
   [
-    row(requests * 0.9 - failed, { path: '/products' }),
-    row(failed, { path: '/products', status: 500 }),
-    row(requests * 0.1),
-    timed(requests - failed, '/products'),
+    taking(requests * 0.9 - failed, '/products', ms),
+    row(failed, { route: '/products', status: 500 }),
+    taking(requests * 0.1, '/checkout', ms),
   ].filter(({ count }) => count > 0);
 
-const total = (rows, keep) => rows.reduce((sum, { status, count }) => sum + (keep(status) ? count : 0), 0);
-
 /** The hour before the window, from the rows of each of its 360 steps. */
-export function past(rowsOf = () => ordinary(500, 1)) {
-  const rangeOf = (index, seconds) => ({ from: at(-3620 + index * seconds), until: at(-3620 + (index + 1) * seconds) });
-  const steps = Array.from({ length: 360 }, (_, step) => rowsOf(step));
-  const series = steps.map((rows, step) => ({
-    ...rangeOf(step, 10),
-    requests: total(rows, (status) => status < 400 || status >= 500),
-    failed: total(rows, (status) => status >= 500),
-  }));
-  const slices = Array.from({ length: 12 }, (_, slice) => ({
-    ...rangeOf(slice, 300),
-    rows: steps.slice(slice * 30, slice * 30 + 30).flat(),
+export function past(rowsOf = () => ordinary(500, 1), end = -20) {
+  const batches = Array.from({ length: 360 }, (_, step) => ({
+    ...{ process: '', processStartedAt: null, rows: rowsOf(step) },
+    ...{ from: at(end - 3600 + step * 10), to: at(end - 3590 + step * 10) },
   }));
   return {
-    ...{ kind: 'baseline', origin: 'traffic', releases: [], attempts: [] },
-    series: series.filter(({ requests }) => requests > 0),
-    slices: slices.filter(({ rows }) => rows.length > 0),
+    ...{ kind: 'baseline', origin: 'traffic', series: [], releases: [], attempts: [] },
+    batches: batches.filter(({ rows }) => rows.length > 0),
   };
 }
 

@@ -2,7 +2,6 @@
 import { expect } from 'vitest';
 import { adviceOf, DEFAULT_TRACKER } from '../../src/config/vendors.js';
 import { decide } from '../../src/core/decide.js';
-import { RULES } from '../../src/core/rules.js';
 import { Loop } from '../../src/run/loop.js';
 
 /** Half a minute into a minute, ten minutes into an hour. */
@@ -31,7 +30,6 @@ export function policyWith({ without = [], extra = [], traffic, tracker, errors,
   return {
     ...{
       version: '0.0.0',
-      rules: RULES,
       service: 'shop',
       env: 'prod',
       release: OURS.release,
@@ -49,7 +47,13 @@ export function policyWith({ without = [], extra = [], traffic, tracker, errors,
       timeoutMs: 60_000,
       stableForMs: 5000,
     },
-    sources: roles.map(([id, role]) => ({ id, role, name: id.replace('check:', ''), reproduce: `show ${id}` })),
+    sources: roles.map(([id, role]) => ({
+      id,
+      role,
+      name: id.replace('check:', ''),
+      reproduce: `show ${id}`,
+      ...(id === 'baseline' && { showsRequests: true }),
+    })),
     traffic: {
       minRequests: 100,
       ignorePaths: ['/healthz', '/metrics'],
@@ -60,10 +64,10 @@ export function policyWith({ without = [], extra = [], traffic, tracker, errors,
     },
     tracker: { environment: 'production', settleMs: 5000, acceptLoss: [], ...tracker },
     errors: {
-      max: 0,
+      max: more.compare || errors?.budget ? null : 0,
       budget: null,
       confidence: 0.95,
-      failOnNew: true,
+      failOnNew: null,
       ignoreReleases: [],
       ignoreIssues: [],
       ignoreQueries: [],
@@ -97,7 +101,7 @@ export const unit = (more = {}) => ({
   ...more,
 });
 export const fleet = (containers = [unit()], rollout) => ({ kind: 'containers', containers, rollout });
-export const row = (count, more = {}) => ({ path: '/checkout', status: 200, count, ...more });
+export const row = (count, more = {}) => ({ route: '/checkout', status: 200, count, ...more });
 export const served = (second, rows, batch = {}, more = {}) => ({
   kind: 'requests',
   batches: [

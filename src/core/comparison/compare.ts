@@ -1,6 +1,6 @@
 // Holds each endpoint to its own past, and the whole service to the past of the same mix of endpoints.
 import { countIn, joinHistograms, withoutSmallest } from '../histogram.js';
-import { getOrCreate, sumOf } from '../numbers.js';
+import { getOrCreate } from '../numbers.js';
 import type { Row } from '../observations.js';
 import { fitsPath, normalPath } from '../paths.js';
 import { CLIENT_GAVE_UP, isClientError, isGood } from '../rows.js';
@@ -16,7 +16,7 @@ import {
   type Traffic,
   trafficOf,
 } from './endpoints.js';
-import { type Bin, type Clock, emptyBin, hold, type Rule, type Standing, sumBins } from './limit.js';
+import { type Bin, type Clock, emptyBin, hold, type Limit, type Rule, type Standing, sumBins } from './limit.js';
 import {
   clientErrors,
   isRedirect,
@@ -31,7 +31,8 @@ import {
   sizes,
   slowestAnswers,
 } from './measures.js';
-import { boundsOf, burstOf, groupsOf, rateOf, type Usual, usualOf } from './usual.js';
+import { missedEndpoints } from './reach.js';
+import { boundsOf, burstOf, rateOf, type Usual, usualOf } from './usual.js';
 
 export interface Settings {
   confidence: number;
@@ -59,6 +60,11 @@ export interface Deviation extends Standing {
 const SHARE_OF_DOUBT = 0.1;
 /** An endpoint's own rate counts as much as the service's once it has had this many requests. */
 const WEIGHT_OF_SERVICE = 3;
+/** With fewer good answers in the baseline, an endpoint may be one that only a scanner has asked for. */
+const KNOWN_TO_WORK = 3;
+const FEWEST_TO_TEST = 3;
+/** What has no past of its own to be held to needs so many times the bad requests. A 5xx is bad on any endpoint. */
+const TIMES_WITHOUT_PAST = 4;
 /** An endpoint with no past may be a slow one by nature. So it is held to this slowest share of the service's answers. */
 const SLOWEST_OF_SERVICE = 0.05;
 
@@ -261,16 +267,34 @@ function holdMeasure({ before, after, settings, clock }: Pair, measure: Measure,
     if (!reference || scanned?.has(endpoint) || (mayChange && isChanged(settings.changed, endpoint))) continue;
     if (isNew && (measure.name === 'slowest' || (measure.whenOver === 'unproven' && scope === 'endpoint'))) continue;
     // On an endpoint that never worked, a 404 says nothing, and any other 4xx is no reason to roll back.
-    const canFail = measure.name !== '4xx' || Boolean(before.endpoints.get(endpoint.key)?.good);
-    if (!canFail && (scope === 'service' || measure.status === 404)) continue;
+    const worked = measure.name === '4xx' ? (before.endpoints.get(endpoint.key)?.good ?? 0) : Infinity;
+    const canFail = worked >= KNOWN_TO_WORK;
+    if (!canFail && (scope === 'service' || (measure.status === 404 && worked === 0))) continue;
     const score = isNew && measure.afterWarmUp !== undefined ? withoutStreams(reference.score) : reference.score;
     const total = totalOn(endpoint, score);
     if (total.sureRequests > 0) scored.push({ endpoint, reference, score, total, isNew, canFail });
   }
-  const confidence = 1 - ((1 - settings.confidence) * SHARE_OF_DOUBT) / (scope === 'service' ? 1 : scored.length);
+  // An endpoint with a request or two cannot fail, so it takes no share of the doubt.
+  const tested = scored.filter(({ total }) => total.sureRequests > FEWEST_TO_TEST).length;
+  const confidence = 1 - ((1 - settings.confidence) * SHARE_OF_DOUBT) / (scope === 'service' ? 1 : Math.max(1, tested));
   const { name, status, whenOver, afterWarmUp } = measure;
-  const deviationOf = (bins: Bin[], usual: Usual, endpoint: Endpoint | null, isNew?: boolean): Deviation => {
-    const rule: Rule = { afterWarmUp, limitFor: (sample) => measure.limitFor(usual, sample, confidence) };
+  const deviationOf = (
+    bins: Bin[],
+    usual: Usual,
+    endpoint: Endpoint | null,
+    isNew?: boolean,
+    isWeak = isNew,
+  ): Deviation => {
+    const times = isWeak && name !== '5xx' ? TIMES_WITHOUT_PAST : 1;
+    const limitFor = (sample: Bin): Limit => {
+      const { suspect, ...limit } = measure.limitFor(usual, sample, confidence);
+      return {
+        ...limit,
+        fewest: times * limit.fewest,
+        suspect: suspect && { ...suspect, fewest: times * suspect.fewest },
+      };
+    };
+    const rule: Rule = { afterWarmUp, limitFor };
     return { ...hold(bins, rule, clock), measure: name, status, whenOver, endpoint, usual, isNew };
   };
   if (scope === 'endpoint')
@@ -278,7 +302,7 @@ function holdMeasure({ before, after, settings, clock }: Pair, measure: Measure,
       .filter(({ endpoint, total }) => total.bad > 1 && isRoute(endpoint.route))
       .map(({ endpoint, reference, score, isNew, canFail }) => {
         const bins = binsOf(after, endpoint, score).map((bin) => (canFail ? bin : { ...bin, sureBad: 0 }));
-        return deviationOf(bins, reference.usual, endpoint, isNew);
+        return deviationOf(bins, reference.usual, endpoint, isNew, isNew || !canFail);
       });
   if (scored.length === 0) return [];
   const all: Bin[] = [];
@@ -294,58 +318,6 @@ function holdMeasure({ before, after, settings, clock }: Pair, measure: Measure,
     .filter(({ endpoint, excess }) => excess >= 1 && isRoute(endpoint.route))
     .sort((a, b) => b.excess - a.excess);
   return [{ ...deviation, worst: worst.map(({ endpoint }) => endpoint) }];
-}
-
-/** An endpoint is busy with this share of the good requests, and some of them in most parts of the baseline. */
-const BUSY = { share: 0.02, parts: 12, inParts: 0.5 };
-/** It is missed once it should have had this many requests, and has had under this share of them. */
-const MISSED = { due: 6, share: 0.1 };
-
-const busyKept = new WeakMap<Traffic, Endpoint[]>();
-
-function busyEndpoints(before: Traffic): Endpoint[] {
-  const known = busyKept.get(before);
-  if (known) return known;
-  const sizes = before.stretches.map(({ rows }, place) => ({
-    place,
-    requests: sumOf(rows, ({ count }) => count),
-    bad: 0,
-  }));
-  const parts = groupsOf(sizes, requestsIn(before) / BUSY.parts);
-  const isSteady = ({ places }: Endpoint): boolean => {
-    const reached = new Set(places);
-    return parts.filter((part) => part.some(({ place }) => reached.has(place))).length >= BUSY.inParts * parts.length;
-  };
-  const busy = [...before.endpoints.values()].filter(
-    (endpoint) => isRoute(endpoint.route) && endpoint.good >= BUSY.share * before.good && isSteady(endpoint),
-  );
-  busyKept.set(before, busy);
-  return busy;
-}
-
-const msOf = ({ stretches }: Traffic): number =>
-  Math.max(1, (stretches.at(-1)?.until ?? 0) - (stretches[0]?.from ?? 0));
-
-/** Busy endpoints that hardly a request reaches any more. Their `bad` requests are those that did reach them. */
-function missedEndpoints({ before, after, settings }: Pair): Deviation[] {
-  return busyEndpoints(before).flatMap((endpoint): Deviation | [] => {
-    const now = after.endpoints.get(endpoint.key);
-    const [usual, reached] = [usualOf({ requests: before.good, bad: endpoint.good }, 1), now ? requestsIn(now) : 0];
-    const due = usual.rate * after.good;
-    // A rush on another endpoint lowers this one's share, but not its requests a minute.
-    const least = MISSED.share * Math.min(due, (endpoint.good * msOf(after)) / msOf(before));
-    if (due < MISSED.due || reached > least || isChanged(settings.changed, endpoint)) return [];
-    const bins = after.stretches.map((stretch, place) => ({
-      ...emptyBin(stretch),
-      requests: sumOf(stretch.rows, ({ count }) => count),
-      bad: sumOf(now?.rows.filter((_, index) => now.places[index] === place) ?? [], ({ count }) => count),
-    }));
-    const sample = sumBins(bins);
-    return {
-      ...{ measure: 'reach', whenOver: 'unproven', state: 'suspect', endpoint, usual, sample, judged: sample, bins },
-      ...{ limit: { share: MISSED.share * usual.rate, fewest: 0 }, fault: { from: sample.from, until: Infinity } },
-    };
-  });
 }
 
 const byRoute = new WeakMap<Traffic, Traffic>();
@@ -391,6 +363,8 @@ export function compareTraffic(pair: Pair): Deviation[] {
   return [
     ...ofEndpoints.filter(({ state }) => state !== 'under'),
     ...measuresFor('service').flatMap((measure) => holdMeasure(pair, measure, 'service')),
-    ...missedEndpoints(pair),
+    ...missedEndpoints(pair.before, after)
+      .filter(({ endpoint }) => !isChanged(settings.changed, endpoint))
+      .map((missed): Deviation => ({ ...missed, measure: 'reach', whenOver: 'unproven' })),
   ];
 }

@@ -1,5 +1,5 @@
 // The one test that holds a measure to its limit. Every measure is a share: so many bad requests of so many, over time.
-import type { Range } from '../ranges.js';
+import { type Range, since } from '../ranges.js';
 import { type Prior, type Sample, shownOver, shownUnder, type Target } from '../statistics.js';
 
 /** A measure in one stretch of time. `requests` and `bad` are read against the release, so only they may pass it. */
@@ -28,7 +28,7 @@ export interface Rule {
   limitFor(sample: Bin): Limit;
   /** It fails without having lasted. */
   atOnce?: boolean;
-  /** It may be worse in a warm-up. A pass then rests on later requests: on at least this many, or on half of all. */
+  /** It may be worse in a warm-up. A pass then rests on the latest half of the run, and on at least this many requests or half of all. */
   afterWarmUp?: number;
 }
 
@@ -160,7 +160,7 @@ function lastingFault(bins: Bin[], rule: Rule, share: number, clock: Clock): Bin
 export function hold(bins: Bin[], rule: Rule, clock: Clock): Standing {
   const { live, through, stableForMs } = clock;
   const all = sumBins(bins);
-  const warmAt = (live ?? Infinity) + LASTING.warmUp * stableForMs;
+  const warmAt = live === null ? Infinity : live + Math.max(LASTING.warmUp * stableForMs, (through - live) / 2);
   const judged =
     rule.afterWarmUp === undefined ? bins : latest(bins, warmAt, Math.min(rule.afterWarmUp, all.requests / 2));
   const sample = judged === bins ? all : sumBins(judged);
@@ -176,26 +176,31 @@ export function hold(bins: Bin[], rule: Rule, clock: Clock): Standing {
     return standing(isUnder ? 'under' : 'unshown');
 
   const hiccupMs = LASTING.hiccup * stableForMs;
-  const goingOn = (part: Bin[]): Range => ({
-    from: (latestOver(bins, share)[0] ?? part[0] ?? sample).from,
-    until: Infinity,
-  });
+  // From where the measure went over its limit, to where it came back under it for longer than a hiccup, if it has.
+  const timeOf = (part: Bin[]): Range => {
+    const over = latestOver(bins, share);
+    const { from, until } = sumBins(latestOver((over.length > 0 ? over : part).toReversed(), leastShare));
+    const hasEnded =
+      until <= through - hiccupMs && sumBins(bins.filter((bin) => bin.from >= until)).requests >= REQUESTS_AFTER_HICCUP;
+    return Number.isFinite(from) ? { from, until: hasEnded ? until : Infinity } : since(sumBins(part).from);
+  };
   const lasting = lastingFault(bins, rule, share, clock);
-  if (lasting) return standing('lasting', { sample: sumBins(lasting), fault: goingOn(lasting) });
+  if (lasting) return standing('lasting', { sample: sumBins(lasting), fault: timeOf(lasting) });
 
   const worst = worstHiccup(judged, share, hiccupMs);
   const hiccup = sumBins(worst);
-  const since = sumBins(judged.filter(({ from }) => from >= hiccup.until));
-  const isPast = hiccup.until <= through - hiccupMs && since.requests >= Math.min(hiccup.bad, REQUESTS_AFTER_HICCUP);
+  const afterwards = sumBins(judged.filter(({ from }) => from >= hiccup.until));
+  const isPast =
+    hiccup.until <= through - hiccupMs && afterwards.requests >= Math.min(hiccup.bad, REQUESTS_AFTER_HICCUP);
   const rest = isPast ? without(judged, worst) : judged;
   for (const part of [latestOver(rest, share), latestOver(rest, limit.suspect?.share ?? 1)]) {
     const recent = sumBins(part);
     if (isOver(recent, rule) || isSuspect(recent, limit))
-      return standing('suspect', { sample: recent, fault: goingOn(part) });
+      return standing('suspect', { sample: recent, fault: timeOf(part) });
   }
   const hadHiccup = isPast && isOver(hiccup, rule, judged.length);
   const fault = hadHiccup ? { from: hiccup.from, until: hiccup.until } : undefined;
-  if (isSuspect(sample, limit)) return standing('suspect', { fault: isPast ? fault : goingOn(judged) });
+  if (isSuspect(sample, limit)) return standing('suspect', { fault: isPast ? fault : timeOf(judged) });
   if (!isUnder) return standing('unshown', { fault });
   if (fault) return standing('passed', { sample: hiccup, fault });
 

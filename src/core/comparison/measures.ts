@@ -227,13 +227,13 @@ function usualDurations(before: Entry[], share: number): Histogram | null {
 const ENDPOINT_ALLOWANCE = 4 / 3;
 /** Answers that are exactly as much slower as is allowed have this mean rank. */
 const RANK_AT_LIMIT = 0.5;
-const SLOWER: Record<Scope, { fewest: number; fewestSuspect: number; suspect: number; burst: number }> = {
-  service: { fewest: 15, fewestSuspect: 15, suspect: RANK_AT_LIMIT, burst: 1 },
-  endpoint: { fewest: 3, fewestSuspect: 2.5, suspect: 0.7, burst: 1 },
+const SLOWER: Record<Scope, { fewest: number; fewestSuspect: number; suspect: number }> = {
+  service: { fewest: 15, fewestSuspect: 15, suspect: RANK_AT_LIMIT },
+  endpoint: { fewest: 3, fewestSuspect: 2.5, suspect: 0.7 },
 };
 
 export function responseTimes(times: number, scope: Scope): Measure {
-  const { fewest, fewestSuspect, suspect, burst } = SLOWER[scope];
+  const { fewest, fewestSuspect, suspect } = SLOWER[scope];
   return {
     ...{ name: 'time', whenOver: 'failed', ownPast: 5, afterWarmUp: WARM_REQUESTS[scope] },
     scorerFor(before) {
@@ -245,8 +245,9 @@ export function responseTimes(times: number, scope: Scope): Measure {
       fewest,
       shownOver: {
         budget: Math.min(RANK_AT_LIMIT, boundsOf(usual, sample).high),
-        burst: Math.max(burst, usual.burst),
+        burst: usual.burst,
         confidence,
+        prior: scope === 'endpoint' ? FAR_OVER : undefined,
       },
       suspect: { share: suspect, fewest: fewestSuspect },
     }),

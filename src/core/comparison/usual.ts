@@ -39,8 +39,8 @@ export function groupsOf<Item extends Sample>(series: Item[], size: number): Ite
 const GROUP = { requests: 200, wanted: 30, fewest: 4 };
 /** With fewer bad requests than this, their bunching is chance. */
 const FEWEST_TO_SEE_BURSTS = 5;
-/** How many standard deviations of the baseline's own chance are held against each verdict. */
-const MARGIN = { rate: 1, rateOfSmallBaseline: 2.2, burst: 1 };
+/** How many standard deviations of the baseline's own chance are held against each verdict: at first, and in the end. */
+const MARGIN = { pass: [0, 2], failure: [0.7, 2.2], burst: 1 } as const;
 
 /**
  * Runs of geometric length L make the counts vary 2L - 1 times as much as independent requests do.
@@ -64,14 +64,12 @@ export function burstOf(series: (Sample & { expected?: number })[]): number {
  */
 export function boundsOf({ requests, bad, burst, rate }: Usual, sample: Sample): { low: number; high: number } {
   const dispersion = 2 * burst - 1;
-  const outgrown = Math.min(1, sample.requests / requests);
-  const margin = MARGIN.rate + (MARGIN.rateOfSmallBaseline - MARGIN.rate) * outgrown;
-  const spread = margin * Math.sqrt(bad * (1 - rate) * dispersion);
-  const unseen = -Math.expm1((-dispersion * margin ** 1.5) / requests);
-  return {
-    low: Math.max(0, rate - spread / requests),
-    high: Math.min(1, rate + spread / requests + (1 - rate) * unseen),
-  };
+  const outgrown = sample.requests / (sample.requests + requests);
+  const marginOf = ([first, last]: readonly [number, number]): number => first + (last - first) * outgrown ** 1.5;
+  const [down, up] = [marginOf(MARGIN.pass), marginOf(MARGIN.failure)];
+  const deviation = Math.sqrt(bad * (1 - rate) * dispersion) / requests;
+  const unseen = -Math.expm1((-dispersion * up ** 1.5) / requests);
+  return { low: Math.max(0, rate - down * deviation), high: Math.min(1, rate + up * deviation + (1 - rate) * unseen) };
 }
 
 const OUTAGE_GROUP_REQUESTS = 200;

@@ -121,8 +121,8 @@ export function judgeErrors(trial: Case, grounds: Finding[]): Finding {
   const sample = target ? samples[rate] : { requests: answeredIn(counted), bad: Math.max(events, served.serverErrors) };
   const rates = rateDeviations(policy, facts);
   const shortfalls = [
-    ...(target ? againstRate : againstMax)(trial, seen, rates),
     ...baselineGaps(trial),
+    ...(target ? againstRate : againstMax)(trial, seen, rates),
     incomplete(trial),
     policy.tracker.off ? awaitsLastCount(trial) : sourcesOf(policy, 'errors').length === 0 && noSource(trial),
     misfiled(trial),

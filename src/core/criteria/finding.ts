@@ -7,7 +7,7 @@ import type { Facts } from '../facts/state.js';
 import type { Policy, SourceInfo } from '../policy.js';
 import type { Reason } from '../reasons.js';
 import { outlook, type Sample, type Target } from '../statistics.js';
-import { duration, percent, plural } from '../words.js';
+import { duration, number, percent, plural } from '../words.js';
 
 /** What a criterion is judged on. */
 export interface Case {
@@ -145,6 +145,6 @@ export function inconclusive(trial: Case, sample: Sample, target: Target, noun: 
       ? `At this rate, about ${plural(more, 'more request')}${ms ? ` (${duration(ms)})` : ''} would show it to be under. Run again with a longer --timeout.`
       : `The rate is about at the budget or over it, and has not been shown to stay over. Look at these ${noun}s, and run again with a longer --timeout.`,
     reproduce,
-    waiting: `${noun}s ${Math.round(sample.bad)}/${Math.round(sample.requests)}${more ? `, about ${plural(more, 'more request')} needed` : ''}`,
+    waiting: `${describeSample(sample, noun)}${more ? `: about ${number(more)} more would show the rate to be low enough` : ''}`,
   };
 }

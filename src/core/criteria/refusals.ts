@@ -1,9 +1,8 @@
 // What the traffic criterion says about 4xx answers, and about routes of `traffic.paths` that do not answer well.
-import { usersOf } from '../comparison/compare.js';
-import { type Entry, requestsIn, type Traffic } from '../comparison/endpoints.js';
+import { type Endpoint, type Entry, requestsIn, type Traffic } from '../comparison/endpoints.js';
 import { comparisonOf, keepsFailing } from '../facts/comparison.js';
 import { isEnough, servedSoFar } from '../facts/served.js';
-import { addTo } from '../numbers.js';
+import { addTo, sumOf } from '../numbers.js';
 import { wantedKeys } from '../paths.js';
 import { countOf, isClientError, isGood, isServerError } from '../rows.js';
 import { list, number, plural } from '../words.js';
@@ -33,8 +32,13 @@ export function mostlyRefused({ policy, facts }: Case, reproduce: string): Short
   const { before, users } = comparisonOf(policy, facts);
   if (2 * users.refused <= requestsIn(users)) return false;
   if (users.refused < FEWEST_REFUSED && !isEnough(policy, servedSoFar(policy, facts))) return false;
-  const usual = before && usersOf(null, before, policy.traffic.accept4xx ?? []);
-  if (usual && usual.refused / requestsIn(usual) >= users.refused / requestsIn(users) - SAME_SHARE) return false;
+  // On the same mix of endpoints: one that has always been refused may only have got more requests.
+  const usualOn = ({ key }: Endpoint): number => {
+    const earlier = before?.endpoints.get(key);
+    return earlier && requestsIn(earlier) > 0 ? earlier.refused / requestsIn(earlier) : 0;
+  };
+  const usual = sumOf(users.endpoints.values(), (endpoint) => usualOn(endpoint) * requestsIn(endpoint));
+  if (before && usual >= users.refused - SAME_SHARE * requestsIn(users)) return false;
   const rows = refusedIn(users);
   const [[status] = [400]] = countBy(rows, (row) => row.status);
   const where = describe(countBy(rows, (row) => `${row.status}${row.route === null ? '' : ` on ${row.route}`}`));

@@ -68,6 +68,7 @@ function fold(policy: Policy, facts: Facts, role: Role, seen: Observation): bool
 export function absorb(policy: Policy, facts: Facts, given: Observation): void {
   const seen = policy.alongside && given.kind === 'containers' ? withoutOtherRelease(policy, given) : given;
   facts.absorbed += 1;
+  facts.at = Math.max(facts.at, seen.at);
   if (seen.kind === 'interrupt') facts.interrupt ??= seen;
   if (seen.kind === 'pause') {
     // What was read before another process took the run up may be long out of date, so it all settles again.

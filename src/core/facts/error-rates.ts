@@ -4,14 +4,14 @@ import { type Stretch, scannedIn, trafficOf } from '../comparison/endpoints.js';
 import { type Bin, binOf, type Clock, hold, type Limit, type Rule } from '../comparison/limit.js';
 import { boundsOf, burstOf, type Usual } from '../comparison/usual.js';
 import { ceilTo, floorTo, SECOND_MS, sumOf } from '../numbers.js';
-import { type Policy, type Rise, sourcesOf } from '../policy.js';
+import { deadlineOf, type Policy, type Rise, sourcesOf } from '../policy.js';
 import { type Range, since } from '../ranges.js';
 import { countOf, isGood, isServerError } from '../rows.js';
 import { type Sample, shownUnder, type Target } from '../statistics.js';
 import { type Baseline, baselineOf, higher, unheardBaselines, unreadBaselines } from './baseline.js';
 import { errorsAround, errorsInWindow, eventsFrom, occurrencesInside } from './errors.js';
 import { sessionSample, withHiddenErrors } from './losses.js';
-import { answeredIn, isEnough, servedSoFar, stretchesSoFar, syntheticOf, trafficThrough } from './served.js';
+import { answeredIn, servedSoFar, stretchesSoFar, syntheticOf, trafficThrough } from './served.js';
 import { type Facts, liveOf, type Occurrence, type Served } from './state.js';
 import { stretchesOf } from './timeline.js';
 import { windowStartOf } from './window.js';
@@ -37,6 +37,8 @@ const SHARE_OF_DOUBT = 0.7;
 const FEWEST_TO_FAIL = 4;
 /** A failure also needs the rate to lie at least this many standard deviations over what is allowed. */
 const OVER_BY_DEVIATIONS = 0.5;
+/** The last look at the rates leaves time to settle, and this share of the timeout for the last reads. */
+const LAST_LOOK_BEFORE_END = 1 / 30;
 /** An error can be stamped a little after its request was counted. */
 const STAMP_SLACK_MS = 2 * SECOND_MS;
 /** Requests whose times are not known are taken as spread over this many moments. */
@@ -66,7 +68,7 @@ export function passTarget(sample: Sample, usual: Usual, rise: Rise, confidence:
     'times' in rise && usual.rate > 0
       ? Math.min(HIGHEST_BUDGET, Math.max(allowedRate(Math.max(low, Number.MIN_VALUE), rise), usual.rate))
       : allowedRate(low, rise);
-  return { budget, confidence, burst: usual.burst };
+  return { budget, confidence, burst: usual.burst, likely: usual.rate, look: 'early' };
 }
 
 /** Shown to be worse than `usual`, and over the rate `limit`. */
@@ -195,13 +197,27 @@ function readingsOf(policy: Policy, facts: Facts, rate: Rate): Bin[][] {
 }
 
 /** With no past to show how much errors bunch, the run's own are taken. */
-const burstFor = (policy: Policy, facts: Facts, rate: Rate, { bad }: Sample): number =>
-  baselineRate(policy, facts, rate)?.burst ?? (bad > 0 ? Math.max(...readingsOf(policy, facts, rate).map(burstOf)) : 1);
+function burstFor(policy: Policy, facts: Facts, rate: Rate, sample: Sample): number {
+  const usual = baselineRate(policy, facts, rate);
+  if (usual || sample.bad === 0) return usual?.burst ?? 1;
+  if (rate === 'failed') return burstOf(serverErrorBins(policy, facts).map(({ requests, bad }) => ({ requests, bad })));
+  const { from, until } = errorRangeOf(servedSoFar(policy, facts));
+  const [events, ms] = [occurrencesInside(policy, facts, { from, until }), (until - from) / MOMENTS];
+  const moments = Array.from({ length: MOMENTS }, (_, moment) => {
+    const start = from + moment * ms;
+    const shareOf = (one: Range): number =>
+      Math.max(0, Math.min(one.until, start + ms) - Math.max(one.from, start)) / (one.until - one.from);
+    return { requests: sample.requests / MOMENTS, bad: sumOf(events, (one) => one.bad * shareOf(one)) };
+  });
+  return burstOf(moments);
+}
 
 export function targetFor(policy: Policy, facts: Facts, rate: Rate, sample: Sample): Target {
   const { budget, confidence } = policy.errors;
   const usual = budget === null && standardFor(policy, facts, rate);
-  if (usual) return passTarget(sample, usual, riseOf(policy), confidence);
+  const lastLookAt = deadlineOf(policy) - policy.tracker.settleMs - LAST_LOOK_BEFORE_END * policy.timeoutMs;
+  if (usual)
+    return { ...passTarget(sample, usual, riseOf(policy), confidence), look: facts.at < lastLookAt ? 'early' : 'last' };
   return { budget: budget ?? allowedRate(0, riseOf(policy)), confidence, burst: burstFor(policy, facts, rate, sample) };
 }
 
@@ -230,12 +246,9 @@ export function openRates(policy: Policy, facts: Facts, samples = currentSamples
 export const ratesHoldSoFar = (policy: Policy, facts: Facts): boolean =>
   !hasRateLimit(policy) || (unheardBaselines(policy, facts).length === 0 && openRates(policy, facts).length === 0);
 
-/** Whether they also are on these requests, now that their errors have arrived. A status is known at once. */
-export const ratesHold = (policy: Policy, facts: Facts, served: Served): boolean =>
-  ratesHoldSoFar(policy, facts) &&
-  isEnough(policy, served) &&
-  openRates(policy, facts, { ...currentSamples(policy, facts), errors: settledSamples(policy, facts, served).errors })
-    .length === 0;
+/** Whether the tracker's errors are under their limit on these requests, now that they have arrived. A status needs no wait. */
+export const settledRateHolds = (policy: Policy, facts: Facts, served: Served): boolean =>
+  !openRates(policy, facts, settledSamples(policy, facts, served)).some(({ rate }) => rate === 'errors');
 
 export const clockOf = (policy: Policy, facts: Facts): Clock => ({
   live: liveOf(facts),

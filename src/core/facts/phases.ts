@@ -3,7 +3,7 @@
 import { isWorker, type Policy, type SourceInfo, sourcesOf } from '../policy.js';
 import { afterSkipping } from '../ranges.js';
 import { obstacle } from './containers.js';
-import { hasRateLimit, ratesHold, ratesHoldSoFar } from './error-rates.js';
+import { hasRateLimit, ratesHoldSoFar, settledRateHolds } from './error-rates.js';
 import { eventsFrom } from './errors.js';
 import { probePasses } from './probes.js';
 import { isEnough, servedSoFar } from './served.js';
@@ -84,7 +84,9 @@ function laterCounts(policy: Policy, facts: Facts, { end, later }: Settling, at:
 
 /** The oldest count that is large enough has already had most of its time to settle. */
 function withMoreRequests(policy: Policy, facts: Facts, { live, later }: Settling): Phase {
-  const [end, ...rest] = later.filter(({ served }) => isEnough(policy, served) && ratesHold(policy, facts, served));
+  const [end, ...rest] = later.filter(
+    ({ served }) => isEnough(policy, served) && settledRateHolds(policy, facts, served),
+  );
   return end ? { name: 'settling', live, end, later: rest } : { name: 'observation', live };
 }
 
@@ -104,7 +106,7 @@ function nextPhase(policy: Policy, facts: Facts, at: number): Phase {
         ? { ...phase, name: 'closing', since: at }
         : { ...phase, later: laterCounts(policy, facts, phase, at) };
     case 'closing':
-      return ratesHold(policy, facts, phase.end.served) ? phase : withMoreRequests(policy, facts, phase);
+      return settledRateHolds(policy, facts, phase.end.served) ? phase : withMoreRequests(policy, facts, phase);
   }
 }
 

@@ -210,8 +210,9 @@ export interface Reads {
 }
 
 export interface Facts {
-  /** How many observations they hold. */
+  /** How many observations they hold, and the time of the latest. */
   absorbed: number;
+  at: number;
   phase: Phase;
   /** It is null until the containers have been read. After `live`, only a displacement that is found late moves it. */
   window: Window | null;
@@ -235,6 +236,7 @@ export interface Facts {
 
 export const noFacts = (): Facts => ({
   absorbed: 0,
+  at: 0,
   phase: { name: 'start-up' },
   window: null,
   pauses: [],
