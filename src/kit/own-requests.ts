@@ -2,7 +2,6 @@
 import { randomUUID } from 'node:crypto';
 import type { Sent } from '../core/observations.js';
 import { normalPath } from '../core/paths.js';
-import { isServerError } from '../core/rows.js';
 
 /** The query parameter that takes a probe past caches. */
 export const CACHE_BUSTER = '_prodproof';
@@ -20,5 +19,5 @@ export const pathOf = (url: string | URL): string =>
 /** A request that is yet to go out, as if it had been answered well. */
 export const announcement = (url: string | URL): Sent => ({ path: pathOf(url), status: 200, count: 1 });
 
-/** What its announcement left out of a visit: redirects, and a 5xx answer, which is subtracted by its status. */
-export const beyondAnnouncement = (sent: Sent[]): Sent[] => sent.filter((one, hop) => hop > 0 || isServerError(one));
+/** What its announcement left out of a visit: redirects, and a 4xx or 5xx answer, which is subtracted by its status. */
+export const beyondAnnouncement = (sent: Sent[]): Sent[] => sent.filter((one, hop) => hop > 0 || one.status >= 400);

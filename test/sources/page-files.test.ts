@@ -3,7 +3,7 @@ import { gzipSync } from 'node:zlib';
 import fc from 'fast-check';
 import { describe, expect, test, vi } from 'vitest';
 import { filesIn } from '../../src/probes/page-files.js';
-import { expectOutcome, OLD, Production, RELEASE } from '../support/production.js';
+import { criterion, expectOutcome, OLD, Production, RELEASE } from '../support/production.js';
 import { listen } from '../support/servers.js';
 
 const PAGE = new URL('https://shop.test/app/cart?step=1');
@@ -181,4 +181,23 @@ test('a script that goes missing after live fails the release', async () => {
   const site = await siteWith(SCRIPT, { '/app.js': served });
   const onLive = () => Object.assign(site, { files: {} });
   expectOutcome(await site.world.verify({ onLive }), 'failed', 'its script /app.js answered 404');
+});
+
+test("the requests for files never count as users'", async () => {
+  const { world, asked } = await siteWith(`${SCRIPT}<link rel=stylesheet href=/app.css>`, {
+    '/app.js': served,
+    '/app.css': served,
+  });
+  const { answer } = world.app;
+  world.app.answer = (request, response) => {
+    world.serve(request.url.split('?')[0]);
+    answer(request, response);
+  };
+  world.users.perTick = 0;
+  Object.assign(world.config, { stableFor: '200ms', timeout: '4s' });
+  world.config.traffic.minRequests = 1;
+  const document = await world.verify();
+  expectOutcome(document, 'unproven', 'traffic:');
+  expect(criterion(document, 'traffic').evidence.requests).toBe(0);
+  expect(asked.length).toBeGreaterThan(2);
 });
