@@ -21,14 +21,15 @@ test.each([
 });
 
 test.each([
-  ['noisy', 0, /^ {2}\/refund +\d+ → \d+ +[\d.]+% → /m, 'good'],
-  ['broken-route', 5, /All requests .*\n {2}\/refund +\d+ → \d+ +[\d.]+% → 100% \(\d+\) !/, 'bad'],
+  ['noisy', 0, /^ {2}GET \/refund +\d+ → \d+ +[\d.]+% → /m, 'good'],
+  ['cold-start', 0, /^VERIFIED.*\n\n {2}Warm-up: .*response time \d+ms → \d+ms, from [\d:]+ to [\d:]+ UTC/m, 'good'],
+  ['broken-route', 5, /All requests .*\n {2}GET \/refund +\d+ → \d+ +[\d.]+% → 100% \(\d+\) !/, 'bad'],
 ])('demo %s exits %d, and shows before and after', async (scenario, exit, row, tone) => {
   const { code, cwd, stderr } = await cli(['demo', scenario, '--html', 'page.html']);
   expect(code, stderr).toBe(exit);
   expect(stderr).toContain('are made up');
   expect(stderr).toMatch(row);
-  expect(stderr.includes('cause:     /refund failed')).toBe(exit === 5);
+  expect(stderr.includes('cause:     GET /refund failed')).toBe(exit === 5);
   const page = readFileSync(join(cwd, 'page.html'), 'utf8');
   const tones = [...page.matchAll(/<circle class="mark (\w+)"[^>]*><title>\d+ failure/g)];
   expect(new Set(tones.map(([, found]) => found))).toEqual(new Set([tone]));

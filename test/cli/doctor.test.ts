@@ -116,8 +116,9 @@ describe.concurrent('doctor', () => {
         // So many that the users who come during the test do not move the rate.
         world.serve('/checkout', 200, 100_000);
         world.serve('/checkout', 500, 800);
+        world.config.compare = false;
       },
-      'Set compare: true. Or set errors.budget: 2%',
+      'remove compare: false. Or set errors.budget: 2%',
     ],
   ])('is not READY with %s', async (_, bend, text) => {
     const { code, stdout } = await doctor(bend);

@@ -208,6 +208,13 @@ test("the page plots a change's own series, and marks when it was on and the war
   expect(rates).toMatch(/Error rate <[^>]*>0.5%.*Error rate <[^>]*>0.8%.*Response time.*950ms/s);
 });
 
+test("the run's errors are drawn in steps as large as the baseline's, so that one error is no spike", () => {
+  const errors = Array.from({ length: 60 }, (_, step) => Number(step === 30));
+  const { html } = everyFormat(documentWith({ series: stepsOf(errors, (count) => ({ requests: 60, errors: count })) }));
+  const [drawn] = html.slice(html.indexOf('class="rates"')).match(/class="bar after".*?Error rate/s);
+  expect(drawn.match(/\d+ of \d+/g)).toEqual([0, 0, 0, 1, 0, 0].map((count) => `${count} of 600`));
+});
+
 test.each(STORED)('%s has typed evidence, and renders in every format', async (file) => {
   const document = JSON.parse(readFileSync(file, 'utf8'));
   const errors = document.criteria.find(({ id }) => id === 'errors').evidence;

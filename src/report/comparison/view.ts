@@ -173,7 +173,7 @@ function describeErrors({ baseline, rows: [service] }: Comparison, events: numbe
 function describeRequests({ after }: TableRow, document: ProofDocument): string[] {
   const good = document.outcome === 'verified' ? evidenceOf(document, 'traffic')?.requests : undefined;
   return good !== undefined && after?.client_errors != null && after.requests > good
-    ? [`Requests here are the ${number(good)} good ones, plus errors and 4xx answers`]
+    ? [`Requests here are the ${number(good)} good ones, plus errors, 4xx answers and any that came later`]
     : [];
 }
 
@@ -182,6 +182,7 @@ function describeAllowances({ warm_up: warmUp, changed = [] }: Comparison, chang
   const isNamed = changes.some(({ label }) => label === 'Warm-up');
   return [
     ...(warmUp && !isNamed ? [`Warm-up: slow answers ${between(warmUp.from, warmUp.until)} do not count`] : []),
+    ...(warmUp ? ['The response times here include the warm-up'] : []),
     ...(changed.length > 0
       ? [`Changed on purpose, so held only to their 5xx answers and response times: ${list(changed, 10)}`]
       : []),

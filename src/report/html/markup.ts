@@ -56,9 +56,9 @@ th { color: var(--faint); font-weight: 400; white-space: nowrap; }
 .comparison .before { padding-left: .6rem; color: var(--faint); text-align: right; }
 .comparison strong, .label { color: var(--tone); }
 @media (max-width: 40rem) {
-  .comparison tr { display: grid; grid-template-columns: repeat(var(--columns), 1fr); font-size: .75rem; }
+  .comparison tr { display: grid; grid-template-columns: repeat(var(--columns), minmax(0, 1fr)); font-size: .68rem; }
   .comparison thead th:first-child { display: none; }
-  .comparison thead th + th { text-align: left; }
+  .comparison thead th + th { padding-right: 0; text-align: left; }
   .comparison tbody th { grid-area: 1 / 1 / 2 / -1; }
   .comparison td { grid-row: 3; padding-top: 0; white-space: normal; }
   .comparison .before { grid-row: 2; padding: 0; text-align: left; }

@@ -1,14 +1,16 @@
 // A record's series as inline SVG: each change by itself, and the baseline beside this release on one scale.
 import type { ProofDocument } from '../../core/document.js';
 import type { Change, Comparison } from '../../core/evidence.js';
-import { sumOf } from '../../core/numbers.js';
+import { getOrCreate, sumOf } from '../../core/numbers.js';
 import { duration, number } from '../../core/words.js';
 import { clockOf, measureOf, shortPercent, UNITS } from '../comparison/view.js';
 import { html, type Markup } from './markup.js';
 
-const LABEL_HEIGHT = 22;
+const LABEL_HEIGHT = 26;
 const HEADROOM = 1.1;
-const CHANGE_HEIGHT = 90;
+const CHANGE_HEIGHT = 80;
+const FEWEST_STEPS = 6;
+const USUAL_STEP_REQUESTS = 100;
 /** In percent of the page's width. */
 const PANEL_WIDTH = 48.5;
 
@@ -64,15 +66,16 @@ export function plotChange(change: Change, { warm_up: warmUp }: Comparison): Mar
   const highest = Math.max(before ?? 0, ...series.map(({ value }) => value));
   const scale: Scale = { y: LABEL_HEIGHT, height: CHANGE_HEIGHT, top: HEADROOM * highest || 1 };
   const floor = scale.y + scale.height;
-  const isDuring = ({ from, until }: Span): boolean =>
-    (began === undefined || Date.parse(until) > Date.parse(began)) &&
-    (ended === undefined || Date.parse(from) < Date.parse(ended));
+  const isDuring = (step: Span): boolean => {
+    const middle = Date.parse(step.from) + msOf(step) / 2;
+    return (began === undefined || middle >= Date.parse(began)) && (ended === undefined || middle <= Date.parse(ended));
+  };
   const bars = series.map((step) =>
     bar(axis, scale, step, step.value, isDuring(step) ? 'fault' : 'after', show(step.value)),
   );
   const usual =
     before !== null &&
-    html`${rule('guide', yOf(scale, before))}<text x="100%" y="${Math.max(yOf(scale, before) - 4, yOf(scale, highest) + 14)}" dx="-4" text-anchor="end">before: ${show(before)}</text>`;
+    html`${rule('guide', yOf(scale, before))}<text x="50%" y="${floor + 14}" text-anchor="middle">dashed: ${show(before)} before</text>`;
   return html`<svg class="change" width="100%" height="${floor + 18}" role="img" aria-label="The ${measureOf(change)} through the run. The dashed line is the baseline.">
 ${warmUp && band(axis, 4, floor - 4, warmUp, 'warm-up', 17)}${rule('grid', yOf(scale, highest))}${bars}${usual}<text x="100%" y="${yOf(scale, highest) - 3}" text-anchor="end">${show(highest)}</text>
 <text y="${floor + 14}">${clockOf(axis.from)}</text><text x="100%" y="${floor + 14}" text-anchor="end">${clockOf(axis.until)} UTC</text></svg>`;
@@ -89,6 +92,8 @@ interface Panel extends Axis {
 interface Plot {
   name: string;
   height: number;
+  /** In a small step, one error would be a spike. So steps are joined to the size of the baseline's. */
+  joinsSteps?: boolean;
   /** Undefined where the steps do not show it. */
   valueOf(steps: Step[]): number | undefined;
   show(value: number): string;
@@ -110,6 +115,7 @@ function typicalTime(steps: Step[]): number | undefined {
 const PLOTS: Plot[] = [
   {
     name: 'Error rate',
+    joinsSteps: true,
     height: 60,
     valueOf: (steps) => (requestsIn(steps) > 0 ? sumOf(steps, ({ errors }) => errors) / requestsIn(steps) : undefined),
     show: shortPercent,
@@ -123,7 +129,29 @@ const PLOTS: Plot[] = [
   },
 ];
 
-function plotOf(panels: Panel[], plot: Plot, y: number): Markup {
+/** Joins neighbours into steps of about `size` requests, but into no fewer than a few. */
+function joined(steps: Step[], size: number): Step[] {
+  const all = requestsIn(steps);
+  const count = Math.max(FEWEST_STEPS, Math.round(all / size));
+  const groups = new Map<number, Step[]>();
+  let before = 0;
+  for (const step of steps) {
+    getOrCreate(groups, Math.floor((count * (before + step.requests / 2)) / all), () => []).push(step);
+    before += step.requests;
+  }
+  return [...groups.values()].map((group) => ({
+    ...spanOf(group),
+    requests: requestsIn(group),
+    errors: sumOf(group, ({ errors }) => errors),
+  }));
+}
+
+function plotOf(given: Panel[], plot: Plot, y: number): Markup {
+  const past = given.find(({ kind }) => kind === 'before')?.steps ?? [];
+  const size = past.length > 0 ? requestsIn(past) / past.length : USUAL_STEP_REQUESTS;
+  const panels = given.map((panel) =>
+    plot.joinsSteps && panel.kind === 'after' ? { ...panel, steps: joined(panel.steps, size) } : panel,
+  );
   const values = panels.flatMap(({ steps }) => steps.map((step) => plot.valueOf([step]) ?? 0));
   const highest = Math.max(0.001, ...values);
   const scale: Scale = { y: y + LABEL_HEIGHT, height: plot.height, top: HEADROOM * highest };
@@ -136,7 +164,7 @@ function plotOf(panels: Panel[], plot: Plot, y: number): Markup {
     });
     return html`${bars}<text x="${panel.x}%" y="${y + 14}">${plot.name} <tspan class="figure">${whole === undefined ? '–' : plot.show(whole)}</tspan></text>`;
   });
-  const usual = plot.valueOf(panels.find(({ kind }) => kind === 'before')?.steps ?? []);
+  const usual = plot.valueOf(past);
   return html`${rule('grid', yOf(scale, highest))}${drawn}
 ${usual !== undefined && rule('guide', yOf(scale, usual))}<text x="100%" y="${yOf(scale, highest) - 3}" text-anchor="end">${plot.show(highest)}</text>\n`;
 }
