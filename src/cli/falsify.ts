@@ -43,11 +43,11 @@ async function tryAll(flags: Flags): Promise<Tried> {
       falsifyContainers(loaded),
       falsifyTraffic(loaded),
       falsifyTracker(loaded),
-      falsifyJudge(loaded),
       falsifyChecks(inspection.setup),
     ]),
   );
-  return { loaded, found };
+  // Its simulated runs hold up the event loop, so no other trial's request may be under way.
+  return { loaded, found: found.toSpliced(-1, 0, await falsifyJudge(loaded)) };
 }
 
 /** For a config that is only meant for `prodproof check`. */

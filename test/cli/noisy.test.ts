@@ -38,7 +38,7 @@ describe.concurrent('a noisy service', () => {
     ['one that came back in this release', regression('shop@2.0.0'), 'failed'],
     ['one that came back in an earlier release', regression(OLD), 'verified'],
   ])('under a budget, %s', async (_, issue, outcome) => {
-    expectOutcome(await (await noisy({ budget: '10%' }, issue)).verify(), outcome);
+    expectOutcome(await (await noisy({ budget: '10%', failOnNew: true }, issue)).verify(), outcome);
   });
 
   test.each([
@@ -47,7 +47,7 @@ describe.concurrent('a noisy service', () => {
     [{ ignoreQueries: ['transaction:/export'] }, 'verified', 1],
     [{ ignoreQueries: ['transaction:/other'] }, 'unproven', 0],
   ])('with %j, the record lists what was ignored', async (errors, outcome, count) => {
-    const document = await (await noisy(errors)).verify();
+    const document = await (await noisy({ ...errors, max: 0 })).verify();
     expectOutcome(document, outcome);
     expect(criterion(document, 'errors').evidence.ignored).toEqual([{ rule: String(Object.values(errors)[0]), count }]);
   });
@@ -89,6 +89,7 @@ describe('a fleet', () => {
       Object.assign(world.config, {
         service: `app-${index}`,
         interval: '500ms',
+        errors: { failOnNew: true },
       });
       world.serve('/checkout', 200, 50);
       bend(world, index);

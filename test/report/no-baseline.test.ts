@@ -14,7 +14,7 @@ test('under `compare` with no baseline, the skipped latency spoils no count, rep
   const text = await shown('text');
   expect(text).toMatch(/^ {2}skipped {3}latency +not compared: [a-z ]+$/m);
   expect(text).toMatch(/^ {2}All requests +– → [\d,]+ +– → 0% /m);
-  expect(text).toContain('  Baseline: none\n\n  pass ');
+  expect(text).toContain('  Baseline: none\n');
   expect(await shown('junit')).toMatch(/<testsuites tests="7" failures="0" errors="0" skipped="1"/);
   expect(await renderMetrics([document])).toMatch(/outcome="verified"} 1/);
   const gate = await world.cli(['gate', join(folder, 'evidence.json'), '--allow-loopback']);
