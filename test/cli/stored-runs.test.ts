@@ -10,8 +10,15 @@ import { cli, scratch } from '../support/servers.js';
 
 /** The runs that today's rules judge otherwise. */
 const TODAY = {
-  // Its errors were only repeats that the SDK dropped, which 0.1.0 did not count.
-  'prodproof-1-projects/budget-deduped': 'failed',
+  // Its errors were repeats that the SDK dropped, which 0.1.0 did not count.
+  'prodproof-1-projects/budget-deduped': 'unproven',
+  // A missing file says nothing about production.
+  'prodproof-1-projects/check-file-missing': 'unproven',
+  // These ended before their fault was seen to last.
+  'prodproof-1-projects/budget-events-only': 'unproven',
+  'prodproof-1-projects/budget-failed': 'unproven',
+  'prodproof-2-projects/grpc-failures': 'unproven',
+  'prodproof-2-projects/latency-log-failed': 'unproven',
 };
 
 const edit = (file, change) => writeFileSync(file, change(readFileSync(file, 'utf8')));
@@ -38,8 +45,9 @@ describe.concurrent.each(RELEASED_RUNS)('the stored run $name', ({ name, out, en
     expect(outcome, findings.map(({ id, summary }) => `${id}: ${summary}`).join('\n')).toBe(today);
 
     const { criteria } = await readDocument(join(out, entry.document));
-    const counts = ({ id, evidence: { requests, synthetic, slow, events, server_errors, issues, ignored } }) =>
-      JSON.parse(JSON.stringify({ id, requests, synthetic, slow, events, server_errors, issues, ignored }));
+    // Which requests a pass rests on is up to the rules. test/store/migration.test.ts counts them all.
+    const counts = ({ id, evidence: { synthetic, events, server_errors, issues, ignored } }) =>
+      JSON.parse(JSON.stringify({ id, synthetic, events, server_errors, issues, ignored }));
     expect(findings.map(counts)).toEqual(criteria.map(counts));
     const statuses = ({ id, status, reason }) => ({ id, status, reason });
     if (today === entry.outcome) expect(findings.map(statuses)).toEqual(criteria.map(statuses));
@@ -81,7 +89,7 @@ describe.concurrent('the gate', () => {
 
   test("notes a pass that today's rules would not give, and refuses it when strict", async () => {
     const { out } = copyOf('prodproof-1-projects/budget-deduped');
-    const text = expect.stringContaining("prodproof 0.1.0 verified it, but by today's rules it is failed (errors: ");
+    const text = expect.stringContaining("prodproof 0.1.0 verified it, but by today's rules it is unproven (errors: ");
     expect(await gate(out)).toMatchObject({ code: 0, rules: { mark: 'note', text } });
     expect(await gate(out, '--strict')).toMatchObject({ code: 1, rules: { mark: 'FAIL', text } });
   });

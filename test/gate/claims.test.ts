@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { subjectsIn } from '../../src/agents/gate/claim-subjects.js';
 import { isNo } from '../../src/core/answers.js';
 import { routesIn } from '../../src/core/claimed-routes.js';
-import { witnessesOf } from '../../src/core/commit.js';
+import { witnessesOf } from '../../src/core/document.js';
 
 test.each([
   ['shop@2.0.0 works in prod', []],
