@@ -43,8 +43,9 @@ export const APPS = {
     ],
   },
   'Spring Boot': {
-    // The flags only make the JVM start with less work.
-    command: () => ['java', '-XX:TieredStopAtLevel=1', '-XX:+UseSerialGC', '-jar', inApps('spring/target/shop.jar')],
+    command: () => ['java', '-jar', inApps('spring/target/shop.jar')],
+    // These only make the JVM start with less work.
+    env: { JAVA_TOOL_OPTIONS: '-XX:TieredStopAtLevel=1 -XX:+UseSerialGC' },
     health: '/actuator/health',
     metrics: '/actuator/prometheus',
     remedies: [beacon],

@@ -1,7 +1,7 @@
 // Deploys to a service that is never free of errors, judged against the release before. docs/lab.md has the method.
 import { readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
-import { CASES, STACKS } from './compare/cases.js';
+import { CASES, NOISE, STACKS } from './compare/cases.js';
 import { deployAndCompare, servePast } from './compare/deploy.js';
 import { badShareOf, describeAnswers, rightVerdict } from './compare/users.js';
 import { setUp } from './set-up.js';
@@ -11,7 +11,7 @@ const ANY_BASELINE = /^(alongside|traffic|tracker)$/;
 
 async function setUpWithPast(stack) {
   const { site, changes } = await setUp(stack);
-  return { site, changes, past: await servePast(site) };
+  return { site, changes, past: await servePast(site, NOISE) };
 }
 
 const evidenceOf = ({ criteria }, id) => criteria.find((one) => one.id === id).evidence;
@@ -53,7 +53,7 @@ for (const stack of STACKS) {
     for (const name of stack.cases) {
       test(name, { concurrent: false }, async () => {
         const [{ site, past }, { canary, verdict }] = [await ready(), CASES[name]];
-        const run = await deployAndCompare(site, past, CASES[name]);
+        const run = await deployAndCompare(site, past, name);
         expectRightVerdict(run, past, CASES[name]);
         const ofCanary = verdict === 'verified' ? 'alongside' : ANY_BASELINE;
         expectTrueBaseline(run, past, canary ? ofCanary : stack.baseline);

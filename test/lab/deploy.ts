@@ -3,7 +3,8 @@ import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'vitest';
-import { scratch, until } from '../support/servers.js';
+import { until } from '../support/servers.js';
+import { FAULTS } from './faults.js';
 import { statusOf } from './load.js';
 import { editConfig, LIMITS, OLD_RELEASE, PATIENCE_MS } from './set-up.js';
 
@@ -33,20 +34,20 @@ function settingsFor({ stack }, { budget, onlyMonitors }) {
 }
 
 /** Whether the run that writes to `out` has seen the release answer. */
-const hasProbed = (out) =>
+export const hasProbed = (out) =>
   readdirSync(out)
     .map((run) => join(out, run, 'observations.jsonl'))
     .some((file) => existsSync(file) && readFileSync(file, 'utf8').includes('"answer":"expected"'));
 
 /** Returns the document, and the counts of the users and monitors. `expected` only sets how long the run may take. */
-export async function deployAndVerify(site, fault, expected) {
-  const { realTimers } = site.stack;
+export async function deployAndVerify(site, name, expected) {
+  const [fault, { realTimers }] = [FAULTS[name], site.stack];
   await site.rewind();
   if (fault.oldReleaseHadIt) await leaveKnownException(site);
   editConfig(site, settingsFor(site, fault), 'case.yaml');
   const since = await site.deploy(fault.staleTag ? OLD_RELEASE : RELEASE, fault.app);
 
-  const out = scratch();
+  const out = site.recordsFolder(name);
   const timeout = realTimers ? [] : ['--timeout', TIMEOUT[expected] ?? TIMEOUT.other];
   let ended = false;
   const verifying = site

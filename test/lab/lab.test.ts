@@ -65,7 +65,7 @@ for (const stack of STACKS) {
 
     for (const name of stack.faults) {
       test(name, { concurrent: false }, async () => {
-        const run = await deployAndVerify((await ready()).site, FAULTS[name], expectedOf(stack, name));
+        const run = await deployAndVerify((await ready()).site, name, expectedOf(stack, name));
         verdicts.set(`${stack.name}: ${name}`, run.document.outcome);
         if (stack.known[name]) expectKnownVerdict(run, FAULTS[name], stack.known[name]);
         else expectRightVerdict(run, FAULTS[name]);

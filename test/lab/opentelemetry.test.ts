@@ -3,6 +3,7 @@ import { readFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
+import { countIn } from '../../src/core/histogram.js';
 import { criterion, expectOutcome, Production } from '../support/production.js';
 import { startPrometheus } from '../support/prometheus.js';
 import { cli, listen, until } from '../support/servers.js';
@@ -75,11 +76,16 @@ async function watch(sdk, via, ...addresses) {
   return { world, prometheus, caughtUp, id: via === 'page' ? 'metrics:0' : 'prometheus' };
 }
 
-/** The answers of /answer, by release and status. */
+/** The answers of /answer by release and status, and how many of the good ones were timed. */
 function answersIn(rows) {
   const found = {};
-  for (const { release = '', status, count } of rows.filter((row) => row.path?.startsWith('/answer')))
-    found[`${release} ${status}`] = (found[`${release} ${status}`] ?? 0) + count;
+  const add = (key, count) => count > 0 && Object.assign(found, { [key]: (found[key] ?? 0) + count });
+  for (const { release = '', status, count, durations = [] } of rows.filter((row) =>
+    row.route?.startsWith('/answer'),
+  )) {
+    add(`${release} ${status}`, count);
+    if (status === 200) add(`${release} timed`, countIn(durations));
+  }
   return found;
 }
 const rowsSince = ({ batches }) => batches.filter(({ from }) => from !== null).flatMap(({ rows }) => rows);
@@ -94,7 +100,6 @@ describe.concurrent.each(
     const address = await openAddress(sdk);
     await address.deploy('1.9.0');
     const { world, caughtUp, id } = await watch(sdk, via, address);
-    world.config.compare = true;
     const source = await world.source(id);
     source.policy.tracker.readsLogs = true;
     // Python's SDK gives an empty page to one of two scrapes at once.
@@ -125,11 +130,8 @@ describe.concurrent.each(
     if (via === 'page') return;
 
     world.config.compare = { lookback: '5m' };
-    const past = await (await world.source('prometheus:baseline'))({ windowStart: deployedAt, needsBaseline: true });
-    expect([answersIn(past.slices.flatMap(({ rows }) => rows)), past.releases]).toEqual([
-      { ' 200': 6, ' 500': 2, ' timed': 6 },
-      ['1.9.0'],
-    ]);
+    const past = await (await world.source('prometheus:baseline'))({ baselineEnd: deployedAt, needsBaseline: true });
+    expect(answersIn(past.batches.flatMap(({ rows }) => rows))).toEqual(answersIn(rowsSince(old)));
   });
 
   test('an idle service that others scrape does not verify, and one with users does, named by its resource', async () => {

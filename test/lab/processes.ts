@@ -4,8 +4,11 @@ import { once } from 'node:events';
 import { readdirSync, readFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { isAbsolute } from 'node:path';
-import { daemon, which } from '../support/programs.js';
+import { daemon, run, which } from '../support/programs.js';
 import { cleanUp, scratch } from '../support/servers.js';
+
+/** A JVM on a busy machine can take minutes. */
+const START_MS = 240_000;
 
 let lastPort = randomInt(10_000, 30_000);
 
@@ -39,7 +42,10 @@ export async function startServer([program, ...args], isReady, { dir = scratch()
   const variables = Object.entries({ HOME: dir, ...env }).map(([name, value]) => `${name}=${value}`);
   const command = [isAbsolute(program) ? program : which(program), ...args];
   // A signal that lets it end its workers, in case it never gets ready.
-  const { child, stop } = await daemon('env', ['-C', dir, ...variables, ...command], isReady, { signal: 'SIGTERM' });
+  const { child, stop } = await daemon('env', ['-C', dir, ...variables, ...command], isReady, {
+    signal: 'SIGTERM',
+    limitMs: START_MS,
+  });
   const kill = async () => {
     if (!child.kill('SIGSTOP')) return;
     for (const worker of childrenOf(child.pid)) process.kill(worker, 'SIGKILL');
@@ -47,4 +53,13 @@ export async function startServer([program, ...args], isReady, { dir = scratch()
   };
   cleanUp(kill);
   return kill;
+}
+
+/** `command` sends it one command. */
+export async function startRedis() {
+  const port = await reservePort();
+  const command = async (...words) => (await run('redis-cli', ['-p', port, ...words])).stdout.trim();
+  const isUp = async () => (await command('ping')) === 'PONG';
+  const kill = await startServer(['redis-server', '--bind', '127.0.0.1', '--port', port, '--save', ''], isUp);
+  return { port, command, kill };
 }

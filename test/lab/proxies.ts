@@ -14,19 +14,20 @@ const HAPROXY_FORMAT = `http-response set-var(txn.release) res.hdr(x-release)
 const CONTINUE_LOG = 'touch access.log; mv access.log earlier; exec >access.log; cat earlier';
 
 // nginx and HAProxy can also log the release that answered, and send a tenth of the requests to a `canary`.
+// nginx also takes other `locations`.
 
 /** Each gets its own address and the app's, and gives its config files and its command. `metrics` is an address for its own counters. */
 export const PROXIES = {
-  nginx: ({ address, upstream, canary, logsRelease }) => ({
+  nginx: ({ address, upstream, canary, logsRelease, locations = 'location / { proxy_pass http://shop; }' }) => ({
     command: ['nginx', '-p', '.', '-c', 'nginx.conf', '-e', 'error.log'],
     files: {
-      'nginx.conf': `daemon off; ${process.getuid() === 0 ? 'user root;' : ''} pid nginx.pid; events {}
+      'nginx.conf': `daemon off; ${process.getuid() === 0 ? 'user root;' : ''} pid nginx.pid; events { worker_connections 2048; }
         http {
           ${NGINX_FOLDERS.join(' ')}
           ${NGINX_FORMAT}
           access_log access.log ${logsRelease ? 'prodproof' : 'combined'};
           upstream shop { server ${upstream} weight=9; ${canary ? `server ${canary} weight=1;` : ''} }
-          server { listen ${address}; location / { proxy_pass http://shop; } }
+          server { listen ${address}; ${locations} }
         }`,
     },
   }),
@@ -73,7 +74,7 @@ export const PROXIES = {
     command: ['sh', '-c', `${CONTINUE_LOG}; exec "$0" -db -f haproxy.cfg`, which('haproxy')],
     files: {
       'haproxy.cfg': `global
-          maxconn 256
+          maxconn 1024
           log stdout format raw local0
         ${metrics ? `frontend exporter\nmode http\nbind ${metrics}\nhttp-request use-service prometheus-exporter` : ''}
         listen shop

@@ -11,11 +11,14 @@ export const PATIENCE_MS = 150_000;
 const MOST_ROUNDS = 6;
 const SHORT_TIMERS = { interval: '500ms', stableFor: '2s', 'tracker.settle': '3s' };
 
-/** What a stack holds errors to. `init` writes the first. */
+/** For a source that shows no response times. Without it, `falsify` would miss a trial of them. */
+export const UNTIMED = { compare: { latency: false } };
+
+/** What a stack holds errors to. The first is the default. */
 export const LIMITS = {
   compare: {},
-  budget: { compare: null, 'errors.budget': '1%' },
-  'no errors': { compare: null },
+  budget: { 'errors.budget': '1%' },
+  'no errors': { compare: false },
 };
 
 const INIT_FLAGS = {
@@ -64,16 +67,23 @@ async function follow(site, findings) {
   return [...settings.map(([, key]) => key.split('.').at(-1)), ...remedies.map(({ name }) => name)];
 }
 
+/** Runs `init`, and shortens the timers. */
+export async function writeConfig(site) {
+  const { stack } = site;
+  const init = await site.prodproof(
+    ...['init', '--url', site.url + (stack.probe ?? site.app.health)],
+    ...['--org', site.tracker.org, '--project', site.tracker.project.slug],
+    ...INIT_FLAGS[stack.traffic](site),
+  );
+  expect(init.code, init.stderr).toBe(0);
+  editConfig(site, { ...LIMITS[stack.limit], ...(!stack.realTimers && SHORT_TIMERS), ...stack.timers });
+}
+
 /** Returns the running stack, the changes that `doctor` asked for, and its last findings. */
 export async function setUp(stack) {
   const site = await Site.open(stack);
   await runOldRelease(site);
-  const init = await site.prodproof(
-    ...['init', '--url', site.url + site.app.health, '--org', site.tracker.org, '--project', site.tracker.project.slug],
-    ...INIT_FLAGS[stack.traffic](site),
-  );
-  expect(init.code, init.stderr).toBe(0);
-  editConfig(site, { ...LIMITS[stack.limit], ...(!stack.realTimers && SHORT_TIMERS) });
+  await writeConfig(site);
 
   const changes = [];
   for (let round = 1; round <= MOST_ROUNDS; round += 1) {

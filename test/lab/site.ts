@@ -1,5 +1,5 @@
 // One stack, running: a proxy and perhaps Prometheus that stay, and an app that each deploy replaces.
-import { readFileSync, writeFileSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'vitest';
 import { Tracker } from '../../src/demo/tracker.js';
@@ -29,6 +29,8 @@ export class Site {
 
   static async open(stack) {
     const site = Object.assign(new Site(), { stack, app: APPS[stack.app], appPort: await reservePort() });
+    for (const remedy of site.app.remedies) if (stack.remedies?.includes(remedy.name)) site.remedies.add(remedy);
+    stack.prepare?.(site);
     await site.#startTracker();
     await site.#startProxy();
     if (stack.traffic === 'Prometheus') await site.#startPrometheus();
@@ -71,6 +73,7 @@ export class Site {
       logsRelease: this.stack.namesRelease,
       health: this.app.health,
       metrics: this.proxyMetricsAddress,
+      locations: this.stack.locations,
     });
     for (const [name, text] of Object.entries(files)) writeFileSync(join(this.dir, name), text);
     const isUp = async () => (await statusOf(this.url + this.app.health)) > 0;
@@ -132,6 +135,7 @@ export class Site {
       { PORT: port, SENTRY_DSN: this.tracker.dsn, SENTRY_SERVER_NAME: 'lab' },
       this.stack.realTimers ? {} : { LAB_FLUSH_MS: SHORT_FLUSH_MS },
       this.stack.namesRelease ? { LAB_RELEASE_HEADER: '1' } : {},
+      this.app.env,
       this.stack.env,
       ...[...this.remedies].map(({ env }) => env(scratch())),
       ownEnv,
@@ -169,6 +173,13 @@ export class Site {
     await Promise.all(this.#loads.splice(0).map((load) => load.stop()));
     await this.#killApp();
     await this.#killCanary();
+  }
+
+  /** An empty folder for the records of one case. It outlives the tests if LAB_RECORDS names a place for it. */
+  recordsFolder(caseName) {
+    const parent = process.env.LAB_RECORDS ?? this.dir;
+    mkdirSync(parent, { recursive: true });
+    return mkdtempSync(join(parent, `${this.stack.name} ${caseName} `.replace(/\W+/g, '-')));
   }
 
   prodproof(...args) {

@@ -13,7 +13,7 @@ import { until } from '../support/servers.js';
 import { APPS } from './apps.js';
 import { Load, statusOf } from './load.js';
 import { reservePort, startServer } from './processes.js';
-import { editConfig } from './set-up.js';
+import { editConfig, UNTIMED } from './set-up.js';
 import { QUOTA, startBugsink } from './trackers/bugsink.js';
 import { User } from './trackers/user.js';
 
@@ -89,7 +89,8 @@ async function setUp(name, { fault = '', asksDoctor = false }) {
   const tracker = await TRACKERS[name](user);
   await whileDeployed({ port, env: { ...tracker.env, SENTRY_RELEASE: OLD, LAB_FAULT: fault } }, async () => {
     await until(tracker.hasHeard, "the app's start");
-    await user.init([...addressFlags(port), ...tracker.flags], { 'tracker.settle': '1s', ...tracker.settings });
+    const settings = { 'tracker.settle': '1s', ...UNTIMED, ...tracker.settings };
+    await user.init([...addressFlags(port), ...tracker.flags], settings);
     if (asksDoctor) expect((await user.doctor()).filter((line) => !line.startsWith('warn'))).toEqual([]);
   });
   // Events have whole seconds, and those of the old release must lie before the deploy.
@@ -102,7 +103,7 @@ describe.concurrent.each(Object.keys(TRACKERS))('%s', (name) => {
     const { verdict, fault = '', tag = RELEASE, why, isBlind } = CASES[caseName];
     const { user, port, tracker } = await setUp(name, { asksDoctor: verdict === 'verified' });
     // Few requests, so that an unproven run gets as far as the test event before its timeout.
-    if (verdict === 'unproven') editConfig(user, { compare: null, 'traffic.minRequests': 20 });
+    if (verdict === 'unproven') editConfig(user, { compare: false, 'traffic.minRequests': 20 });
     const deployedAt = new Date().toISOString();
     if (isBlind) editConfig(user, await tracker.blind());
     await whileDeployed({ port, env: { ...tracker.env, SENTRY_RELEASE: tag, LAB_FAULT: fault } }, async () => {
@@ -190,7 +191,7 @@ describe("Bugsink's API", () => {
     await project.send({ release: OLD, level: 'warning', message: 'slow' });
     const past = await (await world.source('bugsink:baseline'))({
       needsBaseline: true,
-      windowStart: Date.now() + 1000,
+      baselineEnd: Date.now() + 1000,
     });
     expect([past.origin, past.releases, past.series.reduce((sum, { errors }) => sum + errors, 0)]).toEqual([
       'tracker',

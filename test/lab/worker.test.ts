@@ -7,11 +7,10 @@ import { pathToFileURL } from 'node:url';
 import { promisify } from 'node:util';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { criterion, expectOutcome, Production } from '../support/production.js';
-import { run } from '../support/programs.js';
 import { cleanUp, until } from '../support/servers.js';
 import { statusOf } from './load.js';
-import { reservePort, startServer } from './processes.js';
-import { editConfig } from './set-up.js';
+import { reservePort, startRedis } from './processes.js';
+import { editConfig, UNTIMED } from './set-up.js';
 import { User } from './trackers/user.js';
 
 const APP = resolve('test/lab/apps/worker');
@@ -20,9 +19,7 @@ const JOBS_EVERY_MS = 25;
 
 let redisPort;
 beforeAll(async () => {
-  redisPort = await reservePort();
-  const answers = async () => (await run('redis-cli', ['-p', redisPort, 'ping'])).stdout.includes('PONG');
-  await startServer(['redis-server', '--bind', '127.0.0.1', '--port', redisPort, '--save', ''], answers);
+  redisPort = (await startRedis()).port;
 });
 
 /** A machine with a PM2 daemon of its own, and the worker's folder. */
@@ -120,7 +117,7 @@ describe.concurrent('a worker', () => {
       ]);
       expect(printed).toContain('Jobs are counted in mail_jobs_total. These count as good so far: result=completed.');
       expect(printed).toContain('`image: NAME:${VERSION}`');
-      editConfig(machine, { 'containers.0.image': 'mailer:${VERSION}' });
+      editConfig(machine, { 'containers.0.image': 'mailer:${VERSION}', ...UNTIMED });
       if (!fault) expect(await machine.doctor()).toEqual([expect.stringMatching(/^warn .* shows no failed job/)]);
 
       await machine.deploy('2.0.0', ['restart', 'mailer'], fault);

@@ -3,12 +3,17 @@
 /** One view of /products in 75 throws, which is 1% of all requests: too many to verify without a baseline. */
 export const NOISE = { LAB_NOISE_EVERY: 75 };
 
-/** The numbers are primes, so that no route falls in step with a proxy's weights. /search takes a second: a busy machine adds little to that p95. */
-export function pathOf(n) {
+/** The numbers are primes, so that no route falls in step with a proxy's weights. /search takes a second more, and sets the p95. */
+function pathOf(n) {
   if (n % 199 === 0) return '/refund';
   if (n % 13 === 0) return '/search';
   return n % 7 === 0 ? '/checkout' : '/products';
 }
+
+/** Each answer waits this long, so that what a busy machine adds is no rise of a half. */
+export const WAIT = { LAB_WAIT_MS: 300 };
+/** At 1% of errors these are 40, so the past's own chance takes up much of the allowed rise. It must be enough. */
+const PAST_REQUESTS = 4000;
 
 /**
  * - `verdict`: what the case is built to deserve. What the users got must agree.
@@ -24,18 +29,22 @@ export const CASES = {
     shortfall: {
       id: 'errors',
       reason: 'route_failing',
-      summary: /^\/refund failed (\d+) of \1 times, against 0% before/,
+      summary: /^GET \/refund failed (\d+) of \1 times, against 0% before/,
     },
   },
   'wave of 401s': {
     verdict: 'failed',
     app: 'signed out',
-    shortfall: { id: 'traffic', reason: 'client_errors', summary: /401 on \/checkout/ },
+    shortfall: { id: 'traffic', reason: 'client_errors', summary: /to GET \/checkout got a 401/ },
   },
   'slow release': {
     verdict: 'failed',
     app: 'slow',
-    shortfall: { id: 'latency', reason: 'worse_than_before', summary: /^p95 is .* against (9\d\dms|1(\.\d)?s) before/ },
+    shortfall: {
+      id: 'latency',
+      reason: 'worse_than_before',
+      summary: /^GET \/products took [2-4](\.\d+)?s, against \d{3}ms before/,
+    },
   },
   // At the old release's rate of errors, a tenth of the traffic would take minutes to verify.
   'healthy canary': { verdict: 'verified', canary: true, env: { LAB_NOISE_EVERY: 200 } },
@@ -50,13 +59,14 @@ export const CASES = {
 const ONLY_NOISY = ['noisy and healthy'];
 const NO_CANARY = Object.keys(CASES).filter((name) => !CASES[name].canary);
 /** The library's own buckets go from 1.5 s to 10 s, so they cannot show that 3 s is over the limit. */
-const FINE_BUCKETS = { LAB_BUCKETS: '0.1,0.5,1,1.25,1.5,2,2.5,5' };
+const FINE_BUCKETS = { LAB_BUCKETS: '0.25,0.5,1,1.25,1.5,2,2.5,3,4,5' };
 const GO_ADVICE = ['beacon', 'environment'];
 
 /**
  * As in ../stacks.ts, and:
  * - `baseline`: where the record must say that it is from. For `run`, the old release is verified first.
  * - `cases`: all of them, unless given.
+ * - `crowd`: the users, of whom the old release serves `pastRequests`. `timers`: in place of the shortest.
  * - `namesRelease`: the app sends X-Release, and the proxy logs it. A canary needs that.
  */
 export const STACKS = [
@@ -78,5 +88,9 @@ export const STACKS = [
   limit: 'compare',
   advice: [],
   cases: Object.keys(CASES),
+  crowd: { perSecond: 200, mostInFlight: 300, pathOf },
+  pastRequests: PAST_REQUESTS,
+  timers: { stableFor: '18s' },
   ...stack,
+  env: { ...WAIT, ...stack.env },
 }));

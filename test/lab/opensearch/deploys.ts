@@ -7,7 +7,7 @@ import { criterion, expectOutcome } from '../../support/production.js';
 import { cli, scratch, until } from '../../support/servers.js';
 import { Load, statusOf } from '../load.js';
 import { reservePort, startServer } from '../processes.js';
-import { editConfig, PATIENCE_MS } from '../set-up.js';
+import { editConfig, PATIENCE_MS, UNTIMED } from '../set-up.js';
 import { newIndex } from './reading.js';
 import { collect, shipFile } from './shippers.js';
 
@@ -60,7 +60,7 @@ class Shop {
       ...['--opensearch', url, '--index', `${shop.index}*`, '--service', 'shop'],
     );
     expect(init.code, init.stderr).toBe(0);
-    editConfig(shop, { ...TIMERS, ...stack.settings(shop) });
+    editConfig(shop, { ...TIMERS, ...UNTIMED, ...stack.settings(shop) });
     return shop;
   }
 

@@ -262,10 +262,11 @@ export function describeRecords(server) {
     const world = await worldWith(server.url, {}, { errors });
     const source = await world.source('opensearch:baseline');
     const attempt = failure('real', { age: 300 });
+    const past = { needsBaseline: true, baselineEnd: Date.now() - 20_000 };
     await world.add([attempt]);
-    expect((await (await world.source('opensearch:baseline'))({ needsBaseline: true })).kind).toBe('absent');
+    expect((await (await world.source('opensearch:baseline'))(past)).kind).toBe('absent');
     await world.add(['real', 'real', 'noise 2', 'a bot'].map((message) => failure(message, old())));
-    const seen = await source({ needsBaseline: true });
+    const seen = await source(past);
     const at = Date.parse(attempt['@timestamp']);
     expect(seen).toMatchObject({ origin: 'tracker', releases: ['1.0.0'], attempts: [{ from: at, until: at + 1 }] });
     expect(seen.series.filter((step) => step.errors > 0)).toMatchObject([{ requests: 0, errors: 2 }]);

@@ -36,13 +36,24 @@ func recovering(next http.Handler) http.HandlerFunc {
 func route(path string, handler http.HandlerFunc) {
 	reported := sentryhttp.New(sentryhttp.Options{Repanic: true}).Handle(handler)
 	counter := requests.MustCurryWith(prometheus.Labels{"handler": path})
-	http.Handle(path, promhttp.InstrumentHandlerCounter(counter, naming(recovering(reported))))
+	http.Handle(path, promhttp.InstrumentHandlerCounter(counter, naming(waiting(path, recovering(reported)))))
 }
 
 func naming(next http.Handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		if os.Getenv("LAB_RELEASE_HEADER") != "" {
 			w.Header().Set("X-Release", os.Getenv("SENTRY_RELEASE"))
+		}
+		next.ServeHTTP(w, r)
+	}
+}
+
+// waiting stands for the time that a real handler spends in its database.
+func waiting(path string, next http.Handler) http.HandlerFunc {
+	ms, _ := strconv.Atoi(os.Getenv("LAB_WAIT_MS"))
+	return func(w http.ResponseWriter, r *http.Request) {
+		if path != "/healthz" {
+			time.Sleep(time.Duration(ms) * time.Millisecond)
 		}
 		next.ServeHTTP(w, r)
 	}
