@@ -87,6 +87,7 @@ test('no output of a run has a secret of its environment, its config or its erro
   expect(readFileSync(join(world.out, document.run, 'attachments/smoke/wide.log'), 'utf16le')).toBe('é [redacted]');
 
   world.config.checks = [];
+  world.config.errors = { max: 0 };
   world.error({ title: 'cannot reach amqp://shop:title-hunter2@mq with typed/hunter2' });
   const failed = await world.cli(['verify', '--json']);
   expect(failed.stdout).toContain('cannot reach amqp://[redacted]@mq with [redacted]');

@@ -61,6 +61,7 @@ describe.concurrent('GitHub Actions', () => {
 
   test('verify writes the summary, annotations and outputs, and outside text becomes none of them', async () => {
     const world = await Production.open();
+    world.config.errors = { max: 0 };
     world.error({ title: HOSTILE });
     const { code, stdout, stderr } = await action(world, {
       INPUT_COMMAND: 'verify',

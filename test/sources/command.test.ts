@@ -51,6 +51,7 @@ describe.concurrent('verify', () => {
     ['a loss', () => [started()], { lost: { quota: 3 } }, 'unproven', 'it reports 3 lost records'],
   ])('%s', async (_, events, more, outcome, why) => {
     const world = await worldWith(events(), more);
+    world.config.errors = { max: 0 };
     expectOutcome(
       await world.verify(
         outcome === 'unproven' && { stopWhen: /settling: .*(zero proves|tag not seen|a full count|known issues)/ },
@@ -58,6 +59,16 @@ describe.concurrent('verify', () => {
       outcome,
       why,
     );
+  });
+
+  test.each([
+    ['once', () => [error({ new: true })], 'unproven'],
+    ['again', () => [error({ new: true }), error({ new: true }, 9000)], 'failed'],
+    ['in one long group', () => [error({ new: true, count: 2, seconds: 8 }, 9000)], 'unproven'],
+  ])('by default, a new kind of error that comes %s', async (_, errors, outcome) => {
+    const world = await worldWith([started(), ...errors()]);
+    const document = await world.verify(outcome === 'unproven' && { stopWhen: /a new kind of error/ });
+    expectOutcome(document, outcome, 'errors:new_issue');
   });
 
   test('losses can be accepted, and are then on the record', async () => {

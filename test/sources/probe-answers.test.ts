@@ -208,7 +208,7 @@ test.concurrent.each([
   });
   world.config.probes = [{ url: `${world.url}/healthz` }];
   Object.assign(world.config, {
-    timeout: '8s',
+    timeout: outcome === 'verified' ? '30s' : '8s',
     checks: [{ id: 'page', http: { url: world.url + path, ...settings } }],
   });
   expect((await world.verify()).outcome).toBe(outcome);

@@ -5,8 +5,10 @@ import { json } from '../support/servers.js';
 const on = (endpoint, answer) => (url, response) => url.pathname.endsWith(`/${endpoint}/`) && answer(response, url);
 const FORBIDDEN = (response) => json(response, { detail: 'You do not have permission to perform this action.' }, 403);
 
+/** Under `errors.max: 0` unless `bend` says otherwise, so that one error which is read decides the run. */
 async function verifying(bend, options) {
   const world = await Production.open();
+  world.config.errors = { max: 0 };
   await bend(world, world.tracker);
   return { world, tracker: world.tracker, document: await world.verify(options) };
 }
@@ -40,6 +42,21 @@ describe.concurrent('a run', () => {
     ]);
   });
 
+  test.each([
+    ['once', 'event search', [3], 'unproven'],
+    ['again', 'event search', [9, 3], 'failed'],
+    ['once', 'issue list', [3], 'unproven'],
+    ['again', 'issue list', [9, 3], 'failed'],
+  ])('by default, judges a new error that comes %s, in the %s', async (_, way, secondsAgo, outcome) => {
+    const bend = (world, tracker) => {
+      delete world.config.errors;
+      tracker.hasSearch = way === 'event search';
+      for (const ago of secondsAgo) world.error({ at: Date.now() - ago * 1000 });
+    };
+    const { document } = await verifying(bend, outcome === 'unproven' && { stopWhen: /a new kind of error/ });
+    expectOutcome(document, outcome, 'errors:new_issue');
+  });
+
   test('ignores warnings, other environments and errors from before the window', async () => {
     const { document } = await verifying((world) => {
       for (const more of [
@@ -70,7 +87,7 @@ describe.concurrent('a run', () => {
 
   test.each([-300_000, 300_000])('sees an error from a clock that is off by %d ms', async (skew) => {
     const world = await Production.open();
-    world.config.stableFor = '4s';
+    Object.assign(world.config, { stableFor: '4s', errors: { max: 0 } });
     expectOutcome(
       await world.verify({ onLive: () => setTimeout(() => world.error({ at: Date.now() + skew }), 2500) }),
       'failed',
@@ -157,15 +174,18 @@ describe.concurrent('a run', () => {
     );
   });
 
-  test.each([[{}], [{ budget: '1%' }]])('fails at once on ten thousand kinds of error, under %j', async (errors) => {
-    const { document, tracker } = await verifying((world) => {
-      world.config.errors = errors;
-      for (let index = 0; index < 10_000; index += 1) world.error({ title: `Error ${index}` });
-    });
-    expectOutcome(document, 'failed');
-    expect(criterion(document, 'errors').evidence.events).toBe(10_000);
-    expect(tracker.asked.filter(({ search }) => search.includes('cursor')).length).toBeLessThan(40);
-  });
+  test.each([[{ max: 0 }], [{ budget: '1%', failOnNew: true }]])(
+    'fails at once on ten thousand kinds of error, under %j',
+    async (errors) => {
+      const { document, tracker } = await verifying((world) => {
+        world.config.errors = errors;
+        for (let index = 0; index < 10_000; index += 1) world.error({ title: `Error ${index}` });
+      });
+      expectOutcome(document, 'failed');
+      expect(criterion(document, 'errors').evidence.events).toBe(10_000);
+      expect(tracker.asked.filter(({ search }) => search.includes('cursor')).length).toBeLessThan(40);
+    },
+  );
 
   test('notes a refused search of spans', async () => {
     const { document } = await verifying((world, tracker) => {
