@@ -68,13 +68,19 @@ export class Simulation {
   readonly policy: Policy;
   /** The latest. It is final unless the rows have not come far enough. */
   verdict: Verdict;
+  #slack: number;
+  #readAt: number;
   #facts = noFacts();
   #waiting: Batch[] = [];
   /** The source had seen the run up to this time at its latest read. */
   seenUntil: number;
 
-  constructor(policy: Policy, baseline: Baseline, at: number) {
-    this.policy = policyAt(policy, at);
+  /** `policy` is from `policyAt`. Past `stableFor`, a verdict may come late by `slack`, as a share of the time, to save work. */
+  constructor(policy: Policy, baseline: Baseline, slack = 0) {
+    const at = policy.startedAt;
+    this.policy = policy;
+    this.#slack = slack;
+    this.#readAt = at;
     this.seenUntil = at;
     this.#absorb(PRESENCE, presenceOf(this.policy), at);
     this.#absorb(BASELINE, baseline, at);
@@ -100,7 +106,7 @@ export class Simulation {
   }
 
   #nextRead(): number {
-    const [stepMs, last] = [stepOf(this.policy), this.verdict.at];
+    const [stepMs, last] = [stepOf(this.policy), this.#readAt];
     const intervalMs = intervalFor(this.policy, this.#facts, 'traffic', stepMs, last);
     return Math.min(deadlineOf(this.policy), floorTo(last + intervalMs, stepMs));
   }
@@ -117,7 +123,11 @@ export class Simulation {
       this.#absorb(TRAFFIC, { kind: 'requests', batches, through, filtered }, now);
       this.#absorb(PRESENCE, presenceOf(this.policy), now);
     }
-    this.verdict = decideOn(this.policy, this.#facts, now);
+    this.#readAt = now;
+    const ageMs = this.verdict.at - this.policy.startedAt;
+    const mayWait =
+      ageMs > this.policy.stableForMs && now < Math.min(deadlineOf(this.policy), this.verdict.at + this.#slack * ageMs);
+    if (!mayWait) this.verdict = decideOn(this.policy, this.#facts, now);
   }
 
   #absorb(source: string, reading: Reading, at: number): void {
@@ -127,7 +137,7 @@ export class Simulation {
 
 /** The final verdict on a release that goes live at `at`, and serves these real requests and no others. */
 export function judgeRows(policy: Policy, baseline: Baseline, batches: Batch[], at: number): Verdict {
-  const simulation = new Simulation(policy, baseline, at);
+  const simulation = new Simulation(policyAt(policy, at), baseline);
   simulation.advance(batches.map(withoutLabels), { through: Infinity, filtered: true, isScraped: false });
   return simulation.verdict;
 }

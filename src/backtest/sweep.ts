@@ -8,10 +8,12 @@ import { coarsen } from '../core/rows.js';
 import { baselineFrom } from '../kit/traffic/source.js';
 import { causesOf } from '../report/verdict.js';
 import { FAULTS, type FaultName } from './faults.js';
-import { type Shown, Simulation, withoutLabels } from './simulation.js';
+import { policyAt, type Shown, Simulation, withoutLabels } from './simulation.js';
 
 /** Faults are added at no more moments than this, since each fault is a run of its own. */
-const MOST_WITH_FAULTS = 12;
+const MOST_WITH_FAULTS = 8;
+/** A run with a fault often lasts until its timeout, so its verdict may be late by this share of its time. */
+const SLACK_WITH_FAULTS = 0.25;
 /** Over this many rows, the lookback is made coarser. A baseline keeps far fewer. */
 const MOST_ROWS_KEPT = 40_000;
 
@@ -110,7 +112,7 @@ export class Sweep {
     const policy = this.#policy;
     const past = this.#kept.filter((batch) => isBefore(batch, at));
     const baseline = baselineFrom(past, { from: at - lookbackOf(policy), until: at }, policy);
-    const run = new Simulation(policy, baseline, at);
+    const run = new Simulation(policyAt(policy, at), baseline);
     const moment: OpenMoment = { at, index: this.#next, baseline, run, spoiled: [] };
     this.#next += 1;
     return this.#isDueForFaults(moment) ? { ...moment, served: [] } : moment;
@@ -140,11 +142,11 @@ export class Sweep {
     return isOpen;
   }
 
-  #spoil({ at, baseline }: OpenMoment): OpenMoment['spoiled'] {
+  #spoil({ at, baseline, run }: OpenMoment): OpenMoment['spoiled'] {
     const rows = baseline.batches.flatMap((batch) => batch.rows);
     const spoiled = (Object.keys(FAULTS) as FaultName[]).flatMap((name) => {
       const spoil = FAULTS[name].fit(rows, this.#policy, Math.round(at / 1000));
-      return spoil ? { name, spoil, run: new Simulation(this.#policy, baseline, at) } : [];
+      return spoil ? { name, spoil, run: new Simulation(run.policy, baseline, SLACK_WITH_FAULTS) } : [];
     });
     if (spoiled.length > 0) this.#withFaults += 1;
     return spoiled;
