@@ -5,6 +5,7 @@ import type { Observation } from '../core/observations.js';
 import type { Policy } from '../core/policy.js';
 import { Shared } from '../kit/shared.js';
 import { readOnce, type Source } from '../kit/source.js';
+import { defaultOut } from '../store/project.js';
 import { intake } from './conduct.js';
 import { policyOf } from './policy.js';
 import { openSources, type RunSetup, setupOf } from './sources.js';
@@ -27,7 +28,7 @@ export async function inspect<Result>(
   const setup = setupOf(loaded, shared);
   let sources: Source[] = [];
   try {
-    sources = await openSources(setup);
+    sources = await openSources(setup, defaultOut());
     const startedAt = Date.now();
     const since = startedAt - LOOKBACK_MS;
     const policy = policyOf(loaded, sources, { startedAt, since, command: 'prodproof doctor', commit: null });

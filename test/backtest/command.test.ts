@@ -99,7 +99,7 @@ test('a run that the log ends in is not judged, however many requests it has, un
   const { moments } = await backtestOf({ 'access.log': linesOf(100, 180) }, [...args, '--json']);
   expect(moments).toMatchObject([
     { outcome: 'verified' },
-    { outcome: 'unproven', cause: expect.stringMatching(/^not judged: the source ends 1m 50s after/) },
+    { outcome: 'unproven', cause: expect.stringMatching(/^not judged: the source ends 2m after/) },
   ]);
   const { stdout } = await backtestOf({ 'access.log': linesOf(100, 180) }, args);
   expect(stdout).toMatch(/verified +1 +100%/);
@@ -108,7 +108,7 @@ test('a run that the log ends in is not judged, however many requests it has, un
 
 test('a short log gets moments that are closer together', async () => {
   const { moments } = await backtestOf({ 'access.log': linesOf(0, 40) }, [...LOG, '--json']);
-  expect(moments.map((one) => one.at)).toEqual([10, 15, 20].map(time));
+  expect(moments.map((one) => one.at)).toEqual([15, 20, 25].map(time));
 });
 
 describe('with a config', () => {
@@ -161,12 +161,12 @@ const HOUR = log(linesOf(0, 60));
 
 test.each([
   ['no line parses', log('hello\nworld\n'), LOG, /access\.log.*no line can be parsed/],
-  ['many lines do not', log(linesOf(0, 60).replaceAll('\n', '\nhello\n')), LOG, /access\.log.*(parsed|understood)/],
+  ['many lines do not', log(linesOf(0, 60, (n) => n % 2 && { status: 'fine' })), LOG, /access\.log.*(parsed|understood|status)/],
   ['an empty log', log(''), LOG, /access\.log has no requests/],
   ['a missing log', {}, LOG, /access\.log.*no such file/],
   ['a log of two minutes', log(linesOf(0, 2)), LOG, /no moment fits into access\.log, which goes from/],
   ['a moment before it', HOUR, [...LOG, ...at(30, -5)], `moment ${time(-5)} is outside access.log, which goes from`],
-  ['a moment after it', HOUR, [...LOG, ...at(61)], `to 2025-03-04T00:59:59Z`],
+  ['a moment after it', HOUR, [...LOG, ...at(61)], `${time(61)} is outside access.log, which goes from ${time(0)} to ${time(60)}`],
   ['--since after it', HOUR, [...LOG, '--since', String(START / 1000 + 7200)], /--since \S+ is after the end of/],
   ['a metrics page', config('traffic: { metrics: { urls: [http://127.0.0.1:1/metrics] } }'), [], /has no past/],
   ['only sessions', config('probes: [{ url: http://127.0.0.1:1/ }]'), [], /names no source of traffic/],

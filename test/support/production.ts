@@ -211,6 +211,7 @@ export class Production {
     const read = async (view = {}, signal = new AbortController().signal) => {
       const whole = {
         windowStart: startedAt - 20_000,
+        baselineEnd: view.windowStart ?? startedAt - 20_000,
         live: null,
         marks: [startedAt, view.live ?? Infinity],
         observationEnd: null,
