@@ -19,7 +19,8 @@ function useJob(world, url, job) {
 
 const durationsIn = (rows) => joinHistograms(rows.map(({ durations = [] }) => durations));
 
-describe.concurrent('with a stored past', () => {
+// The groups run one after the other: work on stored samples would make the live apps miss their scrapes.
+describe('with a stored past', () => {
   const past = new Backfill();
   /** The window starts so many seconds ago, and the baseline an hour before that. */
   const [WINDOW, BEGIN] = [60, 3660];
@@ -83,7 +84,7 @@ describe.concurrent('with a stored past', () => {
   const isUsers = ({ route }) => route !== '/healthz';
   const msAgo = (ago) => (past.now - ago) * 1000;
 
-  test('an hour is counted exactly, and a burst that made its series keeps its time', async () => {
+  test.concurrent('an hour is counted exactly, and a burst that made its series keeps its time', async () => {
     const seen = await read('steady');
     const isFailed = ({ status }) => status === 500;
     expect([totalOf(seen, isUsers), totalOf(seen, isFailed)]).toEqual([3608, 8]);
@@ -96,7 +97,7 @@ describe.concurrent('with a stored past', () => {
     ]);
   });
 
-  test('a restart and a Pod that came and went count from zero, and an old one that was found late does not', async () => {
+  test.concurrent('a restart and a Pod that came and went count from zero, and an old one that was found late does not', async () => {
     const seen = await read('churn');
     const [beforeRestart, afterRestart, brief, late] = [1845, 1750, 100, 600];
     expect(totalOf(seen)).toBe(beforeRestart + afterRestart + brief + late);
@@ -108,7 +109,7 @@ describe.concurrent('with a stored past', () => {
     ]);
   });
 
-  test('an earlier attempt at this release keeps its label and its time', async () => {
+  test.concurrent('an earlier attempt at this release keeps its label and its time', async () => {
     const seen = await read('attempt');
     const isOurs = ({ release }) => release === '2.0.0';
     expect([totalOf(seen, ({ release }) => release === '1.9.0'), totalOf(seen, isOurs)]).toEqual([3600, 310]);
@@ -116,20 +117,20 @@ describe.concurrent('with a stored past', () => {
     expect([attempt[0].from, attempt.at(-1).to]).toEqual([msAgo(910), msAgo(600)]);
   });
 
-  test('without paths, the scrapes are taken off', async () => {
+  test.concurrent('without paths, the scrapes are taken off', async () => {
     expect(totalOf(await read('pathless'))).toBe(3600);
   });
 
-  test('a past whose failures cannot be seen is a gap, and none at all is absent', async () => {
+  test.concurrent('a past whose failures cannot be seen is a gap, and none at all is absent', async () => {
     expect(await read('statusless')).toMatchObject({ kind: 'gap', reason: 'unreadable' });
     expect(await read('unborn')).toMatchObject({ kind: 'absent' });
   });
 
-  test('a past in which workers took turns behind the target is a gap', async () => {
+  test.concurrent('a past in which workers took turns behind the target is a gap', async () => {
     expect(await read('turns')).toMatchObject({ kind: 'gap', detail: expect.stringContaining('keep going down') });
   });
 
-  test('many buckets are read less often than the counter, and keep the time that they cover', async () => {
+  test.concurrent('many buckets are read less often than the counter, and keep the time that they cover', async () => {
     const seen = await read('wide');
     const timed = seen.batches.filter(({ rows }) => durationsIn(rows).length > 0);
     expect(seen.batches.length).toBeGreaterThan(3 * timed.length);
@@ -137,7 +138,7 @@ describe.concurrent('with a stored past', () => {
     expect(durationsIn(rowsOf(seen))).toEqual([[0, 1000, (timed.at(-1).to - timed[0].from) / 1000]]);
   });
 
-  test('a day comes in small pieces, in order, with each scrape interval apart and every request once', async () => {
+  test.concurrent('a day comes in small pieces, in order, with each scrape interval apart and every request once', async () => {
     const world = useJob(await Production.open(), prometheus.url, 'day');
     const { shared, policy } = await world.source('prometheus');
     const [source] = await openTraffic(setupOf(await loadConfig(world.save(), { env: world.env }), shared));
@@ -156,7 +157,7 @@ describe.concurrent('with a stored past', () => {
     expect([totalOf({ batches }), durationsIn(rowsOf({ batches }))]).toEqual([86_400, [[50, 100, 86_400]]]);
   });
 
-  test('of a big fleet some targets are read, with a note', async () => {
+  test.concurrent('of a big fleet some targets are read, with a note', async () => {
     const seen = await read('fleet');
     expect([totalOf(seen), seen.notes]).toEqual([
       2 * 2 * 8000,
@@ -164,11 +165,11 @@ describe.concurrent('with a stored past', () => {
     ]);
   });
 
-  test('it is not read while the verdict does not need it', async () => {
+  test.concurrent('it is not read while the verdict does not need it', async () => {
     expect(await read('steady', 'prometheus:baseline', { ...view, needsBaseline: false })).toBeNull();
   });
 
-  test("the run's own answers are timed, through a restart", async () => {
+  test.concurrent("the run's own answers are timed, through a restart", async () => {
     const seen = await read('churn', 'prometheus', { windowStart: (past.now - 1860) * 1000 });
     expect(durationsIn(seen.batches.filter(({ from }) => from !== null).flatMap(({ rows }) => rows))).toEqual([
       [0, 50, 660],
@@ -178,7 +179,7 @@ describe.concurrent('with a stored past', () => {
     ]);
   });
 
-  test('no histogram is a note', async () => {
+  test.concurrent('no histogram is a note', async () => {
     expect(await read('pathless', 'prometheus')).toMatchObject({
       kind: 'requests',
       notes: [expect.stringContaining('latency.histogram')],
@@ -186,7 +187,7 @@ describe.concurrent('with a stored past', () => {
   });
 });
 
-describe.concurrent('a canary beside the old release, with no label on either', () => {
+describe('a canary beside the old release, with no label on either', () => {
   const CASES = { healthy: {}, failing: { failEvery: 5 }, slow: { bucket: 3 } };
   const pairs = {};
   /** At each scrape, the Pod has served 100 more requests. */
@@ -218,7 +219,7 @@ describe.concurrent('a canary beside the old release, with no label on either', 
     }
   });
 
-  test('one with the same errors as the old Pod verifies against it', async () => {
+  test.concurrent('one with the same errors as the old Pod verifies against it', async () => {
     const document = await pairs.healthy[1].verify();
     expectOutcome(document, 'verified');
     const { baseline, rows } = criterion(document, 'errors').evidence.comparison;
@@ -229,8 +230,8 @@ describe.concurrent('a canary beside the old release, with no label on either', 
     expect(criterion(document, 'latency')).toMatchObject({ status: 'pass', evidence: { baseline_p95_ms: 98 } });
   });
 
-  test.each([
-    ['failing', 'errors:worse_than_before'],
+  test.concurrent.each([
+    ['failing', 'errors:route_failing'],
     ['slow', 'latency:worse_than_before'],
   ])('a %s one fails', async (job, why) => {
     expectOutcome(await pairs[job][1].verify(), 'failed', why);

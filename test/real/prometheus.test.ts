@@ -15,7 +15,8 @@ const useJob = (world, url, job, more) => {
   return world;
 };
 
-describe.concurrent('with live scrapes', () => {
+// The groups run one after the other: work on stored samples would make the live apps miss their scrapes.
+describe('with live scrapes', () => {
   const JOBS = ['healthy', 'first-5xx', 'restart', 'down', 'latency', 'between', 'turns'];
   const worlds = {};
   let prometheus;
@@ -36,7 +37,7 @@ describe.concurrent('with live scrapes', () => {
     for (const job of JOBS) useJob(worlds[job], prometheus.url, job);
   });
 
-  test('what a new Pod served before its first scrape is counted exactly, where increase() sees nothing', async () => {
+  test.concurrent('what a new Pod served before its first scrape is counted exactly, where increase() sees nothing', async () => {
     worlds.healthy.users.perTick = 0;
     const document = await worlds.healthy.verify();
     expectOutcome(document, 'verified');
@@ -46,15 +47,15 @@ describe.concurrent('with live scrapes', () => {
     ).toBe('0');
   });
 
-  test('the first 5xx answers, which create their series, fail the release', async () => {
+  test.concurrent('the first 5xx answers, which create their series, are over errors.max', async () => {
     const world = worlds['first-5xx'];
     world.app.startedAt = Date.now() - 86_400_000;
-    world.config.stableFor = '5s';
+    Object.assign(world.config, { stableFor: '5s', errors: { max: 0 } });
     const document = await world.verify({ onLive: () => setTimeout(() => world.serve('/checkout', 500, 5), 1500) });
     expectOutcome(document, 'failed', '5 answers with a 5xx status');
   });
 
-  test('a restart after which the counter has passed its old value', async () => {
+  test.concurrent('a restart after which the counter has passed its old value', async () => {
     const world = worlds.restart;
     const read = await world.source('prometheus');
     const isCheckout = ({ route }) => route !== '/metrics';
@@ -70,7 +71,7 @@ describe.concurrent('with live scrapes', () => {
     expect(total).toBe(40);
   });
 
-  test('two workers that take turns behind one target are a gap, and their old counts are no traffic', async () => {
+  test.concurrent('two workers that take turns behind one target are a gap, and their old counts are no traffic', async () => {
     const world = worlds.turns;
     world.users.perTick = 0;
     const document = await world.verify({ stopWhen: /keep going down/ });
@@ -79,15 +80,16 @@ describe.concurrent('with live scrapes', () => {
     expect(criterion(document, 'traffic').evidence.requests ?? 0).toBe(0);
   });
 
-  test('a target that is down is a gap, however good the other looks', async () => {
+  test.concurrent('a target that is down is a gap, however good the other looks', async () => {
     second.app.metrics = (_, response) => response.writeHead(500).end();
     await until(async () => (await prometheus.query('up{job="down"} == 0')).length > 0);
     expectOutcome(await worlds.down.verify({ stopWhen: /cannot scrape/ }), 'unproven', 'traffic:unreachable');
+    worlds.down.config.errors = { max: 0 };
     worlds.down.serve('/checkout', 500);
     expectOutcome(await worlds.down.verify(), 'failed', 'errors:server_errors');
   });
 
-  test("a selector with the wrong name is told the job's counter of requests", async () => {
+  test.concurrent("a selector with the wrong name is told the job's counter of requests", async () => {
     const selector = 'http_server_requests_seconds_count{job="between"}';
     const read = await useJob(await Production.open(), prometheus.url, 'between', { selector }).source('prometheus');
     expect(await read()).toMatchObject({
@@ -96,13 +98,13 @@ describe.concurrent('with live scrapes', () => {
     });
   });
 
-  test('an empty result is no zero', async () => {
+  test.concurrent('an empty result is no zero', async () => {
     expect(await (await useJob(await Production.open(), prometheus.url, 'shpo').source('prometheus'))()).toMatchObject({
       reason: 'no_match',
     });
   });
 
-  test('a wrong path and a selector that Prometheus refuses', async () => {
+  test.concurrent('a wrong path and a selector that Prometheus refuses', async () => {
     expect(
       await (await useJob(await Production.open(), `${prometheus.url}/nope`, 'x').source('prometheus'))(),
     ).toMatchObject({ reason: 'unreadable' });
@@ -113,7 +115,7 @@ describe.concurrent('with live scrapes', () => {
     });
   });
 
-  test('answers slower than the top bucket are slow, and a threshold between buckets is refused', async () => {
+  test.concurrent('answers slower than the top bucket are slow, and a threshold between buckets is refused', async () => {
     for (const [job, under] of [
       ['latency', '500ms'],
       ['between', '300ms'],
@@ -129,7 +131,7 @@ describe.concurrent('with live scrapes', () => {
   });
 });
 
-describe.concurrent('with stored samples', () => {
+describe('with stored samples', () => {
   const now = Math.floor(Date.now() / 1000);
   const SERIES = 10_000;
   const lines = { http_requests_total: [], up: [], process_start_time_seconds: [] };
@@ -176,7 +178,7 @@ describe.concurrent('with stored samples', () => {
     useJob(await Production.open(), url, job, more).source('prometheus');
   const timed = (seen) => totalOf({ batches: seen.batches.filter(({ from }) => from !== null) });
 
-  test.each([
+  test.concurrent.each([
     ['steady', 100],
     ['reset', 70],
     ['gap', 7],
@@ -190,24 +192,24 @@ describe.concurrent('with stored samples', () => {
     expect(totalOf(await read(view))).toBe(0);
   });
 
-  test('a target that went away unmarked reaches only to its last sample, although up still reads 1', async () => {
+  test.concurrent('a target that went away unmarked reaches only to its last sample, although up still reads 1', async () => {
     expect((await prometheus.query('up{job="steady"}'))[0].value[1]).toBe('1');
     expect((await (await reader('steady'))(view)).through).toBe((now - 20) * 1000);
   });
 
-  test('a start time in milliseconds is none', async () => {
+  test.concurrent('a start time in milliseconds is none', async () => {
     const { batches } = await (await reader('future'))(view);
     expect(new Set(batches.map(({ processStartedAt }) => processStartedAt))).toEqual(new Set([null]));
   });
 
-  test('a label of the target is no path, even if the config names it', async () => {
+  test.concurrent('a label of the target is no path, even if the config names it', async () => {
     const world = useJob(await Production.open(), prometheus.url, 'port');
     world.config.traffic.labels = { path: 'route' };
     const { batches } = await (await world.source('prometheus'))(view);
     expect(batches.flatMap(({ rows }) => rows)).toMatchObject([{ route: null, count: 5 }]);
   });
 
-  test('a store that refuses a pattern for __name__ is read, and asked for counters, all the same', async () => {
+  test.concurrent('a store that refuses a pattern for __name__ is read, and asked for counters, all the same', async () => {
     const { url } = await listen(async (request, response) => {
       const body = new URLSearchParams(await text(request));
       if (body.get('query').includes('__name__=~')) return json(response, { error: 'not supported' }, 400);
@@ -218,23 +220,23 @@ describe.concurrent('with stored samples', () => {
     expect(gap.next).toContain('such as http_requests_total{job="steady"}.');
   });
 
-  test('a quoted name works', async () => {
+  test.concurrent('a quoted name works', async () => {
     const read = await reader('steady', prometheus.url, { selector: '{"http_requests_total", "job"="steady"}' });
     expect(timed(await read(view))).toBe(100);
   });
 
-  test('a slip in a label is told the values that there are', async () => {
+  test.concurrent('a slip in a label is told the values that there are', async () => {
     expect(await (await reader('staedy'))(view)).toMatchObject({
       detail: expect.stringContaining('job is future, gap'),
       next: expect.stringContaining('such as http_requests_total{job="steady"}.'),
     });
   });
 
-  test('a series that stays NaN is unreadable', async () => {
+  test.concurrent('a series that stays NaN is unreadable', async () => {
     expect(await (await reader('nan'))(view)).toMatchObject({ reason: 'unreadable' });
   });
 
-  test('10,000 series are read in slices under the sample limit, then only what is new, with the tenant and token', async () => {
+  test.concurrent('10,000 series are read in slices under the sample limit, then only what is new, with the tenant and token', async () => {
     const asked = [];
     const proxy = await listen(async (request, response) => {
       const body = await text(request);

@@ -45,9 +45,9 @@ describe.concurrent('VictoriaMetrics', () => {
     expect(criterion(document, 'traffic').evidence.requests).toBe(30);
   });
 
-  test('5xx answers in a new series fail the release', async () => {
+  test('5xx answers in a new series are over errors.max', async () => {
     const world = worlds.failing;
-    world.config.stableFor = '25s';
+    Object.assign(world.config, { stableFor: '25s', errors: { max: 0 } });
     expectOutcome(await world.verify({ onLive: () => world.serve('/checkout', 500, 5) }), 'failed', '5 answers');
   });
 
