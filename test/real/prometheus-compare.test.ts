@@ -1,5 +1,5 @@
 // What the real Prometheus gives a comparison: a baseline, response times, and the two sides of a canary.
-import { beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { loadConfig } from '../../src/config/load.js';
 import { joinHistograms } from '../../src/core/histogram.js';
 import { piecesOf } from '../../src/kit/traffic/source.js';
@@ -14,6 +14,8 @@ const BOUNDS = ['0.05', '0.1', '0.5', '+Inf'];
 
 function useJob(world, url, job) {
   world.config.traffic = { minRequests: 20, prometheus: { url, selector: `${COUNTER}{job="${job}"}` } };
+  // As often as it scrapes. Faster polls of many runs at once would starve the apps on a slow machine.
+  world.config.interval = '500ms';
   return world;
 }
 
@@ -73,6 +75,7 @@ describe('with a stored past', () => {
       });
     prometheus = await startPrometheus({}, { data: await past.write() });
   });
+  afterAll(() => prometheus.stop());
   const view = {
     windowStart: (past.now - WINDOW) * 1000,
     baselineEnd: (past.now - WINDOW) * 1000,
@@ -114,7 +117,9 @@ describe('with a stored past', () => {
     const isOurs = ({ release }) => release === '2.0.0';
     expect([totalOf(seen, ({ release }) => release === '1.9.0'), totalOf(seen, isOurs)]).toEqual([3600, 310]);
     const attempt = seen.batches.filter(({ rows }) => rows.some(isOurs));
-    expect([attempt[0].from, attempt.at(-1).to]).toEqual([msAgo(910), msAgo(600)]);
+    // Its first seconds may share a step with the old Pod's scrape interval.
+    expect([msAgo(915), msAgo(910)]).toContain(attempt[0].from);
+    expect(attempt.at(-1).to).toBe(msAgo(600));
   });
 
   test.concurrent('without paths, the scrapes are taken off', async () => {

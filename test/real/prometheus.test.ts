@@ -12,6 +12,8 @@ const useJob = (world, url, job, more) => {
     minRequests: 20,
     prometheus: { url, selector: `http_requests_total{job="${job}"}`, ...more },
   };
+  // As often as it scrapes. Faster polls of many runs at once would starve the apps on a slow machine.
+  world.config.interval = '500ms';
   return world;
 };
 
@@ -26,6 +28,7 @@ describe('with live scrapes', () => {
     second = await Production.open();
     const jobs = Object.fromEntries(JOBS.map((job) => [job, [worlds[job].url]]));
     jobs.down.push(second.url);
+    worlds['first-5xx'].app.startedAt = Date.now() - 86_400_000;
     worlds.healthy.serve('/checkout', 200, 60);
     worlds.restart.serve('/checkout', 200, 10);
     // Two idle workers, each with counters of its own and no start time, take turns at answering the scrapes.
@@ -49,7 +52,6 @@ describe('with live scrapes', () => {
 
   test.concurrent('the first 5xx answers, which create their series, are over errors.max', async () => {
     const world = worlds['first-5xx'];
-    world.app.startedAt = Date.now() - 86_400_000;
     Object.assign(world.config, { stableFor: '5s', errors: { max: 0 } });
     const document = await world.verify({ onLive: () => setTimeout(() => world.serve('/checkout', 500, 5), 1500) });
     expectOutcome(document, 'failed', '5 answers with a 5xx status');
