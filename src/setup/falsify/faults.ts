@@ -25,8 +25,6 @@ interface Material {
   baseline: Baseline;
 }
 
-const NO_PAST: Baseline = { kind: 'absent', detail: 'there is no past' };
-
 function usualRows(policy: Policy, batches: Batch[]): Row[] {
   const tally: Tally = new Map();
   for (const row of batches.flatMap((batch) => withoutLabels(batch).rows))
@@ -118,16 +116,14 @@ function tryLatency(material: Material): Trial {
     };
   return untried(
     topic,
-    baseline.kind === 'absent'
-      ? `${source} has no past to compare response times with`
-      : (found?.summary ?? 'it is not judged'),
-    `Run this again once there is a baseline: some minutes of the log, or a verified run. Or set a fixed limit, such as latency: { under: 500ms, budget: 5% }. ${LEAVE_IT_OUT}`,
+    baseline.kind === 'absent' ? baseline.detail : (found?.summary ?? 'it is not judged'),
+    `Run this again once there is a baseline: a verified run, or a log or a Prometheus that goes back some minutes. Or set a fixed limit, such as latency: { under: 500ms, budget: 5% }. ${LEAVE_IT_OUT}`,
   );
 }
 
 /** Nothing where the source cannot be read, which the trial of the source itself reports. */
 export async function falsifyJudge(loaded: Loaded): Promise<Trial[]> {
-  const { policy, observations } = await look(loaded, { containers: [] }, ['traffic', 'baseline']);
+  const { policy, observations, gap } = await look(loaded, { containers: [] }, ['traffic', 'baseline']);
   const isOff = !policy.latency && !policy.compare?.latency;
   const latency = (trial: () => Trial): Trial =>
     isOff ? { mark: 'n/a', topic: 'latency', text: 'the config does not check response times' } : trial();
@@ -149,7 +145,8 @@ export async function falsifyJudge(loaded: Loaded): Promise<Trial[]> {
       untried(topic, `${source} shows no good ${unitOf(policy)} yet`, 'Run this again once the service has had users.');
     return [noRows('errors'), latency(() => noRows('latency'))];
   }
-  const baseline = past ? { ...past, batches: past.batches?.map(withoutLabels) } : NO_PAST;
+  const detail = gap ? `a past cannot be read: ${gap.text}` : `${source} has no past to compare response times with`;
+  const baseline: Baseline = past ? { ...past, batches: past.batches?.map(withoutLabels) } : { kind: 'absent', detail };
   const material: Material = { policy, source, rows, baseline };
   return [tryErrors(material), latency(() => tryLatency(material))];
 }
