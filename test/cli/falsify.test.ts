@@ -56,7 +56,7 @@ describe.concurrent('falsify', () => {
     ['BROKEN traffic', (world) => Object.assign(world.config.traffic.metrics, { counter: 'typo' })],
     ['BROKEN containers', (world) => world.containers.pop()],
     ['BROKEN tracker', (world) => Object.assign(world.tracker, { fault: (_, response) => json(response, {}, 401) })],
-    ['FAKE errors', (world) => Object.assign(world.config, { errors: { max: 1000 } })],
+    [['FAKE errors', 'FAKE errors'], (world) => Object.assign(world.config, { errors: { max: 1000 } })],
     ['FAKE errors', (world) => Object.assign(world.config, { errors: { ignoreQueries: 'level:error' } })],
     ['FAKE errors', findsNothing(({ searchParams }) => searchParams.get('dataset') === 'errors')],
     ['FAKE errors', findsNothing(({ search }) => search.includes('issue.id'))],
@@ -67,7 +67,7 @@ describe.concurrent('falsify', () => {
     ['BROKEN c', check({ cmd: 'if then' })],
   ])('finds %s (%#)', async (expected, bend) => {
     const { code, trials } = await falsify(bend);
-    expect([code, trials.filter((trial) => !/^(OK|n\/a)/.test(trial))]).toEqual([1, [expected]]);
+    expect([code, trials.filter((trial) => !/^(OK|n\/a)/.test(trial))]).toEqual([1, [expected].flat()]);
   });
 });
 
