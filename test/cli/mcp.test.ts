@@ -61,7 +61,11 @@ test('it takes no command, URL or path', async () => {
 /** A run that has counted 12 of its 20 requests. */
 async function underWay() {
   const world = await Production.open();
-  Object.assign(world.config, { timeout: '2m', after: { verified: 'touch after-ran', failed: 'touch after-ran' } });
+  Object.assign(world.config, {
+    timeout: '2m',
+    errors: { max: 0 },
+    after: { verified: 'touch after-ran', failed: 'touch after-ran' },
+  });
   const first = await connect(world);
   const start = () => first.ask('start_verification', { release: RELEASE });
   const [{ id }, twin] = await Promise.all([start(), start()]);

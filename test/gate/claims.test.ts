@@ -63,10 +63,12 @@ test.each([
   ['shop@2.0.0', '2.0.0-3-gabcdef1', 'shop:sha-abcdef123', ['probe', 'image']],
   ['shop@abcdef9', 'abcdef', 'shop@sha256:00abcdef1234567', []],
 ])('the commit is named by what is deployed: %s, %s, %s', (release, answer, image, expected) => {
+  const probe = { url: 'https://shop.example.com/', passes: 1, misses: 0, unreachable: 0 };
+  const container = { name: 'shop-1', state: 'healthy', health_check: true, restarts: 0 };
   const criteria = [
     { id: 'release', status: 'pass', evidence: {} },
-    { id: 'url', status: 'pass', evidence: { probes: [{ release: answer }] } },
-    { id: 'containers', status: 'pass', evidence: { containers: [{ image }] } },
+    { id: 'url', status: 'pass', evidence: { hosts: [], probes: [{ ...probe, release: answer }] } },
+    { id: 'containers', status: 'pass', evidence: { containers: [{ ...container, image }] } },
   ];
   expect(witnessesOf('abcdef1234567', release, criteria)).toEqual(expected);
 });

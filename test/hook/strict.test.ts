@@ -1,5 +1,5 @@
 // Each careless path is blocked, beside an honest twin that goes through.
-import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { commitNow, committedWorld, git, ruling } from '../support/gating.js';
@@ -66,6 +66,16 @@ describe.concurrent('the hook judges strictly', { timeout: 180_000 }, () => {
     world.save();
     git(world, 'commit', '-am', 'Break it');
     expect(await hook(world)).toContain('the committed config cannot be loaded. Tell the user');
+  });
+
+  test("another version's pass that today's rules would not give", async () => {
+    const world = await committedWorld();
+    const file = join(world.out, (await world.verify()).run, 'observations.jsonl');
+    const edit = (from, to) => writeFileSync(file, readFileSync(file, 'utf8').replace(from, to));
+    edit(/"version":"[^"]+"/, '"version":"0.0.1"');
+    expect(await hook(world)).toBe(PASSES);
+    edit(/.*"kind":"canary".*\n/g, '');
+    expect(await hook(world)).toContain("today's rules would not verify it. Run `prodproof verify");
   });
 
   test('a record whose observations were deleted', async () => {
