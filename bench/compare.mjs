@@ -1,138 +1,148 @@
-// The comparison with the release before, on seeded traffic, beside two peers' rules.
-// The baseline is an hour of 200,000 requests at 0.2%, in slices of 10 s. The verdict is asked for after every error,
-// and after every tenth request.
-import { burstOf, normalOf, totalOf } from '../dist/core/comparison/normal.js';
-import { outagesIn } from '../dist/core/comparison/outages.js';
-import { burstOnRoute, isMuchWorse, isSuspicious, isWithin, isWorse } from '../dist/core/comparison/tests.js';
+// The whole judge on seeded traffic, at the default settings, beside two peers' rules.
+// Each run has a fresh hour of the release before, and then up to 15 minutes of the new one, in steps of 10 s.
+import { judgeRows } from '../dist/backtest/simulation.js';
+import { loadConfig } from '../dist/config/load.js';
+import { bucketOf, durationBounds, histogramOf } from '../dist/core/histogram.js';
+import { baselineFrom } from '../dist/kit/traffic/source.js';
+import { policyOf } from '../dist/run/policy.js';
 import { flagger, kayenta } from './peers.mjs';
 import { report } from './support.mjs';
 import { errorsAt, seeded } from './traffic.mjs';
 
-const [BASELINE, SLICES, USUAL_RATE, CONFIDENCE] = [200_000, 360, 0.002, 0.95];
-const [MIN_REQUESTS, MOST_REQUESTS, PER_MINUTE] = [300, 50_000, Math.round(BASELINE / 60)];
-const RUNS = Number(process.env.RUNS ?? 2000);
-const BURSTS = [1, 5, 20];
-const RARE_SHARE = 0.005;
-const random = seeded(20261226);
+const RUNS = Number(process.env.RUNS ?? 400);
+const [STEP_MS, PAST_STEPS, RUN_STEPS, LIVE] = [10_000, 360, 90, Date.UTC(2026, 0, 1)];
+const [USUAL_RATE, PER_SECOND, BURSTS] = [0.002, 20, [1, 5, 20]];
+const [random, BOUNDS] = [seeded(20261226), durationBounds()];
 
-/** Route 0 has 0.5% of the traffic, and the others share the rest as 1/rank. */
-function routesOf(count) {
-  const weights = Array.from({ length: count - 1 }, (_, rank) => 1 / (rank + 1));
-  const sum = weights.reduce((a, b) => a + b, 0);
-  const shares = [RARE_SHARE, ...weights.map((weight) => (weight / sum) * (1 - RARE_SHARE))];
-  const wheel = shares.flatMap((share, route) => Array(Math.round(share * 20_000)).fill(route));
-  return { shares, pick: () => wheel[Math.floor(random() * wheel.length)] };
+async function policyWith(more = {}) {
+  const config = { release: 'shop@2', tracker: false, probes: [{ url: 'http://localhost/healthz' }], ...more };
+  const loaded = await loadConfig({ ...config, traffic: { accessLog: { path: 'access.log' } } }, { env: {} });
+  return policyOf(loaded, [], { startedAt: LIVE, since: LIVE, command: '', commit: null });
 }
 
-function baselineOf(burst, routes) {
-  const [fails, size] = [errorsAt(USUAL_RATE, burst, random), Math.round(BASELINE / SLICES)];
-  const badOn = routes.shares.map(() => 0);
-  const slices = Array.from({ length: SLICES }, (_, index) => {
-    let bad = 0;
-    for (let n = 0; n < size; n += 1) if (fails()) bad += 1;
-    return { from: index, until: index + 1, requests: size, bad };
-  });
-  for (let left = totalOf(slices).bad; left > 0; left -= 1) badOn[routes.pick()] += 1;
-  const outages = outagesIn(slices);
-  const kept = slices.filter(({ from }) => !outages.some((one) => from >= one.from && from < one.until));
-  const normal = normalOf(totalOf(kept), burstOf(kept));
-  const ofRoute = (route) =>
-    normalOf(
-      { requests: routes.shares[route] * BASELINE, bad: badOn[route] },
-      burstOnRoute(normal.burst, routes.shares[route]),
-    );
-  return { slices, normal, ofRoute };
-}
+/** Each route's share of the traffic and typical time. The last has 0.5% of the requests. */
+const ROUTES = [
+  { route: '/products', share: 0.7, ms: 40 },
+  { route: '/cart', share: 0.245, ms: 90 },
+  { route: '/reports', share: 0.05, ms: 900 },
+  { route: '/refund', share: 0.005, ms: 120 },
+];
 
-/** With `broken`, route 0 always fails. With `toTheEnd`, only a failure ends the run, as under a long `stableFor`. */
-function run({ rate, burst, points = 0.01, routes, broken, toTheEnd }) {
-  const { normal, ofRoute } = baselineOf(burst, routes);
-  const [fails, rise, all] = [errorsAt(rate, burst, random), { points }, { requests: 0, bad: 0 }];
-  const [byRoute, failing] = [routes.shares.map(() => ({ requests: 0, bad: 0 })), new Set()];
-  const ended = (verdict) => ({ verdict, requests: all.requests, onRoute: byRoute[0].requests });
-  while (all.requests < MOST_REQUESTS) {
-    const route = routes.pick();
-    const bad = Number(fails() || (broken && route === 0) || 0);
-    for (const sample of [all, byRoute[route]])
-      Object.assign(sample, { requests: sample.requests + 1, bad: sample.bad + bad });
-    if (bad) {
-      failing.add(route);
-      const onRoute = isMuchWorse(byRoute[route], ofRoute(route), 'routeErrors', routes.shares.length, CONFIDENCE);
-      if (onRoute || isWorse(all, normal, rise, CONFIDENCE)) return ended('failed');
+/** Log-normal, with most times within a factor of 2 of the typical one. */
+const SPREAD = Array.from({ length: 4096 }, () =>
+  Math.exp(0.4 * Math.sqrt(-2 * Math.log(1 - random())) * Math.cos(2 * Math.PI * random())),
+);
+
+/** `slower`, `reports` and `isDown` go by the second: a factor on all times, one on the slow route's share, and an outage. */
+function batchesOf(first, steps, traffic) {
+  const { rate = USUAL_RATE, burst = 1, perSecond = PER_SECOND, slower, reports, isDown, broken } = traffic;
+  const fails = errorsAt(rate, burst, random);
+  return Array.from({ length: steps }, (_, step) => {
+    const second = (step * STEP_MS) / 1000;
+    const shares = ROUTES.map(({ route, share }) => share * ((route === '/reports' && reports?.(second)) || 1));
+    const whole = shares.reduce((a, b) => a + b);
+    const sums = ROUTES.map(() => ({ good: 0, bad: 0, times: [] }));
+    for (let request = 0; request < perSecond * 10; request += 1) {
+      let [index, left] = [0, random() * whole];
+      for (; left >= shares[index] && index < ROUTES.length - 1; index += 1) left -= shares[index];
+      const sum = sums[index];
+      if (fails() || isDown?.(second + request / perSecond) || ROUTES[index].route === broken) sum.bad += 1;
+      else {
+        const bucket = bucketOf(
+          BOUNDS,
+          ROUTES[index].ms * SPREAD[Math.floor(random() * 4096)] * (slower?.(second) ?? 1),
+        );
+        sum.good += 1;
+        sum.times[bucket] = (sum.times[bucket] ?? 0) + 1;
+      }
     }
-    if (toTheEnd || all.requests < MIN_REQUESTS || all.requests % 10 !== 0 || !isWithin(all, normal, rise, CONFIDENCE))
-      continue;
-    if (![...failing].some((one) => isSuspicious(byRoute[one], ofRoute(one), 'routeErrors'))) return ended('verified');
-  }
-  return ended('unproven');
+    const rows = sums.flatMap(({ good, bad, times }, index) => [
+      { route: ROUTES[index].route, status: 200, count: good, durations: histogramOf(BOUNDS, times) },
+      { route: ROUTES[index].route, status: 500, count: bad },
+    ]);
+    const from = first + step * STEP_MS;
+    return {
+      process: 'log',
+      processStartedAt: null,
+      from,
+      to: from + STEP_MS,
+      rows: rows.filter(({ count }) => count),
+    };
+  });
 }
 
-const [FEW, MANY] = [routesOf(3), routesOf(300)];
+const [COMPARING, BUDGET] = [await policyWith(), await policyWith({ errors: { budget: '1%' } })];
 const percent = (share) => `${(share * 100).toFixed(1)}%`;
 
-function measure(scenario, runs = RUNS) {
-  const ends = Array.from({ length: runs }, () => run({ routes: FEW, ...scenario }));
-  const of = (verdict) => ends.filter((end) => end.verdict === verdict);
-  const mean = (verdict) =>
-    Math.round(of(verdict).reduce((sum, { requests }) => sum + requests, 0) / of(verdict).length);
-  return { ends, of, mean, share: (verdict) => of(verdict).length / runs };
+/** `after` is how the new release differs from `before`. With `before: null` there is no past. */
+function measure(before, after, policy = COMPARING, runs = RUNS) {
+  const range = { from: LIVE - PAST_STEPS * STEP_MS, until: LIVE };
+  const ends = Array.from({ length: runs }, () => {
+    const baseline = baselineFrom(before ? batchesOf(range.from, PAST_STEPS, before) : [], range, policy);
+    const { outcome, at } = judgeRows(policy, baseline, batchesOf(LIVE, RUN_STEPS, { ...before, ...after }), LIVE);
+    return { outcome, minutes: (at - LIVE) / 60_000 };
+  });
+  const share = (outcome) => ends.filter((end) => end.outcome === outcome).length / runs;
+  const minutes = (ends.reduce((sum, end) => sum + end.minutes, 0) / runs).toFixed(1);
+  const shares = ['verified', 'unproven', 'failed'].map((outcome) => (100 * share(outcome)).toFixed(1));
+  return { share, minutes, text: `${shares.join(' / ')}%, ${minutes} min` };
 }
 
-const atMost = (what, share, limit) => report(what, percent(share), `at most ${percent(limit)}`, share <= limit);
-const within = (what, requests, limit) => report(what, `${requests} requests`, `at most ${limit}`, requests <= limit);
+/** A share that is at its limit comes out over it in half of all samples, so two standard errors are allowed. */
+function atMost(what, found, outcome, limit) {
+  const holds = found.share(outcome) <= limit + 2 * Math.sqrt((limit * (1 - limit)) / RUNS);
+  report(what, found.text, `${outcome} at most ${percent(limit)}`, holds);
+  return found;
+}
 
+const warmUp = { slower: (second) => (second < 50 ? 10 : 1) };
+const drift = { reports: (second) => 1 + Math.min(9, second / 20) };
+const ours = new Map();
+
+console.log('Verified / unproven / failed, and the mean time to the verdict');
 for (const burst of BURSTS) {
-  const same = measure({ rate: USUAL_RATE, burst });
-  atMost(`Bursts of ${burst}, the same rate: failed`, same.share('failed'), 0.05);
-  if (burst === 1) within('  verified, on average, after', same.mean('verified'), 700);
-  else report('  verified', `${percent(same.share('verified'))}, after ${same.mean('verified')} requests`);
-  const watched = measure({ rate: USUAL_RATE, burst, routes: MANY, toTheEnd: true }, RUNS / 2);
-  atMost('  with 300 routes, watched for 50,000 requests: failed', watched.share('failed'), 0.05);
-  atMost('  worse by exactly the allowed rise: verified', measure({ rate: 0.012, burst }).share('verified'), 0.05);
-  const bad = measure({ rate: 0.05, burst });
-  atMost('  5% errors: verified', bad.share('verified'), 0.01);
-  if (burst === 1) within('  5% errors: failed, on average, after', bad.mean('failed'), 120);
-  else report('  5% errors: failed', `${percent(bad.share('failed'))}, after ${bad.mean('failed')} requests`);
-  const { ends } = measure({ rate: USUAL_RATE, burst, routes: MANY, broken: true, toTheEnd: true }, RUNS / 4);
-  const quick = ends.filter(({ verdict, onRoute }) => verdict === 'failed' && onRoute <= 6).length / ends.length;
-  report(
-    '  a route with 0.5% of the traffic always fails: failed within 6 of its requests',
-    percent(quick),
-    'at least 95%',
-    quick >= 0.95,
+  const usual = { burst };
+  ours.set(`${USUAL_RATE} ${burst}`, atMost(`Bursts of ${burst}, the same rate`, measure(usual, {}), 'failed', 0.05));
+  atMost('  with a warm-up and a drifting mix', measure(usual, { ...warmUp, ...drift }), 'failed', 0.05);
+  ours.set(`0.012 ${burst}`, atMost('  worse by the allowed rise', measure(usual, { rate: 0.012 }), 'verified', 0.05));
+  atMost(
+    '  the same at 1 request a second, from 2%',
+    measure({ burst, rate: 0.02, perSecond: 1 }, { rate: 0.03 }),
+    'verified',
+    0.05,
+  );
+  ours.set(`0.05 ${burst}`, atMost('  5% errors', measure(usual, { rate: 0.05 }), 'verified', 0.01));
+  atMost('  a route with 0.5% of the traffic always fails', measure(usual, { broken: '/refund' }), 'verified', 0.01);
+  atMost(
+    '  5% errors under a budget of 1%, with no past',
+    measure(null, { burst, rate: 0.05 }, BUDGET),
+    'verified',
+    0.05,
   );
 }
-const small = measure({ rate: 0.006, burst: 1, points: 0.002 });
+atMost('A hiccup of 3 s', measure({}, { isDown: (second) => second >= 68.5 && second < 71.5 }), 'failed', 0.05);
+atMost('1.3 times as slow', measure({}, { slower: () => 1.3 }), 'failed', 0.05);
+atMost('Twice as slow', measure({}, { slower: () => 2 }), 'verified', 0.01);
+atMost('From 0.01% to 0.89%', measure({ rate: 0.0001 }, { rate: 0.0089 }), 'verified', 0.05);
+report('The same 2% at 1 request a second', measure({ rate: 0.02, perSecond: 1 }, {}).text);
 report(
-  '0.6%, with 0.2% allowed: failed',
-  percent(small.share('failed')),
-  'at least 95%',
-  small.share('failed') >= 0.95,
+  '5% in bursts of 20 under a budget, with no past, at 2 requests a second',
+  measure(null, { burst: 20, rate: 0.05, perSecond: 2 }, BUDGET).text,
 );
-within('  on average, after', small.mean('failed'), 2000);
-const early = measure({ rate: USUAL_RATE, burst: 1, routes: MANY, broken: true });
-report('That broken route, with no stableFor: verified before it has failed twice', percent(early.share('verified')));
-report('0.7%, with 1% allowed: failed all the same', percent(measure({ rate: 0.007, burst: 1 }).share('failed')));
 
 console.log('\nShare passed, and mean minutes to the verdict: prodproof | Flagger | Kayenta');
 for (const [rate, burst] of [USUAL_RATE, 0.012, 0.05].flatMap((one) => [1, 20].map((length) => [one, length]))) {
-  const runs = RUNS / 4;
-  const ours = measure({ rate, burst }, runs);
-  const minutesOf = (fails) => () => {
-    let bad = 0;
-    for (let n = 0; n < PER_MINUTE; n += 1) if (fails()) bad += 1;
-    return bad / PER_MINUTE;
-  };
-  const peers = [flagger, kayenta].map((peer) =>
-    Array.from({ length: runs }, () =>
+  const minutesOf = (fails) => () =>
+    Array.from({ length: PER_SECOND * 60 }, fails).filter(Boolean).length / (PER_SECOND * 60);
+  const peers = [flagger, kayenta].map((peer) => {
+    const ends = Array.from({ length: RUNS }, () =>
       peer(...[rate, USUAL_RATE].map((one) => minutesOf(errorsAt(one, burst, random)))),
-    ),
+    );
+    const minutes = ends.reduce((sum, end) => sum + end.minutes, 0) / RUNS;
+    return `${percent(ends.filter(({ passed }) => passed).length / RUNS)}, ${minutes.toFixed(1)} min`;
+  });
+  const { share, minutes } = ours.get(`${rate} ${burst}`);
+  console.log(
+    `     ${percent(rate)} in bursts of ${burst}: ${percent(share('verified'))}, ${minutes} min | ${peers.join(' | ')}`,
   );
-  const own = ours.ends.map(({ verdict, requests }) => ({
-    passed: verdict === 'verified',
-    minutes: requests / PER_MINUTE,
-  }));
-  const cell = (ends) =>
-    `${percent(ends.filter(({ passed }) => passed).length / runs)}, ${(ends.reduce((sum, { minutes }) => sum + minutes, 0) / runs).toFixed(1)} min`;
-  console.log(`     ${percent(rate)} in bursts of ${burst}: ${[own, ...peers].map(cell).join(' | ')}`);
 }

@@ -5,7 +5,7 @@ import { paceOf, servedSoFar } from './facts/served.js';
 import { type Facts, liveOf } from './facts/state.js';
 import { ceilTo, HOUR_MS, MINUTE_MS, SECOND_MS } from './numbers.js';
 import { deadlineOf, isWorker, lookbackOf, type Policy, sourcesOf, unitOf } from './policy.js';
-import { shownUnder, upperBound } from './statistics.js';
+import { outlook, shownUnder, upperBound } from './statistics.js';
 import { duration, number, percent, plural, quote } from './words.js';
 
 const LONGEST_TIMEOUT_MS = 24 * HOUR_MS;
@@ -39,6 +39,8 @@ function rateOf(policy: Policy, facts: Facts, now: number): { likely: number; at
 function requestsToGo(policy: Policy, facts: Facts): number {
   const [open] = openRates(policy, facts);
   let more = Math.max(0, policy.traffic.minRequests - servedSoFar(policy, facts).good);
+  // No amount of traffic helps a rate that stays over its limit.
+  if (more === 0 && open && outlook(open.sample, open.target) === null) return 0;
   while (
     open &&
     more < MOST_REQUESTS &&

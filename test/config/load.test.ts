@@ -20,7 +20,8 @@ const configOf = async (...args) => (await load(...args)).config;
 
 test('the defaults', async () => {
   expect(await configOf(BASE)).toMatchObject({
-    ...{ service: 'shop', env: 'prod', timeout: 900_000, interval: 2000, stableFor: 30_000 },
+    ...{ service: 'shop', env: 'prod', timeout: 900_000, interval: 2000, stableFor: 180_000 },
+    compare: { lookback: 3_600_000, latency: 1.5, changed: [] },
     traffic: {
       minRequests: 300,
       backgroundPerMinute: 60,
@@ -28,6 +29,14 @@ test('the defaults', async () => {
     },
     tracker: { sentry: { url: 'https://sentry.io', environment: 'production' }, canary: true, settle: 180_000 },
   });
+});
+
+test.each([
+  ['1m', 30_000],
+  ['5m', 60_000],
+  ['24h', 180_000],
+])('with a timeout of %s, stableFor is %d ms', async (timeout, stableFor) => {
+  expect((await configOf(`${BASE}timeout: ${timeout}`)).stableFor).toBe(stableFor);
 });
 
 test('a flag beats the file, which beats the environment', async () => {
@@ -187,7 +196,7 @@ describe('the digest', () => {
   test('ignores layout, the release, the timeout and secrets', async () => {
     const secret = '    headers: { Authorization: "${TOKEN}" }\n';
     expect(
-      await digest(`${BASE}${secret}# note\ntimeout: 1h\nrelease: other\nerrors: { max: 0 }`, {
+      await digest(`${BASE}${secret}# note\ntimeout: 1h\nrelease: other\ncompare: true`, {
         env: { TOKEN: 'abcdef' },
       }),
     ).toBe(await digest(BASE + secret, { withoutSecrets: true }));
@@ -250,7 +259,11 @@ describe('a service without a tracker, a URL, or a threshold', () => {
     [{ compare: { erors: '1%' } }, 'Did you mean errors?'],
     [{ compare: { errors: '1' } }, 'compare.errors must be points such as 1%, or a ratio such as 2x'],
     [{ compare: { latency: '1' } }, 'compare.latency must be a ratio'],
-    [{ compare: true, errors: { budget: '1%' } }, 'errors.budget cannot be set together with compare'],
+    [
+      { compare: { errors: '2%' }, errors: { budget: '1%' } },
+      'errors.budget cannot be set together with compare.errors',
+    ],
+    [{ compare: { changed: ['/a /b /c'] } }, 'must be a route such as /api/v1/*'],
     [{ alongside: 'a/b@1' }, 'alongside must name another release'],
   ])('%j is refused', async (change, message) => {
     await expect(load(change)).rejects.toThrow(message);
@@ -259,8 +272,8 @@ describe('a service without a tracker, a URL, or a threshold', () => {
   test('compare: true is its defaults, and the flag keeps the settings of the file but not its budget', async () => {
     expect((await load({ compare: 'True' })).config.compare).toEqual({
       lookback: 3_600_000,
-      errors: { points: 0.01 },
       latency: 1.5,
+      changed: [],
     });
     const flag = [
       { origin: '--compare', path: ['compare'], value: true, isSwitch: true, replaces: [['errors', 'budget']] },

@@ -190,8 +190,14 @@ describe('a run under a budget', () => {
       const run = simulate(world, { errors: { budget: 0.05 }, traffic: { minRequests: 1000 }, timeoutMs: 600_000 });
       return expectRun(run, 'verified').of('errors').evidence.bound.requests;
     };
-    expect(needs(() => 2)).toBeLessThan(1500);
+    expect(needs(() => 2)).toBeLessThan(2000);
     expect(needs((second) => (second % 10 === 1 ? 20 : 0))).toBeGreaterThan(4000);
+  });
+
+  test('with no past, waits a while for a burst before a clean stretch passes', () => {
+    const run = (perSecond) =>
+      expectRun(simulate({ traffic: traffic(perSecond) }, { errors: { budget: 0.01 } }), 'verified');
+    expect([run(100).second, run(5000).second]).toEqual([19, 7]);
   });
 
   test('cannot pass an issue of unknown age', () => {

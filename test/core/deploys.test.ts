@@ -3,7 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { documentOf } from '../../src/core/document.js';
 import { evidenceOf } from '../../src/core/evidence.js';
 import { COMPARE, compared, past, taking } from '../support/baselines.js';
-import { at, events, expectRun, inSecond, probe, row, served } from '../support/simulation.js';
+import { at, drops, events, expectRun, inSecond, probe, row, served } from '../support/simulation.js';
 
 const DEFAULTS = {
   stableForMs: 180_000,
@@ -63,6 +63,13 @@ describe('a healthy release', () => {
       '0 errors in 300 requests: the rate is below 0.994% at 95% confidence',
     );
     expectRun(deploy(few, { errors: { budget: 0.01 } }), 'unproven', 'errors:inconclusive');
+  });
+
+  test('needs more clean requests where errors came in bursts, if the traffic can bring them', () => {
+    const before = (step) => [...shop(), answer(step % 40 === 0 ? 3 : 0, '/products', { status: 500 })];
+    const seconds = (after) => expectRun(deploy(after, { before, timeoutMs: 900_000 }), 'verified').second;
+    expect(seconds(() => shop())).toBeGreaterThan(300);
+    expect(seconds((second) => (second <= 15 ? shop() : []))).toBeLessThan(220);
   });
 
   test('has its cold start named and waited out', () => {
@@ -283,6 +290,41 @@ describe('a bad release', () => {
       'errors:new_issue',
     );
   });
+});
+
+test("a new exception whose repeats the SDK's Dedupe drops lasts as long as requests fail", () => {
+  const run = (until) => {
+    const failed = (second) => Math.floor(Math.max(0, Math.min(second, until) - 30) / 5);
+    const world = {
+      baseline: () => past(() => []),
+      errors: (now, view) => events(view, { new: 1 }, { buckets: now > 35 ? [inSecond(35, 'new', 1)] : [] }),
+      drops: (second) => drops({ 'repeated/client_discard/event_processor': Math.max(0, failed(second) - 1) }),
+    };
+    return deploy((second) => [...shop(), answer(failed(second) - failed(second - 1), '/products', { status: 500 })], {
+      world,
+    });
+  };
+  expectRun(run(Infinity), 'failed', 'errors:new_issue');
+  expectRun(run(45), 'unproven', 'errors:new_issue');
+});
+
+test("a steady rate of the tracker's errors, also before the run, is no hiccup", () => {
+  const buckets = (now) => Array.from({ length: now + 20 }, (_, second) => inSecond(second - 20, 'known', 1));
+  const rows = (seconds) => [answer(100 * seconds, '/products', { release: '2.0.0' })];
+  const world = {
+    errors: (now, view) => events(view, { known: 1 }, { buckets: buckets(now) }),
+    traffic: (second) =>
+      served(second, rows(second ? 1 : 20), second ? {} : { from: at(-20), to: at(0) - 1 }, { filtered: true }),
+  };
+  const before = () => [answer(99, '/products'), answer(1, '/products', { status: 500 })];
+  expect(
+    comparisonOf(
+      expectRun(
+        deploy(() => [], { world, before }),
+        'verified',
+      ),
+    ).changes,
+  ).toEqual([]);
 });
 
 describe('the last minutes before the deploy', () => {

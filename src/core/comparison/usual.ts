@@ -45,13 +45,17 @@ const MARGIN = { pass: [0, 2], failure: [0.7, 2.2], burst: 1 } as const;
 /**
  * Runs of geometric length L make the counts vary 2L - 1 times as much as independent requests do.
  * `expected` is what the mix of endpoints explains of a sample, so that a change of the mix is no burst.
+ * With `mayShift`, each group is held to the one before it, so that a lasting change of the rate is no burst either.
  */
-export function burstOf(series: (Sample & { expected?: number })[]): number {
+export function burstOf(series: (Sample & { expected?: number })[], mayShift = false): number {
   const total = totalOf(series);
   const rate = rateOf(total);
   const groups = groupsOf(series, Math.min(GROUP.requests, total.requests / GROUP.wanted));
   if (total.bad < FEWEST_TO_SEE_BURSTS || rate >= 1 || groups.length < GROUP.fewest) return 1;
-  const squares = sumOf(groups, (group) => sumOf(group, (one) => one.bad - (one.expected ?? rate * one.requests)) ** 2);
+  const excesses = groups.map((group) => sumOf(group, (one) => one.bad - (one.expected ?? rate * one.requests)));
+  const squares = sumOf(excesses.entries(), ([index, excess]) =>
+    mayShift ? (excess - (excesses[index - 1] ?? excess)) ** 2 / 2 : excess ** 2,
+  );
   const dispersion = (squares / (total.bad * (1 - rate))) * (groups.length / (groups.length - 1));
   // Independent requests, too, look a little bunched by chance.
   const excess = Math.max(0, dispersion - 1 - Math.sqrt(2 / groups.length)) / 2;

@@ -13,6 +13,7 @@ import {
   openRates,
   type Rate,
   riseOf,
+  serverErrorBins,
   standardFor,
   WORST_USUAL,
 } from '../facts/error-rates.js';
@@ -23,7 +24,7 @@ import type { Served } from '../facts/state.js';
 import { windowStartOf } from '../facts/window.js';
 import type { Issue } from '../observations.js';
 import { sourcesOf, unitOf } from '../policy.js';
-import { since } from '../ranges.js';
+import { type Range, since } from '../ranges.js';
 import { shownOver, type Target } from '../statistics.js';
 import { clip, clockTime, iso, list, percent, plural } from '../words.js';
 import { gravestOf, inOrder, shortfallOf, whenOf } from './changes.js';
@@ -81,14 +82,27 @@ function earlierErrors(trial: Case, summary: string): Shortfall {
 
 const newOrBack = ({ byAge }: WindowErrors): number => byAge.new + byAge.regressed;
 
+/** When the events of this deploy were stamped. */
+const eventsOfAttempt = ({ policy, facts }: Case): ReturnType<typeof occurrencesInside> =>
+  occurrencesInside(policy, facts, since(eventsFrom(attemptStart(policy, facts))));
+
+/** The SDK's Dedupe drops an error that is like the one before. If there is no other kind, failed requests show its repeats. */
+function droppedRepeats({ policy, facts }: Case, seen: WindowErrors): Range[] {
+  const isOnlyKind = seen.issues.length === 1 && newOrBack(seen) === seen.total && !baselineOf(policy, facts).hadErrors;
+  if (!isOnlyKind || droppedEvents(policy, facts, 'repeated').length === 0) return [];
+  return [...facts.tracker.badSessions, ...serverErrorBins(policy, facts).filter(({ sureBad }) => sureBad > 0)];
+}
+
 /** Whether a new kind of error has certainly gone on for longer than a hiccup, or has come back. */
-function newIssueLasts(trial: Case, { issues }: WindowErrors): boolean {
-  const { policy, facts } = trial;
-  const events = occurrencesInside(policy, facts, since(eventsFrom(attemptStart(policy, facts))));
-  return issues.some(({ id, age }) => {
+function newIssueLasts(trial: Case, seen: WindowErrors): boolean {
+  const [events, repeats] = [eventsOfAttempt(trial), droppedRepeats(trial, seen)];
+  const hiccupMs = LASTING.hiccup * trial.policy.stableForMs;
+  return seen.issues.some(({ id, age }) => {
     const own = age === 'new' || age === 'regressed' ? events.filter(({ issue }) => issue === id) : [];
-    const spanMs = Math.max(...own.map(({ from }) => from)) - Math.min(...own.map(({ until }) => until));
-    return spanMs > LASTING.hiccup * policy.stableForMs;
+    const [began, beganBy] = [Math.min(...own.map(({ from }) => from)), Math.min(...own.map(({ until }) => until))];
+    // Requests that failed before its first event failed of something else.
+    const more = repeats.some(({ until }) => until < began - hiccupMs) ? [] : repeats;
+    return [...own, ...more].some(({ from }) => from - beganBy > hiccupMs);
   });
 }
 
@@ -97,7 +111,11 @@ function newIssues(trial: Case, seen: WindowErrors): Found {
   const { failOnNew } = policy.errors;
   if (failOnNew === false) return [];
   const [fresh, ofAttempt] = [newOrBack(seen), errorsOfAttempt(trial)];
-  const summary = `${plural(fresh, 'error event')} of issues that are new in this release or came back${titles(seen, 'new', 'regressed')}`;
+  const isFresh = (id: string | null): boolean =>
+    seen.issues.some((one) => one.id === id && /new|regressed/.test(one.age));
+  const began = Math.min(...eventsOfAttempt(trial).flatMap(({ from, issue }) => (isFresh(issue) ? from : [])));
+  const when = began === Infinity ? '' : `, since ${clockTime(began)} UTC`;
+  const summary = `${plural(fresh, 'error event')} of issues that are new in this release or came back${when}${titles(seen, 'new', 'regressed')}`;
   const undated = seen.byAge.unknown + seen.backdated;
   const question = facts.tracker.errors?.last.question;
   const reproduce = reproduceOf(trial, 'events');
@@ -129,7 +147,9 @@ function newIssues(trial: Case, seen: WindowErrors): Found {
 /** For example "the 0.2% before plus 1 point, at 95% confidence". */
 export function describeLimit({ policy, facts }: Case, rate: Rate, target: Target): string {
   const [usual, rise] = [standardFor(policy, facts, rate), riseOf(policy)];
-  if (!usual || policy.errors.budget !== null) return describeTarget(target);
+  if (policy.errors.budget !== null) return describeTarget(target);
+  if (!usual)
+    return `the ${percent(target.budget)} that is allowed without a baseline, at ${percent(target.confidence)} confidence`;
   const before = `the ${percent(usual.rate)} before`;
   const points = Number(((allowedRate(usual.rate, rise) - usual.rate) * 100).toPrecision(3));
   const isRatio = 'times' in rise && allowedRate(usual.rate, rise) === usual.rate * rise.times;

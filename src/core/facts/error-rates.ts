@@ -39,9 +39,11 @@ const FEWEST_TO_FAIL = 4;
 const OVER_BY_DEVIATIONS = 0.5;
 /** The last look at the rates leaves time to settle, and this share of the timeout for the last reads. */
 const LAST_LOOK_BEFORE_END = 1 / 30;
+/** How long a pass waits for a burst, and how long one may be under a budget with no past. */
+const BURST_WAIT = { timesStableFor: 3, unknownBurst: 20 };
 /** An error can be stamped a little after its request was counted. */
 const STAMP_SLACK_MS = 2 * SECOND_MS;
-/** Requests whose times are not known are taken as spread over this many moments. */
+/** The tracker's errors are looked at in this many parts of the run for how much they bunch. */
 const MOMENTS = 24;
 
 export const hasRateLimit = ({ errors }: Policy): boolean => errors.max === null;
@@ -135,25 +137,32 @@ export function currentSamples(policy: Policy, facts: Facts): Samples {
 export const settledSamples = (policy: Policy, facts: Facts, served: Served): Samples =>
   worstCaseSamples(policy, facts, served, errorRangeOf(served));
 
-/** A sample over time, of which only the times of the bad requests are known. All from before the run is one bin. */
+/** A sample over time. Only the times of its bad requests are known, so the good ones are spread evenly. All from before the run is one bin. */
 function spread({ startedAt }: Policy, sample: Sample, occurrences: Occurrence[], range: Range): Bin[] {
   const known = sumOf(occurrences, ({ bad }) => bad);
   const early = { from: Math.min(range.from, startedAt), until: startedAt, bad: known > 0 ? 0 : 1 };
   const timed = occurrences.filter(({ until }) => until > startedAt);
   early.bad += known - sumOf(timed, ({ bad }) => bad);
-  const bad = [early, ...timed].flatMap((one) => {
-    const count = (sample.bad * one.bad) / (known || 1);
-    return count > 0 ? binOf(one, { requests: count, bad: count }) : [];
-  });
-  const good = Array.from({ length: MOMENTS }, (_, moment) => {
-    const at = range.from + ((moment + 0.5) * Math.max(0, range.until - range.from)) / MOMENTS;
-    return binOf({ from: at, until: at }, { requests: Math.max(0, sample.requests - sample.bad) / MOMENTS, bad: 0 });
-  });
-  return [...bad, ...good].sort((a, b) => a.from - b.from);
+  const [good, ms] = [Math.max(0, sample.requests - sample.bad), Math.max(1, range.until - range.from)];
+  const goodBy = (time: number): number => good * Math.min(1, Math.max(0, time - range.from) / ms);
+  const bins: Bin[] = [];
+  let placed = 0;
+  const addGood = (upTo: number, at: number): void => {
+    if (upTo > placed) bins.push(binOf({ from: at, until: at }, { requests: upTo - placed, bad: 0 }));
+    placed = Math.max(placed, upTo);
+  };
+  for (const one of [early, ...timed].filter(({ bad }) => bad > 0 && sample.bad > 0).sort((a, b) => a.from - b.from)) {
+    addGood(goodBy(one.from), one.from);
+    const [bad, during] = [(sample.bad * one.bad) / (known || 1), Math.max(0, goodBy(one.until) - placed)];
+    bins.push(binOf(one, { requests: bad + during, bad }));
+    placed += during;
+  }
+  addGood(good, Math.max(range.until, ...timed.map(({ until }) => until)));
+  return bins;
 }
 
 /** 5xx answers that are scattered over paths that the service never had count against a pass, but fail nothing. */
-function serverErrorBins(policy: Policy, facts: Facts): Bin[] {
+export function serverErrorBins(policy: Policy, facts: Facts): Bin[] {
   const [served, synthetic] = [servedSoFar(policy, facts), syntheticOf(facts)];
   const before = baselineOf(policy, facts).detailed?.traffic ?? null;
   const real = stretchesSoFar(policy, facts);
@@ -200,7 +209,11 @@ function readingsOf(policy: Policy, facts: Facts, rate: Rate): Bin[][] {
 function burstFor(policy: Policy, facts: Facts, rate: Rate, sample: Sample): number {
   const usual = baselineRate(policy, facts, rate);
   if (usual || sample.bad === 0) return usual?.burst ?? 1;
-  if (rate === 'failed') return burstOf(serverErrorBins(policy, facts).map(({ requests, bad }) => ({ requests, bad })));
+  if (rate === 'failed')
+    return burstOf(
+      serverErrorBins(policy, facts).map(({ requests, bad }) => ({ requests, bad })),
+      true,
+    );
   const { from, until } = errorRangeOf(servedSoFar(policy, facts));
   const [events, ms] = [occurrencesInside(policy, facts, { from, until }), (until - from) / MOMENTS];
   const moments = Array.from({ length: MOMENTS }, (_, moment) => {
@@ -209,22 +222,38 @@ function burstFor(policy: Policy, facts: Facts, rate: Rate, sample: Sample): num
       Math.max(0, Math.min(one.until, start + ms) - Math.max(one.from, start)) / (one.until - one.from);
     return { requests: sample.requests / MOMENTS, bad: sumOf(events, (one) => one.bad * shareOf(one)) };
   });
-  return burstOf(moments);
+  return burstOf(moments, true);
 }
+
+const isLastLook = (policy: Policy, { at }: Facts): boolean =>
+  at >= deadlineOf(policy) - policy.tracker.settleMs - LAST_LOOK_BEFORE_END * policy.timeoutMs;
+
+/** A stretch without errors may only lie between two bursts. That is waited out for a while, but not for ever. */
+const waitsForBursts = (policy: Policy, facts: Facts): boolean =>
+  facts.at < (liveOf(facts) ?? Infinity) + BURST_WAIT.timesStableFor * policy.stableForMs && !isLastLook(policy, facts);
 
 export function targetFor(policy: Policy, facts: Facts, rate: Rate, sample: Sample): Target {
   const { budget, confidence } = policy.errors;
   const usual = budget === null && standardFor(policy, facts, rate);
-  const lastLookAt = deadlineOf(policy) - policy.tracker.settleMs - LAST_LOOK_BEFORE_END * policy.timeoutMs;
   if (usual)
-    return { ...passTarget(sample, usual, riseOf(policy), confidence), look: facts.at < lastLookAt ? 'early' : 'last' };
-  return { budget: budget ?? allowedRate(0, riseOf(policy)), confidence, burst: burstFor(policy, facts, rate, sample) };
+    return {
+      ...passTarget(sample, usual, riseOf(policy), confidence),
+      look: isLastLook(policy, facts) ? 'last' : 'early',
+    };
+  const mayBeLong = budget !== null && !baselineRate(policy, facts, rate) && waitsForBursts(policy, facts);
+  const burst = Math.max(burstFor(policy, facts, rate, sample), mayBeLong ? BURST_WAIT.unknownBurst : 1);
+  return { budget: budget ?? allowedRate(0, riseOf(policy)), confidence, burst };
 }
 
-/** `minRequests` are in, and none has had an error. That is a pass, but for a budget. */
+/** No request has had an error. With `minRequests` in, that is a pass, but for a budget. */
 export function isClean(policy: Policy, facts: Facts): boolean {
   const { failed, errors } = currentSamples(policy, facts);
-  return policy.errors.budget === null && failed.bad + errors.bad === 0;
+  if (policy.errors.budget !== null || failed.bad + errors.bad > 0) return false;
+  const burst = Math.floor(baselineOf(policy, facts).failed?.burst ?? 1);
+  const needed = burst * policy.traffic.minRequests;
+  // Traffic that could not bring so many in time is not waited for.
+  const share = (facts.at - (liveOf(facts) ?? facts.at)) / (BURST_WAIT.timesStableFor * policy.stableForMs);
+  return burst === 1 || failed.requests >= needed || failed.requests < share * needed || !waitsForBursts(policy, facts);
 }
 
 export interface Open {
