@@ -11,7 +11,7 @@ import { cli, scratch } from '../support/servers.js';
 /** The runs that today's rules judge otherwise. */
 const TODAY = {
   // Its errors were repeats that the SDK dropped, which 0.1.0 did not count.
-  'prodproof-1-projects/budget-deduped': 'unproven',
+  'prodproof-1-projects/budget-deduped': 'failed',
   // A missing file says nothing about production.
   'prodproof-1-projects/check-file-missing': 'unproven',
   // These ended before their fault was seen to last.
@@ -89,7 +89,7 @@ describe.concurrent('the gate', () => {
 
   test("notes a pass that today's rules would not give, and refuses it when strict", async () => {
     const { out } = copyOf('prodproof-1-projects/budget-deduped');
-    const text = expect.stringContaining("prodproof 0.1.0 verified it, but by today's rules it is unproven (errors: ");
+    const text = expect.stringContaining("prodproof 0.1.0 verified it, but by today's rules it is failed (errors: ");
     expect(await gate(out)).toMatchObject({ code: 0, rules: { mark: 'note', text } });
     expect(await gate(out, '--strict')).toMatchObject({ code: 1, rules: { mark: 'FAIL', text } });
   });

@@ -243,7 +243,10 @@ describe.concurrent('--rerun', () => {
   }
 
   test('refuses a forged record when production says otherwise, and stores the failure', async () => {
-    const { world, code, stdout } = await rerun((live) => live.error(), copy().document);
+    const { world, code, stdout } = await rerun((live) => {
+      live.config.errors = { failOnNew: true };
+      live.error();
+    }, copy().document);
     expect([code, failed(stdout)]).toEqual([1, ['result']]);
     expect(JSON.parse((await world.cli(['show', '--json'])).stdout).outcome).toBe('failed');
   });
