@@ -49,28 +49,34 @@ const ROUTES: Record<string, () => string | Promise<string>> = {
   '/metrics': () => register.metrics(),
 };
 
-const TIMES_AS_SLOW_WHEN_COLD = 4;
+/** A cold start lasts for `COLD_MS`, and at least this many visits. */
+const COLD = { times: 4, visits: 30 };
 
 let visits = 0;
 let warmAt: number | undefined;
 
-/** With an access log, the shop has all its routes, takes its time, and has its usual errors. */
-async function answer(path: string): Promise<{ status: number; body: string }> {
+/**
+ * With an access log, the shop has all its routes, takes its time, and has its usual errors.
+ * It logs the time that it meant to take, so that a busy machine does not make a good release slow.
+ */
+async function answer(path: string): Promise<{ status: number; body: string; ms?: number }> {
   const usual = ACCESS_LOG && usualAnswer(path, visits + 1, (visits + 1) % NOISE_EVERY === 0);
   if (!usual) return { status: path in ROUTES ? 200 : 404, body: (await ROUTES[path]?.()) ?? 'not found' };
   visits += 1;
   warmAt ??= Date.now() + Number(COLD_MS ?? 0);
-  await sleep(Date.now() < warmAt ? TIMES_AS_SLOW_WHEN_COLD * usual.ms : usual.ms);
-  return { status: path === BROKEN_ROUTE ? 500 : usual.status, body: '' };
+  const isCold = COLD_MS !== undefined && (Date.now() < warmAt || visits <= COLD.visits);
+  const ms = isCold ? COLD.times * usual.ms : usual.ms;
+  await sleep(ms);
+  return { status: path === BROKEN_ROUTE ? 500 : usual.status, body: '', ms };
 }
 
 const server = createServer(async (request, response) => {
   const asked = new URL(request.url ?? '/', 'http://shop').pathname;
   const stop = durations.startTimer();
-  const { status, body } = await answer(asked);
+  const { status, body, ms = 0 } = await answer(asked);
   const path = asked in ROUTES || status !== 404 ? asked : '/unknown';
   requests.inc({ path, status });
-  const ms = 1000 * stop({ path });
+  stop({ path });
   const agent = request.headers['user-agent'] ?? '';
   if (ACCESS_LOG)
     appendFileSync(ACCESS_LOG, logLine({ at: Date.now(), path: asked, status, ms, agent, release: APP_RELEASE }));

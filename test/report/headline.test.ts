@@ -70,9 +70,9 @@ test('a verified page with the usual errors has one count too, and ties its tabl
   const document = documentFor(run);
   const page = renderHtml([{ document, timeline: timelineOf({ ...run, endedAt: run.at }) }]).split('<body>')[1];
   const counts = [...page.matchAll(/([\d,]+)(?: real| good|, of \d+ needed)/g)].map(([, count]) => count);
-  expect(page).toMatch(/errors beside [\d,]+ good requests.*good ones, plus errors/s);
+  expect(page).toMatch(/12 errors in 6,000 requests.*<td>6,000<\/td>.*good ones, plus errors/s);
   expect(new Set(counts)).toEqual(new Set([run.of('traffic').evidence.requests.toLocaleString('en')]));
-  expect(page).toContain('<th>budget</th><td>0.01189</td>');
+  expect(page).toContain('<th>budget</th><td>0.012</td>');
 });
 
 test('the advice on lost errors names each loss that would have to be accepted', () => {
