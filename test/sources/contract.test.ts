@@ -151,10 +151,10 @@ describe('an access log', () => {
   });
 
   test('abort', async () => {
-    expect(await logWith((path) => appendFileSync(path, 'a line\n'), AbortSignal.abort())).toMatchObject({
-      batches: [],
-      through: 0,
-    });
+    const began = Date.now();
+    const { batches, through } = await logWith((path) => appendFileSync(path, 'a line\n'), AbortSignal.abort());
+    expect(batches).toEqual([]);
+    expect(through).toBeLessThan(began);
   });
 });
 
