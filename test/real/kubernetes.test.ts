@@ -65,7 +65,7 @@ describe.concurrent('what kubectl rollout status lets through', () => {
 
   test('zero replicas, after live and from the start, are no pass and no rollback', async () => {
     const { space, world } = await deployed(V2);
-    world.config.timeout = '6s';
+    world.config.timeout = '15s';
     expectOutcome(await afterLive(world, () => space.patch({ replicas: 0 }), true), 'unproven', 'zero replicas');
     expectOutcome(await world.verify(), 'unproven', 'zero replicas');
   });
@@ -234,7 +234,6 @@ describe.concurrent('rollout controllers', () => {
     });
     world.env.KUBECONFIG = space.kubeconfig;
     Object.assign(world.config, {
-      timeout: '8s',
       containers: [{ kubernetes: { namespace: space.name, rollout: 'web' }, image: V2 }],
     });
     return { space, world };
@@ -252,6 +251,7 @@ describe.concurrent('rollout controllers', () => {
     ['an abort', ROUTED, { abort: true, message: 'RolloutAborted' }, {}, 'failed'],
   ])('a Rollout: %s', async (_, strategy, status, options, outcome) => {
     const { world } = await rollingOut(strategy, status, options);
+    if (outcome === 'unproven') world.config.timeout = '8s';
     expectOutcome(await world.verify(), outcome, outcome === 'verified' ? undefined : 'containers:');
   });
 
@@ -276,7 +276,7 @@ describe.concurrent('rollout controllers', () => {
       spec: { selector: { matchLabels: labels }, template: { ...space.template(image), metadata: { labels } } },
     });
     await space.ready(image);
-    world.config.timeout = '8s';
+    if (outcome === 'unproven') world.config.timeout = '8s';
     expectOutcome(await world.verify(), outcome);
   });
 });

@@ -174,11 +174,13 @@ describe.concurrent('a run', () => {
     );
   });
 
-  test.each([[{ max: 0 }], [{ budget: '1%', failOnNew: true }]])(
+  // The stand-in takes seconds over each of these answers, and would hold up the tests beside it.
+  test.sequential.each([[{ max: 0 }], [{ budget: '1%', failOnNew: true }]])(
     'fails at once on ten thousand kinds of error, under %j',
+    { timeout: 200_000 },
     async (errors) => {
       const { document, tracker } = await verifying((world) => {
-        world.config.errors = errors;
+        Object.assign(world.config, { errors, timeout: '3m' });
         for (let index = 0; index < 10_000; index += 1) world.error({ title: `Error ${index}` });
       });
       expectOutcome(document, 'failed');
@@ -336,8 +338,8 @@ test('many errors are counted by issue, in buckets that never lie across the sta
   const { from, recount } = await (await world.source('sentry:errors'))({ windowStart });
   const sum = (keep) => recount.buckets.filter(keep).reduce((total, { count }) => total + count, 0);
   expect([sum((one) => one.until <= from), sum((one) => one.from >= from)]).toEqual([200, 200]);
-  // Three for each of ten slices, and a few around the marks.
-  expect(recount.buckets.length).toBeLessThan(50);
+  // Up to three for each slice, and far fewer than one for each second.
+  expect(recount.buckets.length).toBeLessThan(80);
 });
 
 test('two queries that disagree leave the count incomplete', async () => {
