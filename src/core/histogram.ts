@@ -7,8 +7,8 @@ const boundsUpTo = (steps: number, perDoubling: number): number[] => [
 
 /** Each bucket of durations ends about a fifth later than the one before, the last after 17 minutes. */
 const DURATION_BOUNDS_MS = boundsUpTo(80, 4);
-/** Each bucket of sizes is twice as large as the one before, up to 1 GB. */
-export const SIZE_BOUNDS: readonly number[] = [0, ...boundsUpTo(30, 1)];
+/** Every second bucket of sizes is twice as large, up to 1 GB. */
+export const SIZE_BOUNDS: readonly number[] = [0, ...boundsUpTo(60, 2)];
 
 /** The bounds for single durations, with one more at `edgeMs`, so that no bucket lies across a fixed limit. */
 export const durationBounds = (edgeMs?: number): readonly number[] =>

@@ -350,6 +350,17 @@ describe('alongside', () => {
     expectRun(canary(ours(100, 0), {}, OLD, ordinary(1000, 300)), 'verified');
   });
 
+  test('an outage of both releases is no reason to roll the canary back', () => {
+    const isDown = (second) => second >= 6 && second < 12;
+    const rows = (second) => [
+      ...labelled(OLD, ordinary(1000, isDown(second) ? 200 : 2)),
+      ...ours(10, isDown(second) ? 2 : 0),
+    ];
+    const traffic = (second) =>
+      served(second, second ? rows(second) : [], { processStartedAt: null }, { filtered: true });
+    expect(canary([], { traffic }).outcome).not.toBe('failed');
+  });
+
   test('a third release is not allowed', () => {
     expect(canary(ours(100, 0), {}, 'shop@1.8.0').outcome).not.toBe('verified');
   });

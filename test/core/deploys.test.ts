@@ -216,6 +216,13 @@ describe('a bad release', () => {
     expect(expectRun(deploy(after), 'failed', why).of(why.split(':')[0]).summary).toMatch(words);
   });
 
+  test('is no pass on a few slow answers of a source that shows no routes', () => {
+    const after = (second) => (second % 20 === 0 ? [answer(1, null, { ms: 600 })] : []);
+    expect(deploy(after, { before: () => [answer(1, null)], traffic: { minRequests: 5 } }).outcome).not.toBe(
+      'verified',
+    );
+  });
+
   test('fails for slowness only after two thirds of stableFor', () => {
     expect(
       expectRun(

@@ -4,8 +4,9 @@ import type { ReadingOf, Step } from '../observations.js';
 import { overlaps, type Range } from '../ranges.js';
 import { countOf, isGood, isServerError } from '../rows.js';
 import type { Sample } from '../statistics.js';
-import { alike, compareTraffic, type Deviation, type Settings, usersOf } from './compare.js';
+import { alike, compareTraffic, type Deviation, type Settings } from './compare.js';
 import { requestsIn, type Stretch, type Traffic, trafficOf } from './endpoints.js';
+import { usersOf } from './strays.js';
 import { burstOf, outagesIn, rateOf, totalOf, type Usual, usualOf } from './usual.js';
 
 /** Fewer requests than this say nothing about what is usual. */
@@ -106,7 +107,8 @@ export function pastOf(
   const all =
     recorded.series.length > 0 ? recorded.series : stretches.map(stepOfStretch).filter((step) => step.requests);
   const key = origin === 'tracker' ? 'errors' : 'failed';
-  const ofErrors = origin === 'run' ? [] : outagesIn(samplesOf(all, key));
+  // An outage beside this release is its own too, and a verified run had none.
+  const ofErrors = origin === 'run' || origin === 'alongside' ? [] : outagesIn(samplesOf(all, key));
   const until = all.at(-1)?.until ?? 0;
   const stillOn = ofErrors.filter((outage) => outage.until >= until - (until - (all[0]?.from ?? 0)) / 60);
   const ended = ofErrors.filter((outage) => !stillOn.includes(outage));

@@ -1,6 +1,6 @@
 // The requests of a release, or of the baseline, by endpoint: a method and a route.
 import { addHistogram } from '../histogram.js';
-import { addTo, getOrCreate, sumOf } from '../numbers.js';
+import { getOrCreate } from '../numbers.js';
 import type { Histogram, Row } from '../observations.js';
 import { OTHER_PATHS } from '../paths.js';
 import type { Range } from '../ranges.js';
@@ -103,40 +103,4 @@ export function trafficOf(stretches: Stretch[], byMethod = true): Traffic {
     }
   }
   return traffic;
-}
-
-/** Requests are scattered over this many unknown paths, but for a path with over this share of them. */
-const SCATTERED = { paths: 10, share: 0.2 };
-/** So few requests to an unknown path are a stray visit, however few such paths there are. */
-const STRAY_REQUESTS = 1;
-/** A folder with this many pages that work holds more of the same, such as articles. */
-const PAGES_OF_A_KIND = 5;
-
-const folderOf = (route: string): string => route.slice(0, route.lastIndexOf('/'));
-
-const foldersKept = new WeakMap<Traffic, Map<string, number>>();
-
-/** For each folder, how many of its routes have answered well. */
-function pagesByFolder(traffic: Traffic): Map<string, number> {
-  const pages = foldersKept.get(traffic) ?? new Map<string, number>();
-  if (!foldersKept.has(traffic))
-    for (const { route, good } of traffic.endpoints.values()) if (route && good > 0) addTo(pages, folderOf(route), 1);
-  foldersKept.set(traffic, pages);
-  return pages;
-}
-
-/** The endpoints of `after` that are scanners': paths that the service never had, with their `result` scattered over them. */
-export function scannedIn(before: Traffic | null, after: Traffic, result: 'failed' | 'refused'): Set<Endpoint> {
-  // If nothing has ever worked, then nothing says which paths the service has.
-  if (!before?.good && !after.good) return new Set();
-  const isUnknown = (endpoint: Endpoint): boolean => {
-    const { key, route, good } = endpoint;
-    if (endpoint[result] === 0 || route === null || good > 0 || before?.endpoints.get(key)?.good) return false;
-    const folder = folderOf(route);
-    return result === 'refused' || !folder || (pagesByFolder(before ?? after).get(folder) ?? 0) < PAGES_OF_A_KIND;
-  };
-  const unknown = [...after.endpoints.values()].filter(isUnknown);
-  const total = sumOf(unknown, (endpoint) => endpoint[result]);
-  const most = Math.max(STRAY_REQUESTS, unknown.length >= SCATTERED.paths ? SCATTERED.share * total : 0);
-  return new Set(unknown.filter((endpoint) => endpoint[result] <= most || !isRoute(endpoint.route)));
 }

@@ -128,8 +128,8 @@ export const redirects = (scope: Scope): Measure => ({
   limitFor: muchWorse(OTHER_ANSWERS[scope]),
 });
 
-/** An answer is of another size at a quarter of the small ones before, or ten times the large ones, and this many bytes off. */
-const OTHER_SIZE = { smaller: 4, larger: 10, bytes: 50, outliers: 0.1 };
+/** An answer is of another size at a third of the small ones before, or ten times the large ones, and this many bytes off. */
+const OTHER_SIZE = { smaller: 3, larger: 10, bytes: 50, outliers: 0.1 };
 
 const hasBody = (row: Row): boolean => row.status === 200 && row.method !== 'HEAD' && isGood(row);
 
@@ -249,7 +249,11 @@ export function responseTimes(times: number, scope: Scope): Measure {
         confidence,
         prior: scope === 'endpoint' ? FAR_OVER : undefined,
       },
-      suspect: { share: suspect, fewest: fewestSuspect },
+      // A run of few requests must not pass for want of enough slow ones.
+      suspect: {
+        share: suspect,
+        fewest: scope === 'service' ? Math.min(fewestSuspect, sample.requests / 2) : fewestSuspect,
+      },
     }),
   };
 }

@@ -1,9 +1,10 @@
 // How this release stands on every measure: beside the baseline, and against the fixed limits of the config.
 import type { LastOutage } from '../comparison/baseline.js';
-import { alike, compareTraffic, type Deviation, holdAlone, usersOf } from '../comparison/compare.js';
+import { alike, compareTraffic, type Deviation, holdAlone } from '../comparison/compare.js';
 import { type Entry, type Stretch, type Traffic, trafficOf } from '../comparison/endpoints.js';
 import { type Bin, emptyBin, hold, type Rule, type Standing } from '../comparison/limit.js';
 import { type Scorer, shareOf, timeScorer } from '../comparison/measures.js';
+import { usersOf } from '../comparison/strays.js';
 import { shareOver } from '../histogram.js';
 import { wantedKeys } from '../paths.js';
 import type { Policy } from '../policy.js';

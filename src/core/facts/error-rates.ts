@@ -1,7 +1,9 @@
 // The whole service's two error rates, 5xx answers and the tracker's errors, and the limit that each is held to.
-import { type Deviation, usualFailures } from '../comparison/compare.js';
-import { type Stretch, scannedIn, trafficOf } from '../comparison/endpoints.js';
+import type { Deviation } from '../comparison/compare.js';
+import { type Stretch, trafficOf } from '../comparison/endpoints.js';
 import { type Bin, binOf, type Clock, hold, type Limit, type Rule } from '../comparison/limit.js';
+import { usualFailures } from '../comparison/standard.js';
+import { scannedIn } from '../comparison/strays.js';
 import { boundsOf, burstOf, type Usual } from '../comparison/usual.js';
 import { ceilTo, floorTo, SECOND_MS, sumOf } from '../numbers.js';
 import { deadlineOf, type Policy, type Rise, sourcesOf } from '../policy.js';
