@@ -161,12 +161,22 @@ const HOUR = log(linesOf(0, 60));
 
 test.each([
   ['no line parses', log('hello\nworld\n'), LOG, /access\.log.*no line can be parsed/],
-  ['many lines do not', log(linesOf(0, 60, (n) => n % 2 && { status: 'fine' })), LOG, /access\.log.*(parsed|understood|status)/],
+  [
+    'many lines do not',
+    log(linesOf(0, 60, (n) => n % 2 && { status: 'fine' })),
+    LOG,
+    /access\.log.*(parsed|understood|status)/,
+  ],
   ['an empty log', log(''), LOG, /access\.log has no requests/],
   ['a missing log', {}, LOG, /access\.log.*no such file/],
   ['a log of two minutes', log(linesOf(0, 2)), LOG, /no moment fits into access\.log, which goes from/],
   ['a moment before it', HOUR, [...LOG, ...at(30, -5)], `moment ${time(-5)} is outside access.log, which goes from`],
-  ['a moment after it', HOUR, [...LOG, ...at(61)], `${time(61)} is outside access.log, which goes from ${time(0)} to ${time(60)}`],
+  [
+    'a moment after it',
+    HOUR,
+    [...LOG, ...at(61)],
+    `${time(61)} is outside access.log, which goes from ${time(0)} to ${time(60)}`,
+  ],
   ['--since after it', HOUR, [...LOG, '--since', String(START / 1000 + 7200)], /--since \S+ is after the end of/],
   ['a metrics page', config('traffic: { metrics: { urls: [http://127.0.0.1:1/metrics] } }'), [], /has no past/],
   ['only sessions', config('probes: [{ url: http://127.0.0.1:1/ }]'), [], /names no source of traffic/],
