@@ -93,8 +93,8 @@ describe.each([
     expect((await run('replay', join(world.out, id))).code).toBe(0);
   });
 
-  test('a 500 in between fails it', async () => {
-    const { world, wait, counted } = await detached(source);
+  test('a 500 in between fails it under errors.max', async () => {
+    const { world, wait, counted } = await detached((one) => source(one.allowNoErrors()));
     await counted(0);
     await killRuns(world.out);
     world.serve('/checkout', 200, 50);

@@ -22,7 +22,7 @@ describe.concurrent('with a full disk', () => {
     ['only the ledger line', 2, 'the observations (EFBIG), the document (EFBIG)'],
   ])('that takes %s, a failure is rolled back and the older pass no longer counts', async (_, blocks, lost) => {
     const { world, pass } = await afterAPass();
-    world.error();
+    world.allowNoErrors().error();
     world.config.after = { failed: 'echo "rolling back [$PRODPROOF_RECORD]"' };
     const { code, stdout, stderr } = await world.cli(['verify'], withRoomFor(blocks));
     expect([code, stdout]).toEqual([5, '']);

@@ -9,7 +9,7 @@ const read = (world, name) => readFileSync(join(world.dir, name), 'utf8');
 
 async function failing(after) {
   const world = await Production.open();
-  world.error({ title: HOSTILE });
+  world.allowNoErrors().error({ title: HOSTILE });
   world.config.after = after;
   return world;
 }
@@ -94,7 +94,7 @@ describe.concurrent('reports', () => {
     const world = await Production.open();
     await world.cli(['keygen']);
     const good = await world.verify({ sign: join(world.dir, 'prodproof.key'), task: HOSTILE });
-    world.error();
+    world.allowNoErrors().error();
     const bad = await world.verify({ release: RELEASE, claim: 'again' });
     const runs = async (...args) =>
       (await world.cli(['history', '--json', ...args])).stdout

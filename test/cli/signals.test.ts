@@ -16,7 +16,7 @@ const polling = (world) => until(() => world.tracker.asked.length > 5);
 /** A failed release whose rollback goes on until the file `go` exists. */
 async function rollingBack(meanwhile) {
   const world = await Production.open();
-  world.error();
+  world.allowNoErrors().error();
   world.config.after = { failed: 'touch began; until [ -e go ]; do sleep 0.05; done; touch ended' };
   const has = (name) => existsSync(join(world.dir, name));
   const onSpawn = (child) =>

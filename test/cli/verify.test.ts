@@ -70,7 +70,7 @@ describe.concurrent('verify', () => {
 
   test('keeps outside text from becoming terminal or runner commands', async () => {
     const world = await Production.open();
-    world.error({ title: 'boom\n::add-mask::x \u001b[2J ##[error]y' });
+    world.allowNoErrors().error({ title: 'boom\n::add-mask::x \u001b[2J ##[error]y' });
     const { stdout, stderr } = await world.cli(['verify', '--json']);
     for (const bad of ['\u001b', '\n::', '##[']) expect(stdout + stderr).not.toContain(bad);
     expect(criterion(JSON.parse(stdout), 'errors').evidence.issues[0].title).toContain('##[error]y');
@@ -79,7 +79,7 @@ describe.concurrent('verify', () => {
 
 test('runs side by side lose nothing, even after a torn line', async () => {
   const world = await Production.open();
-  world.error();
+  world.allowNoErrors().error();
   await world.verify();
   writeFileSync(join(world.out, 'ledger.jsonl'), '{"torn', { flag: 'a' });
   const runs = await Promise.all(Array.from({ length: 6 }, () => world.cli(['verify', '--json'])));

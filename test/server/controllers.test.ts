@@ -18,6 +18,7 @@ const DOINGS = {
 
 async function serving(outcome) {
   const world = await quietProduction((one) => {
+    if (outcome === 'failed') one.allowNoErrors();
     if (outcome === 'unproven') one.config.timeout = '4s';
     if (outcome === 'blocked') one.env.SENTRY_AUTH_TOKEN = 'revoked';
   });

@@ -53,7 +53,7 @@ test.each(['SIGTERM', 'SIGKILL'])('after %s the next start goes on, and counts e
 });
 
 test("it takes up a run that is abandoned later, but not the command line's", async () => {
-  const world = await quietProduction();
+  const world = await quietProduction((one) => one.allowNoErrors());
   killRunsAfterTest(world.out);
   const args = ['verify', '--detach', '--config', 'services', '--release', RELEASE];
   const detached = (await cli(args, { cwd: world.dir, env: world.env })).stdout.trim();
@@ -110,7 +110,9 @@ test.each([
   [['--after'], true],
 ])('with the flags %j, after runs: %s, and never gets the token', async (flags, runs) => {
   const world = await quietProduction((one) =>
-    Object.assign(one.config, { after: { failed: 'sleep 0.3; echo "rolled back [$PRODPROOF_SERVER_TOKEN]"' } }),
+    Object.assign(one.allowNoErrors().config, {
+      after: { failed: 'sleep 0.3; echo "rolled back [$PRODPROOF_SERVER_TOKEN]"' },
+    }),
   );
   world.error();
   const server = await startServer(world, flags);
@@ -208,7 +210,7 @@ test('a failure that cannot be stored is still told, and a pass is not', async (
   const good = await withoutRoom('good');
   world.serve('/checkout', 200, 30);
   expect(await outcomeOf('good')).toEqual({ id: good, outcome: 'unproven' });
-  world.config.traffic.minRequests = 1000;
+  world.allowNoErrors().config.traffic.minRequests = 1000;
   world.save('services/shop.yaml');
   const bad = await withoutRoom('bad');
   world.error();

@@ -140,6 +140,12 @@ export class Production {
     this.tracker.addEvent({ ...this.tags, title: 'TypeError: cart is undefined', ...more });
   }
 
+  /** From now on a single error or 5xx fails a release. By default it must last. */
+  allowNoErrors() {
+    this.config.errors = { ...this.config.errors, max: 0 };
+    return this;
+  }
+
   #answer(request, response) {
     const path = request.url.split('?')[0];
     if (path === '/metrics') {
