@@ -75,7 +75,7 @@ export class Simulation {
   /** The source had seen the run up to this time at its latest read. */
   seenUntil: number;
 
-  /** `policy` is from `policyAt`. Past `stableFor`, a verdict may come late by `slack`, as a share of the time, to save work. */
+  /** `policy` is from `policyAt`. To save work, a verdict may come late by `slack`, as a share of the run's time. */
   constructor(policy: Policy, baseline: Baseline, slack = 0) {
     const at = policy.startedAt;
     this.policy = policy;
@@ -125,9 +125,8 @@ export class Simulation {
     }
     this.#readAt = now;
     const ageMs = this.verdict.at - this.policy.startedAt;
-    const mayWait =
-      ageMs > this.policy.stableForMs && now < Math.min(deadlineOf(this.policy), this.verdict.at + this.#slack * ageMs);
-    if (!mayWait) this.verdict = decideOn(this.policy, this.#facts, now);
+    const dueAt = Math.min(deadlineOf(this.policy), this.verdict.at + this.#slack * ageMs);
+    if (now >= dueAt) this.verdict = decideOn(this.policy, this.#facts, now);
   }
 
   #absorb(source: string, reading: Reading, at: number): void {

@@ -11,7 +11,7 @@ import { FAULTS, type FaultName } from './faults.js';
 import { policyAt, type Shown, Simulation, withoutLabels } from './simulation.js';
 
 /** Faults are added at no more moments than this, since each fault is a run of its own. */
-const MOST_WITH_FAULTS = 8;
+const MOST_WITH_FAULTS = 6;
 /** A run with a fault often lasts until its timeout, so its verdict may be late by this share of its time. */
 const SLACK_WITH_FAULTS = 0.25;
 /** Over this many rows, the lookback is made coarser. A baseline keeps far fewer. */

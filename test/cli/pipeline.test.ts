@@ -74,7 +74,7 @@ describe.concurrent('reports', () => {
   test('in JUnit, failed is a failure and a gap is an error', async () => {
     const [bad, silent] = [await failing(), await quiet()];
     await Promise.all([bad, silent].map((world) => world.cli(['verify', '--junit', 'reports/junit.xml'])));
-    expect(read(bad, 'reports/junit.xml')).toMatch(/tests="6" failures="1"[\s\S]*name="errors">\s*<failure/);
+    expect(read(bad, 'reports/junit.xml')).toMatch(/tests="7" failures="1"[\s\S]*name="errors">\s*<failure/);
     expect(read(bad, 'reports/junit.xml').replace(/<!\[CDATA\[[\s\S]*?\]\]>/g, '')).not.toContain('<img');
     expect(read(silent, 'reports/junit.xml')).toMatch(/failures="0" errors="3"[\s\S]*name="traffic">\s*<error/);
   });
