@@ -9,7 +9,7 @@ const read = (world, name) => readFileSync(join(world.dir, name), 'utf8');
 
 async function failing(after) {
   const world = await Production.open();
-  world.error({ title: HOSTILE });
+  world.allowNoErrors().error({ title: HOSTILE });
   world.config.after = after;
   return world;
 }
@@ -74,7 +74,7 @@ describe.concurrent('reports', () => {
   test('in JUnit, failed is a failure and a gap is an error', async () => {
     const [bad, silent] = [await failing(), await quiet()];
     await Promise.all([bad, silent].map((world) => world.cli(['verify', '--junit', 'reports/junit.xml'])));
-    expect(read(bad, 'reports/junit.xml')).toMatch(/tests="6" failures="1"[\s\S]*name="errors">\s*<failure/);
+    expect(read(bad, 'reports/junit.xml')).toMatch(/tests="7" failures="1"[\s\S]*name="errors">\s*<failure/);
     expect(read(bad, 'reports/junit.xml').replace(/<!\[CDATA\[[\s\S]*?\]\]>/g, '')).not.toContain('<img');
     expect(read(silent, 'reports/junit.xml')).toMatch(/failures="0" errors="3"[\s\S]*name="traffic">\s*<error/);
   });
@@ -94,7 +94,7 @@ describe.concurrent('reports', () => {
     const world = await Production.open();
     await world.cli(['keygen']);
     const good = await world.verify({ sign: join(world.dir, 'prodproof.key'), task: HOSTILE });
-    world.error();
+    world.allowNoErrors().error();
     const bad = await world.verify({ release: RELEASE, claim: 'again' });
     const runs = async (...args) =>
       (await world.cli(['history', '--json', ...args])).stdout
