@@ -198,6 +198,12 @@ describe('routes and statuses', () => {
     expectRun(compared(world), 'failed', 'errors:route_failing');
   });
 
+  test('errors.ignoreReleases takes no labelled requests out of the baseline', () => {
+    const labelled = () => past(() => withRefund(200).map((one) => ({ ...one, release: '1.9.0' })));
+    const world = { baseline: labelled, traffic: serving(() => withRefund(500)) };
+    expectRun(compared(world, { errors: { ignoreReleases: ['*'] } }), 'failed', 'errors:route_failing');
+  });
+
   test('a wave of 401s fails, unless it is usual or accepted', () => {
     const wave = () => [...ordinary(200, 0), row(300, { route: '/products', status: 401 })];
     const run = expectRun(compared({ traffic: serving(wave) }), 'failed', 'traffic:client_errors');

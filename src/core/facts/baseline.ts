@@ -16,7 +16,7 @@ import type { Observed, Row } from '../observations.js';
 import { isIgnored } from '../paths.js';
 import { type Policy, type SourceInfo, sourcesOf } from '../policy.js';
 import { addRange, type Range, since } from '../ranges.js';
-import { isReleaseBefore, isThisRelease } from '../releases.js';
+import { isThisRelease } from '../releases.js';
 import { countOf } from '../rows.js';
 import { deployedAt } from './deployment.js';
 import { errorsInWindow, eventsFrom } from './errors.js';
@@ -82,7 +82,10 @@ function ownTimesOf(policy: Policy, facts: Facts, reads: Read[]): Range[] {
   ].reduce(addRange, []);
 }
 
-/** A label says which release served a request. One without is left out wherever this release may have served it. */
+/**
+ * A label says which release served a request. One without is left out wherever this release may have served it.
+ * `errors.ignoreReleases` does not apply: it names other apps at the tracker, and these rows are this service's.
+ */
 function recordedOf(policy: Policy, read: Read, ownTimes: Range[]): Recorded & { ofThisRelease: number } {
   const [ignored, isBefore] = [new Map<string | null, boolean>(), new Map<string, boolean>()];
   const all = (read.batches ?? []).map(({ from, to, rows }) => ({
@@ -93,7 +96,7 @@ function recordedOf(policy: Policy, read: Read, ownTimes: Range[]): Recorded & {
   const stretches = all.flatMap((stretch): Stretch | [] => {
     const isClear = clear.has(stretch) && !stretch.rows.some(({ release }) => isThisRelease(policy, release));
     const isKept = ({ release }: Row): boolean =>
-      release === undefined ? isClear : getOrCreate(isBefore, release, () => isReleaseBefore(policy, release));
+      release === undefined ? isClear : getOrCreate(isBefore, release, () => !isThisRelease(policy, release));
     const rows = stretch.rows.filter(isKept);
     return rows.length > 0 ? { ...stretch, rows } : [];
   });
