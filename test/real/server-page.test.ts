@@ -38,7 +38,10 @@ test('with the token as its password, a browser follows a run from its progress 
 });
 
 test('outside text stays text, and fits a dark phone and a light desk', async () => {
-  const world = await quietProduction((one) => Object.assign(one.config.probes[0], { release: undefined }));
+  const world = await quietProduction((one) => {
+    delete one.config.probes[0].release;
+    one.config.errors = { failOnNew: true };
+  });
   const server = await startServer(world);
   const release = `<b>${'long'.repeat(40)}`;
   world.error({ title: MARKUP, release });
