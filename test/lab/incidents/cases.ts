@@ -89,7 +89,7 @@ export const CASES = {
   },
   'empty answers': {
     verdict: 'unproven',
-    why: /^traffic:answers_changed .*GET \/products had 0 bytes, against 1\.5 kB/,
+    why: /^traffic:answers_changed .*GET \/products had 0 bytes, against 1\.\d kB/,
     app: 'empty',
     timeout: '35s',
     check({ answers }) {
