@@ -75,7 +75,7 @@ export function plotChange(change: Change, { warm_up: warmUp }: Comparison): Mar
   );
   const usual =
     before !== null &&
-    html`${rule('guide', yOf(scale, before))}<text x="50%" y="${floor + 14}" text-anchor="middle">dashed: ${show(before)} before</text>`;
+    html`${rule('guide', yOf(scale, before))}<text x="45%" y="${floor + 14}" text-anchor="middle">dashed: ${show(before)} before</text>`;
   return html`<svg class="change" width="100%" height="${floor + 18}" role="img" aria-label="The ${measureOf(change)} through the run. The dashed line is the baseline.">
 ${warmUp && band(axis, 4, floor - 4, warmUp, 'warm-up', 17)}${rule('grid', yOf(scale, highest))}${bars}${usual}<text x="100%" y="${yOf(scale, highest) - 3}" text-anchor="end">${show(highest)}</text>
 <text y="${floor + 14}">${clockOf(axis.from)}</text><text x="100%" y="${floor + 14}" text-anchor="end">${clockOf(axis.until)} UTC</text></svg>`;
