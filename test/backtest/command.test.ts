@@ -131,10 +131,10 @@ describe('with a config', () => {
   });
 
   test("--log takes the place of the config's source", async () => {
-    const config = 'stableFor: 4m\ntraffic: { metrics: { urls: [http://127.0.0.1:1/metrics] } }';
+    const config = 'stableFor: 6m\ntraffic: { metrics: { urls: [http://127.0.0.1:1/metrics] } }';
     const files = { 'prodproof.yaml': config, 'access.log': DAY };
     const { moments, stderr } = await backtestOf(files, [...LOG, ...at(60), '--json']);
-    expect(moments, stderr).toMatchObject([{ outcome: 'verified', seconds: 240 }]);
+    expect(moments, stderr).toMatchObject([{ outcome: 'verified', seconds: 360 }]);
   });
 
   test('a worker counts jobs, and its containers are not asked for', async () => {
@@ -162,10 +162,10 @@ const HOUR = log(linesOf(0, 60));
 test.each([
   ['no line parses', log('hello\nworld\n'), LOG, /access\.log.*no line can be parsed/],
   [
-    'many lines do not',
-    log(linesOf(0, 60, (n) => n % 2 && { status: 'fine' })),
+    'many lines of a 5xx do not',
+    log(linesOf(0, 60, (n) => n % 9 === 0 && { status: 502, up: 1 }).replaceAll('"up":1', '"up":502, 502')),
     LOG,
-    /access\.log.*(parsed|understood|status)/,
+    /access\.log.*cannot be parsed/,
   ],
   ['an empty log', log(''), LOG, /access\.log has no requests/],
   ['a missing log', {}, LOG, /access\.log.*no such file/],

@@ -13,7 +13,7 @@ describe('the forecast', () => {
     expect(run.forecast).toEqual([
       'At 2 real requests a minute, 296 more take about 2h 28m, and the timeout is 15m',
       'Wait in the background: --detach --timeout 4h, and then prodproof wait',
-      'Accept a weaker bound: --min-requests 15 rules out only an error rate over 18.1%',
+      'Accept a weaker bound: --min-requests 16 rules out only an error rate over 17.1%',
       expect.stringContaining('--synthetic '),
     ]);
     expect(run.of('traffic').next).toContain('--detach --timeout 4h');
@@ -22,7 +22,7 @@ describe('the forecast', () => {
   test('comes within a second from the past, and names the rise that the traffic can show', () => {
     const baseline = () => past((step) => (step % 3 === 0 ? [row(1)] : []));
     const { forecast } = compared({ traffic: twoAMinute, baseline, interruptAt: 1 }, settings);
-    expect(forecast[0]).toMatch(/^At 2 real requests a minute/);
+    expect(forecast[0]).toMatch(/^At the usual 2 real requests a minute/);
     expect(forecast[2]).toContain('--min-requests 16 --rise 20%');
   });
 

@@ -32,7 +32,9 @@ describe.concurrent('verify', () => {
     expect(JSON.parse(readFileSync(join(world.out, JSON.parse(ledgerOf(world)[0]).document), 'utf8'))).toEqual(
       document,
     );
-    expect(stderr).toMatch(/VERIFIED: shop@2.0.0 works in prod.\n\n( {2}pass .*\n){6}/);
+    expect(stderr).toMatch(
+      /VERIFIED: shop@2.0.0 works in prod.\n\n[\s\S]*?\n( {2}pass .*\n( +note: .*\n)*){6} {2}skipped +latency /,
+    );
   });
 
   test('runs on flags and the environment alone', async () => {
