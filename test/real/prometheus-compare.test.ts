@@ -59,6 +59,14 @@ describe('with a stored past', () => {
       put(COUNTER, GOOD, age);
       for (let le = 1; le <= 1200; le += 1) put(BUCKET, `${GOOD},le="${le < 1200 ? le : '+Inf'}"`, age);
     });
+    pod('huge', 'a', 86_400, { from: 60, until: 45 }, (age, put) => {
+      put(COUNTER, GOOD, age);
+      for (let le = 1; le <= 21_000; le += 1) put(BUCKET, `${GOOD},le="${le < 21_000 ? le : '+Inf'}"`, age);
+    });
+    pod('lossy', 'a', 86_400, { from: 120 }, (age, put, ago) => {
+      serve(put, age);
+      if (ago <= 30) put('otel_sdk_processor_log_processed_total', 'error_type="queue_full"', 40 - ago);
+    });
     // A new Pod every hour, for a day.
     for (let hour = 1; hour <= 24; hour += 1)
       pod(
@@ -181,6 +189,26 @@ describe('with a stored past', () => {
       [50, 100, 45],
       [100, 500, 1810],
       [500, null, 90],
+    ]);
+  });
+
+  test.concurrent('with latency.under, a histogram that is too big loses other bounds and keeps that one', async () => {
+    const world = useJob(await Production.open(), prometheus.url, 'huge');
+    world.config.latency = { under: '1s', budget: '5%' };
+    const seen = await (await world.source('prometheus'))(view);
+    expect([durationsIn(rowsOf(seen)), seen.notes]).toEqual([
+      [[0, 1000, 15]],
+      [expect.stringContaining('fewer buckets')],
+    ]);
+  });
+
+  test.concurrent("the SDK's dropped log records are counted once", async () => {
+    const world = useJob(await Production.open(), prometheus.url, 'lossy');
+    world.config.tracker = { command: 'true' };
+    const next = await world.source('prometheus');
+    expect([(await next(view)).lostLogs, (await next(view)).lostLogs ?? []]).toEqual([
+      [{ why: 'queue_full', count: 40 }],
+      [],
     ]);
   });
 

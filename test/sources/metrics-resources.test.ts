@@ -66,3 +66,12 @@ test('series that gain an empty label at the first error go on, and the error co
     { status: 500, count: 1 },
   ]);
 });
+
+test("the SDK's dropped log records are counted by what each of its counters grew", async () => {
+  const page = (processed, exported) =>
+    `${good(3)}otel_sdk_processor_log_processed_total{error_type="Error"} ${processed}
+otel_sdk_exporter_log_exported_total{error_type="Error"} ${exported}\n`;
+  const seen = await scraping([page(9, 2), page(13, 2), page(13, 2)], {}, {}, { tracker: { command: 'true' } });
+  const lost = (count) => [{ why: 'export_failed', count }];
+  expect(seen.map(({ lostLogs }) => lostLogs)).toEqual([lost(9), lost(4), []]);
+});
