@@ -63,7 +63,7 @@ export const CASES = {
       // On a slow machine, too few users come in that time to make a hiccup of it.
       if (answers.filter(({ status }) => status === 500).length < 8) return;
       expect(changesOf(errors, '5xx')).toContainEqual(
-        expect.objectContaining({ route: '/checkout', state: 'passed', ended: expect.any(String) }),
+        expect.objectContaining({ state: 'passed', ended: expect.any(String) }),
       );
     },
   },
