@@ -45,7 +45,7 @@ export function addRow(tally: Tally, row: Row, key = keyOf(row)): void {
 export const periodOf = (marks: number[], at: number): number => marks.findLastIndex((mark) => mark <= at) + 1;
 
 /** What is stored of a long range of time. Where few steps would still hold more rows, the rows are kept. */
-const MOST = { rows: 8000, steps: 720 };
+const MOST = { rows: 4000, steps: 720 };
 const FEWEST_STEPS = 12;
 
 /** The finest of `stepMs`, twice that, and so on, that cuts a range into no more steps than are stored. */

@@ -90,7 +90,7 @@ function holdMeasure({ before, after, settings, clock }: Pair, measure: Measure,
   }[] = [];
   for (const endpoint of after.endpoints.values()) {
     const own = standard.own.get(endpoint.key);
-    const [isNew, reference] = [own === undefined, own === undefined ? standard.other : own];
+    const [isNew, reference] = [own === undefined, own === undefined ? standard.other() : own];
     if (!reference || scanned?.has(endpoint) || (mayChange && isChanged(settings.changed, endpoint))) continue;
     if (isNew && (measure.name === 'slowest' || (measure.whenOver === 'unproven' && scope === 'endpoint'))) continue;
     // On an endpoint that never worked, a 404 says nothing, and any other 4xx is no reason to roll back.

@@ -1,6 +1,6 @@
 // The ways in which answers can be worse than before. A new way to break is one more measure here.
 import type { Change } from '../evidence.js';
-import { countIn, countOver, isNarrow, quantileOf, shareOver, withoutSmallest } from '../histogram.js';
+import { countIn, countOver, isNarrow, quantileOf, shareOver } from '../histogram.js';
 import { SECOND_MS, sumOf } from '../numbers.js';
 import type { Histogram, Row } from '../observations.js';
 import { isClientError, isGood, isServerError } from '../rows.js';
@@ -168,36 +168,48 @@ export const isStream = (durations: Histogram): boolean => (quantileOf(durations
 
 type Bucket = Histogram[number];
 
-/** `likely` and `surely` give the share of a bucket's answers that is bad, against the release and in its favour. */
+/** The share of a bucket's answers that is bad: read against the release, and in its favour. */
+interface Badness {
+  upTo: number | null;
+  likely: number;
+  surely: number;
+}
+
 export function timeScorer(likely: (bucket: Bucket) => number, surely: (bucket: Bucket) => number): Scorer {
+  // The same few buckets come up in every row.
+  const known = new Map<number, Badness>();
+  const learn = (bucket: Bucket): Badness => {
+    const badness = { upTo: bucket[1], likely: likely(bucket), surely: surely(bucket) };
+    known.set(bucket[0], badness);
+    return badness;
+  };
   return (row, bin) => {
     if (!row.durations || !isTimed(row)) return;
     // Probes and health checks are taken for the fastest.
-    for (const bucket of row.ownTimed ? withoutSmallest(row.durations, row.ownTimed) : row.durations) {
-      bin.requests += bucket[2];
-      bin.bad += bucket[2] * likely(bucket);
-    }
+    let own = row.ownTimed ?? 0;
+    let requests = 0;
+    let bad = 0;
+    let sureRequests = 0;
+    let sureBad = 0;
     for (const bucket of row.durations) {
-      bin.sureRequests += bucket[2];
-      bin.sureBad += bucket[2] * surely(bucket);
+      const found = known.get(bucket[0]);
+      const badness = found !== undefined && found.upTo === bucket[1] ? found : learn(bucket);
+      const real = Math.max(0, bucket[2] - own);
+      own -= bucket[2] - real;
+      requests += real;
+      bad += real * badness.likely;
+      sureRequests += bucket[2];
+      sureBad += bucket[2] * badness.surely;
     }
+    bin.requests += requests;
+    bin.bad += bad;
+    bin.sureRequests += sureRequests;
+    bin.sureBad += sureBad;
   };
 }
 
 /** The values of a wide bucket are taken as spread evenly, by these places in it. */
 const PLACES = [0.1, 0.3, 0.5, 0.7, 0.9];
-
-/** The same few buckets come up in every row. */
-function remembered(score: (bucket: Bucket) => number): (bucket: Bucket) => number {
-  const known = new Map<number, { upTo: number | null; score: number }>();
-  return (bucket) => {
-    const found = known.get(bucket[0]);
-    if (found?.upTo === bucket[1]) return found.score;
-    const fresh = { upTo: bucket[1], score: score(bucket) };
-    known.set(bucket[0], fresh);
-    return fresh.score;
-  };
-}
 
 /** Scores each answer by the share of the baseline's answers than which it is over `times` as slow. */
 function rankScorer(usual: Histogram, times: number): Scorer {
@@ -211,8 +223,8 @@ function rankScorer(usual: Histogram, times: number): Scorer {
     sumOf(PLACES, (place) => rankIn(histogram, upTo === null ? Infinity : over + place * (upTo - over))) /
     PLACES.length;
   return timeScorer(
-    remembered((bucket) => spread(usual, bucket)),
-    remembered((bucket) => (isNarrow(bucket) ? spread(slowest, bucket) : rankIn(slowest, bucket[0]))),
+    (bucket) => spread(usual, bucket),
+    (bucket) => (isNarrow(bucket) ? spread(slowest, bucket) : rankIn(slowest, bucket[0])),
   );
 }
 

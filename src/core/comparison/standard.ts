@@ -4,7 +4,7 @@ import { getOrCreate } from '../numbers.js';
 import type { Row } from '../observations.js';
 import type { Sample } from '../statistics.js';
 import { durationsOf, type Endpoint, type Entry, requestsIn, type Traffic, trafficOf } from './endpoints.js';
-import { type Bin, emptyBin, sumBins } from './limit.js';
+import { addBin, type Bin, emptyBin, sumBins } from './limit.js';
 import { isStream, type Measure, type Scope, type Scorer, SERVER_ERRORS } from './measures.js';
 import { boundsOf, burstOf, rateOf, type Usual, usualOf } from './usual.js';
 
@@ -23,8 +23,9 @@ export function totalOn({ rows }: Endpoint, score: Scorer): Bin {
 
 /** Adds an endpoint's rows to bins that are by the index of their stretch, with what its usual `rate` explains of them. */
 export function addRows(bins: Bin[], traffic: Traffic, { rows, places }: Endpoint, score: Scorer, rate = 0): Bin[] {
-  for (const [index, row] of rows.entries()) {
-    const place = places[index] ?? 0;
+  let index = 0;
+  for (const row of rows) {
+    const place = places[index++] ?? 0;
     const bin = bins[place] ?? emptyBin(traffic.stretches[place] ?? NO_TIME);
     const { requests } = bin;
     score(row, bin);
@@ -52,7 +53,7 @@ interface Standard {
   service: Usual;
   own: Map<string, Reference | null>;
   /** For the endpoints without a past. */
-  other: Reference | null;
+  other(): Reference | null;
 }
 
 function rowsForNewEndpoints(before: Traffic, measure: Measure, scope: Scope): Entry[] {
@@ -70,20 +71,30 @@ function measureBefore(before: Traffic, measure: Measure, scope: Scope): Standar
     const isEnough = (timed ?? requestsIn(endpoint)) >= measure.ownPast;
     const score = isEnough || timed ? measure.scorerFor(endpoint.rows) : null;
     if (!score && timed) own.set(endpoint.key, null);
-    const total = score && isEnough && totalOn(endpoint, score);
-    return score && total && total.requests >= measure.ownPast ? { endpoint, score, total } : [];
+    const bins = score && isEnough ? addRows([], before, endpoint, score) : [];
+    const total = sumBins(filled(bins));
+    return score && total.requests >= measure.ownPast ? { endpoint, score, bins, total } : [];
   });
   const whole = sumBins(scored.map(({ total }) => total));
   const rateFor = ({ requests, bad }: Sample): number =>
     (bad + WEIGHT_OF_SERVICE * rateOf(whole)) / (requests + WEIGHT_OF_SERVICE);
   const all: Bin[] = [];
-  if (whole.bad > 0)
-    for (const { endpoint, score, total } of scored) addRows(all, before, endpoint, score, rateFor(total));
+  for (const { bins, total } of whole.bad > 0 ? scored : []) {
+    const rate = rateFor(total);
+    bins.forEach((bin, place) => {
+      const sum = addBin(all[place] ?? emptyBin(bin), bin);
+      sum.expected += rate * bin.requests;
+      all[place] = sum;
+    });
+  }
   const service = usualOf(whole, burstOf(filled(all)));
-  for (const { endpoint, score, total } of scored) {
+  for (const { endpoint, score, bins, total } of scored) {
     // A burst of the service falls only in part on one of its endpoints.
     const ofService = 1 + ((service.burst - 1) * total.requests) / whole.requests;
-    const burst = Math.max(total.bad > 1 ? burstOf(binsOf(before, endpoint, score)) : 1, ofService);
+    const burst = Math.max(
+      total.bad > 1 ? burstOf(filled(bins).map(({ requests, bad }) => ({ requests, bad }))) : 1,
+      ofService,
+    );
     const usual = usualOf(total, burst);
     // A few requests without a bad one are no worse a past than none at all.
     const isClean = total.bad === 0 && boundsOf({ ...service, burst }, total).high < boundsOf(usual, total).high;
@@ -92,8 +103,14 @@ function measureBefore(before: Traffic, measure: Measure, scope: Scope): Standar
       usual: isClean ? { ...service, burst, rate: 0 } : usual,
     });
   }
-  const score = whole.requests > 0 ? measure.scorerFor(rowsForNewEndpoints(before, measure, scope)) : null;
-  return { service, own, other: score && { score, requests: 0, usual: service, rate: service.rate } };
+  let other: Reference | null | undefined;
+  const forNewEndpoints = (): Reference | null => {
+    if (other !== undefined) return other;
+    const score = whole.requests > 0 ? measure.scorerFor(rowsForNewEndpoints(before, measure, scope)) : null;
+    other = score && { score, requests: 0, usual: service, rate: service.rate };
+    return other;
+  };
+  return { service, own, other: forNewEndpoints };
 }
 
 const standards = new WeakMap<Traffic, Map<string, Standard>>();

@@ -124,7 +124,8 @@ function recordedPasts(policy: Policy, reads: Read[], ownTimes: Range[]): Past[]
   return [traffic, ...others.map((past) => past && { ...past, ofThisRelease: 0 })].filter((past) => past !== undefined);
 }
 
-const recordedKept = new WeakMap<Facts, { key: string; pasts: Past[] }>();
+/** By the first reading's batches, which the runs of a backtest share. */
+const recordedKept = new WeakMap<object, { policy: Policy; key: string; pasts: Past[] }>();
 const alongsideKept = new WeakMap<Facts, { key: number; past: Past }>();
 
 function alongsideOf(policy: Policy, facts: Facts): Past {
@@ -149,9 +150,10 @@ function pastsOf(policy: Policy, facts: Facts): Past[] {
   const reads = readsOf(policy, facts);
   const ownTimes = ownTimesOf(policy, facts, reads);
   const key = JSON.stringify([reads.map(({ source, at }) => [source, at]), ownTimes]);
-  const kept = recordedKept.get(facts);
-  const pasts = kept?.key === key ? kept.pasts : recordedPasts(policy, reads, ownTimes);
-  recordedKept.set(facts, { key, pasts });
+  const holder = reads[0]?.batches ?? facts;
+  const kept = recordedKept.get(holder);
+  const pasts = kept?.key === key && kept.policy === policy ? kept.pasts : recordedPasts(policy, reads, ownTimes);
+  recordedKept.set(holder, { policy, key, pasts });
   if (!policy.alongside) return pasts;
   const other = alongsideOf(policy, facts);
   const isBest = other.requests >= ENOUGH_ALONGSIDE || pasts.every(({ requests }) => requests <= other.requests);
