@@ -19,11 +19,14 @@ describe('the forecast', () => {
     expect(run.of('traffic').next).toContain('--detach --timeout 4h');
   });
 
-  test('comes within a second from the past, and names the rise that the traffic can show', () => {
+  test('comes within a second from the past, and names the rise that it can show if the past had errors', () => {
     const baseline = () => past((step) => (step % 3 === 0 ? [row(1)] : []));
     const { forecast } = compared({ traffic: twoAMinute, baseline, interruptAt: 1 }, settings);
     expect(forecast[0]).toMatch(/^At the usual 2 real requests a minute/);
-    expect(forecast[2]).toContain('--min-requests 16 --rise 20%');
+    expect(forecast[2]).toContain('--min-requests 16 rules out');
+    const noisy = () => past((step) => (step % 3 === 0 ? [row(1)] : step === 1 ? [row(1, { status: 500 })] : []));
+    const ways = compared({ traffic: twoAMinute, baseline: noisy, interruptAt: 1 }, settings).forecast;
+    expect(ways[2]).toContain('--min-requests 16 --rise 20%');
   });
 
   test('is not made of a service that will get there', () => {
