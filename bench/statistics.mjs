@@ -28,8 +28,8 @@ function thresholdsAt(bad) {
 }
 
 /** Looks after every request. */
-function ours(rate, most, burst = 1) {
-  const fails = errorsAt(rate, burst, random);
+function ours(rate, most) {
+  const fails = errorsAt(rate, 1, random);
   for (let requests = 1, bad = 0; requests <= most; requests += 1) {
     if (fails()) bad += 1;
     const { verifiedFrom, failedBelow } = thresholdsAt(bad);
@@ -104,13 +104,4 @@ for (const perMinute of [2, 60, 6000]) {
     });
     console.log(`| ${perMinute.toLocaleString('en')} | ${percent(rate)} | ${cells.join(' | ')} |`);
   }
-}
-
-console.log('\nErrors in bursts. 2,000 runs each, of up to 20,000 requests.');
-console.log('| Mean burst | Verified at 1% | Failed at 1% | Verified at 5% | Failed at 0.1% |\n|---|---|---|---|---|');
-for (const burst of [1, 2, 5, 20]) {
-  const [equal, bad, good] = [0.01, 0.05, 0.001].map((rate) => many(2000, () => ours(rate, 20_000, burst)));
-  console.log(
-    `| ${burst} | ${[share(equal, 'verified'), share(equal, 'failed'), share(bad, 'verified'), share(good, 'failed')].map(percent).join(' | ')} |`,
-  );
 }
