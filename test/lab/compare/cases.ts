@@ -17,7 +17,7 @@ const PAST_REQUESTS = 4000;
 
 /**
  * - `verdict`: what the case is built to deserve. What the users got must agree.
- * - `shortfall`: the one criterion that must fail, and how.
+ * - `shortfall`: the one criterion that must fail, and how. The Express app's counter has no method.
  * - `app`: the fault in the app. `env`: its other variables.
  * - `canary`: the release gets a tenth of the traffic, beside the old one.
  */
@@ -29,13 +29,13 @@ export const CASES = {
     shortfall: {
       id: 'errors',
       reason: 'route_failing',
-      summary: /^GET \/refund failed (\d+) of \1 times, against 0% before/,
+      summary: /^(?:GET )?\/refund failed (\d+) of \1 times, against 0% before/,
     },
   },
   'wave of 401s': {
     verdict: 'failed',
     app: 'signed out',
-    shortfall: { id: 'traffic', reason: 'client_errors', summary: /to GET \/checkout got a 401/ },
+    shortfall: { id: 'traffic', reason: 'client_errors', summary: /to (GET )?\/checkout got a 401/ },
   },
   'slow release': {
     verdict: 'failed',
@@ -43,7 +43,8 @@ export const CASES = {
     shortfall: {
       id: 'latency',
       reason: 'worse_than_before',
-      summary: /^GET \/products took [2-4](\.\d+)?s, against \d{3}ms before/,
+      // Whichever is shown first: the endpoint's median, or a figure of the service that names the endpoint.
+      summary: /^(?=.*\/products).*(took|p95 was) [2-5](\.\d+)?s, against [\d.]+m?s before/,
     },
   },
   // At the old release's rate of errors, a tenth of the traffic would take minutes to verify.

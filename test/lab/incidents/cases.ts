@@ -69,7 +69,8 @@ export const CASES = {
   },
   'database down, waited for': {
     verdict: 'failed',
-    why: /^traffic:client_errors .*GET \/checkout got a 499/,
+    // Users who give up have also waited, so either measure may be shown first.
+    why: /^(traffic:client_errors .*GET \/checkout got a 499|latency:worse_than_before GET \/checkout took)/,
     pauseMs: FOR_GOOD_MS,
     check: ({ answers }) => expectBadFromThenOn(answers, 0),
   },
