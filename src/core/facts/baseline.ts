@@ -16,7 +16,7 @@ import type { Observed, Row } from '../observations.js';
 import { isIgnored } from '../paths.js';
 import { type Policy, type SourceInfo, sourcesOf } from '../policy.js';
 import { addRange, type Range, since } from '../ranges.js';
-import { isReleaseBefore, isThisRelease } from '../releases.js';
+import { isThisRelease } from '../releases.js';
 import { countOf } from '../rows.js';
 import { deployedAt } from './deployment.js';
 import { errorsInWindow, eventsFrom } from './errors.js';
@@ -82,7 +82,10 @@ function ownTimesOf(policy: Policy, facts: Facts, reads: Read[]): Range[] {
   ].reduce(addRange, []);
 }
 
-/** A label says which release served a request. One without is left out wherever this release may have served it. */
+/**
+ * A label says which release served a request. One without is left out wherever this release may have served it.
+ * `errors.ignoreReleases` does not apply: it names other apps at the tracker, and these rows are this service's.
+ */
 function recordedOf(policy: Policy, read: Read, ownTimes: Range[]): Recorded & { ofThisRelease: number } {
   const [ignored, isBefore] = [new Map<string | null, boolean>(), new Map<string, boolean>()];
   const all = (read.batches ?? []).map(({ from, to, rows }) => ({
@@ -93,7 +96,7 @@ function recordedOf(policy: Policy, read: Read, ownTimes: Range[]): Recorded & {
   const stretches = all.flatMap((stretch): Stretch | [] => {
     const isClear = clear.has(stretch) && !stretch.rows.some(({ release }) => isThisRelease(policy, release));
     const isKept = ({ release }: Row): boolean =>
-      release === undefined ? isClear : getOrCreate(isBefore, release, () => isReleaseBefore(policy, release));
+      release === undefined ? isClear : getOrCreate(isBefore, release, () => !isThisRelease(policy, release));
     const rows = stretch.rows.filter(isKept);
     return rows.length > 0 ? { ...stretch, rows } : [];
   });
@@ -121,7 +124,8 @@ function recordedPasts(policy: Policy, reads: Read[], ownTimes: Range[]): Past[]
   return [traffic, ...others.map((past) => past && { ...past, ofThisRelease: 0 })].filter((past) => past !== undefined);
 }
 
-const recordedKept = new WeakMap<Facts, { key: string; pasts: Past[] }>();
+/** By the first reading's batches, which the runs of a backtest share. */
+const recordedKept = new WeakMap<object, { policy: Policy; key: string; pasts: Past[] }>();
 const alongsideKept = new WeakMap<Facts, { key: number; past: Past }>();
 
 function alongsideOf(policy: Policy, facts: Facts): Past {
@@ -146,9 +150,10 @@ function pastsOf(policy: Policy, facts: Facts): Past[] {
   const reads = readsOf(policy, facts);
   const ownTimes = ownTimesOf(policy, facts, reads);
   const key = JSON.stringify([reads.map(({ source, at }) => [source, at]), ownTimes]);
-  const kept = recordedKept.get(facts);
-  const pasts = kept?.key === key ? kept.pasts : recordedPasts(policy, reads, ownTimes);
-  recordedKept.set(facts, { key, pasts });
+  const holder = reads[0]?.batches ?? facts;
+  const kept = recordedKept.get(holder);
+  const pasts = kept?.key === key && kept.policy === policy ? kept.pasts : recordedPasts(policy, reads, ownTimes);
+  recordedKept.set(holder, { policy, key, pasts });
   if (!policy.alongside) return pasts;
   const other = alongsideOf(policy, facts);
   const isBest = other.requests >= ENOUGH_ALONGSIDE || pasts.every(({ requests }) => requests <= other.requests);
