@@ -2,7 +2,8 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { changeTextIn, Secrets } from '../src/kit/secrets.js';
+import { Secrets } from '../src/kit/secrets.js';
+import { changeTextIn } from '../src/kit/spellings.js';
 import { criterion, Production } from './support/production.js';
 
 function knowing(config) {

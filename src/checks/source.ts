@@ -1,4 +1,5 @@
 // Checks run each time that the release goes live, one after another: the required ones first, each group in the config's order.
+import { isUtf8 } from 'node:buffer';
 import { createHash } from 'node:crypto';
 import { mkdir, readdir } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
@@ -6,8 +7,9 @@ import { fitsGlob } from '../core/glob.js';
 import type { ReadingOf } from '../core/observations.js';
 import { quote } from '../core/words.js';
 import { pathOf } from '../kit/own-requests.js';
-import { changeTextIn } from '../kit/secrets.js';
+import type { Secrets } from '../kit/secrets.js';
 import type { Poll, Report, Setup, Source } from '../kit/source.js';
+import { changeTextIn } from '../kit/spellings.js';
 import { MB, readBytes, requireRegularFile } from '../kit/text-input.js';
 import { codeOf, messageOf, UsageError } from '../kit/usage-error.js';
 import { writeWhole } from '../kit/write-whole.js';
@@ -40,13 +42,18 @@ async function store(folder: string, file: string, bytes: Buffer): Promise<void>
   }
 }
 
+/** Pictures and scripts are full of what looks like a token, and would break. Only known values are hidden in them. */
+function scrubbed(bytes: Buffer, secrets: Secrets): Buffer {
+  const isText = isUtf8(bytes) && !bytes.includes(0) && !bytes.includes('</script>');
+  return changeTextIn(bytes, (text) => (isText ? secrets.scrub(text) : secrets.hide(text, 'doubtful')));
+}
+
 /** Copies a check's files into the run's folder. The record holds their hashes, so a signature covers them too. */
 async function attach(
   { id, attach: patterns }: CheckConfig,
-  { dir, env, secrets }: Setup,
+  { dir, secrets }: Setup,
   folder: string,
 ): Promise<{ attachments: Attachments; problem?: string }> {
-  secrets.addFromEnvironment(env);
   const attachments: Attachments = [];
   let problem: string | undefined;
   for (const pattern of patterns) {
@@ -54,7 +61,7 @@ async function attach(
       for (const path of await filesOf(resolve(dir, pattern))) {
         await requireRegularFile(path);
         const raw = await readBytes(path, ATTACHMENT_LIMIT_BYTES);
-        const bytes = changeTextIn(raw, (text) => secrets.hide(text));
+        const bytes = scrubbed(raw, secrets);
         const plainName = `attachments/${id}/${basename(path)}`;
         const file = attachments.some((one) => one.file === plainName)
           ? `attachments/${id}/${attachments.length}-${basename(path)}`

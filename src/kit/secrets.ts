@@ -1,84 +1,25 @@
-// Every text that leaves prodproof, or is stored, goes through `Secrets.hide` first.
-import { isUtf8 } from 'node:buffer';
+// Every text that leaves prodproof, or is stored, goes through `Secrets` first: its own words and the config's through
+// `hide`, and what came from outside through `scrub`.
 import { unescape as decoded } from 'node:querystring';
+import { getOrCreate } from '../core/numbers.js';
 import { isTree } from './json.js';
+import {
+  HIDDEN,
+  hideByShape,
+  hideEmails,
+  hideUrlLogins,
+  isSensitiveName,
+  isToken,
+  mayBeSecret,
+  replaceCredentials,
+  urlPasswordsIn,
+} from './scrub.js';
+import { type Replacer, replacerOf } from './spellings.js';
 
-/** A longer text would make a pattern too large to compile. */
-const LONGEST_PATTERN = 1024;
-const HTML_NAMES: Record<string, string> = { '&': 'amp', '<': 'lt', '>': 'gt', '"': 'quot', "'": 'apos' };
-
-const literal = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|/]/g, '\\$&');
-
-/** Matches the number in hexadecimal digits of either case. */
-const hex = (number: number, digits: number): string =>
-  number
-    .toString(16)
-    .padStart(digits, '0')
-    .replace(/[a-f]/g, (digit) => `[${digit}${digit.toUpperCase()}]`);
-
-/** Also matches what was encoded twice, as a URL inside a URL is. */
-const percentEncoded = (bytes: Iterable<number>): string =>
-  [...bytes].map((byte) => `%(?:25)?${hex(byte, 2)}`).join('');
-
-/** The escaped forms come first, so that a match takes all of `&amp;` and not only its `&`. */
-function patternOf(char: string): string {
-  if (/[A-Za-z0-9]/.test(char)) return char;
-  const code = char.codePointAt(0) ?? 0;
-  const utf8 = Buffer.from(char);
-  const units = char.split('').map((unit) => unit.charCodeAt(0));
-  const forms = [
-    percentEncoded(utf8),
-    units.map((unit) => `\\\\u${hex(unit, 4)}`).join(''),
-    `&#0*${code};`,
-    `&#[xX]0*${hex(code, 1)};`,
-    HTML_NAMES[char] && `&${HTML_NAMES[char]};`,
-    char === '/' ? '\\\\/' : literal(JSON.stringify(char).slice(1, -1)),
-    char === ' ' && '\\+',
-    // The shell's quoting, in a command that reproduces a gap.
-    char === "'" && literal("'\\''"),
-    // UTF-8 that was read as Latin-1, and Latin-1 that was read as UTF-8.
-    ...(code > 0x7f ? [literal(utf8.toString('latin1')), '\ufffd'] : []),
-    ...(code > 0x7f && code <= 0xff ? [percentEncoded([code]), '&[A-Za-z]{3,6};'] : []),
-    literal(char),
-  ];
-  return `(?:${[...new Set(forms.filter(Boolean))].join('|')})`;
-}
-
-/** What to give `replaceAll` to find `text` after it has been through a URL, JSON, HTML or a wrong character set. */
-function spellingsOf(text: string): (string | RegExp)[] {
-  if (/^[A-Za-z0-9]+$/.test(text)) return [text];
-  if (text.length <= LONGEST_PATTERN) return [new RegExp([...text].map(patternOf).join(''), 'g')];
-  return [text, encodeURIComponent(text.toWellFormed()), JSON.stringify(text).slice(1, -1)];
-}
-
-/** Applies `change` to the text in `bytes`, be it UTF-8, Latin-1, UTF-16 or part of a binary file. Other bytes stay as they are. */
-export function changeTextIn(bytes: Buffer, change: (text: string) => string): Buffer {
-  const encoding = isUtf8(bytes) ? 'utf8' : 'latin1';
-  let result: Buffer = Buffer.from(change(bytes.toString(encoding)), encoding);
-  if (!result.includes(0)) return result;
-  // UTF-16 has two byte orders, and inside a binary file it may start at an odd offset.
-  for (const start of [0, 1]) {
-    for (const isBigEndian of [false, true]) {
-      const ordered = (units: Buffer): Buffer => (isBigEndian ? Buffer.from(units).swap16() : units);
-      const end = result.length - ((result.length - start) % 2);
-      const text = ordered(result.subarray(start, end)).toString('utf16le');
-      const changed = change(text);
-      if (changed === text) continue;
-      result = Buffer.concat([
-        result.subarray(0, start),
-        ordered(Buffer.from(changed, 'utf16le')),
-        result.subarray(end),
-      ]);
-    }
-  }
-  return result;
-}
-
-const HIDDEN = '[redacted]';
 /** Hiding anything shorter would shred ordinary words. */
 const SHORTEST = 4;
-/** Many variables that are named like a secret hold a word such as `true` or `local`. */
-const SHORTEST_VARIABLE = 8;
+const SHORTEST_VARIABLE = 6;
+const SHORTEST_LINE = 12;
 /** Keys whose values are our own words, or are compared with each other. */
 const OWN_WORDS = new Set([
   'kind',
@@ -101,48 +42,106 @@ const OWN_WORDS = new Set([
 export const isSecretName = (name: string): boolean =>
   /token|secret|passw|passphrase|key|auth|cookie|credential|dsn|sig|bypass|session|webhook/i.test(name);
 
-/**
- * `user:password@` after any scheme. People leave `/`, `#` and `@` in a password unescaped, so it runs to the last `@`
- * before the host. A port before a path and an image's digest look alike, and are no passwords.
- */
-const URL_LOGIN =
-  /(:(?:\\?\/){2})([^\s/?#:"'<>[\]]{0,200}):(?!\d+\\?[/?#])([^\s"<>]{1,500}?)@(?!sha256:|[^\s/?"'<>,]{0,500}@)/g;
-/** The same, in a URL that is itself percent-encoded. */
-const ENCODED_URL_LOGIN = /(%3A%2F%2F)[\w.~-]{0,200}%3A(?!\d+%2F)[\w.~!*%-]{1,500}%40/gi;
-/** In a web address, a user without a password is a token, as in a DSN. */
-const WEB_USER = /(https?:\/\/)[^\s/@'"]{1,500}@/gi;
-/** As in `jdbc:postgresql://db/shop?password=…`. */
-const PASSWORD_PARAMETER = /([?&;](?:password|passwd|pwd)=)(?!\$\{)([^\s&;"'<>]+)/gi;
+/** Keys whose values the core matches with the config, or with those of another run. */
+const NAMES = new Set([
+  'release',
+  'releases',
+  'environment',
+  'image',
+  'name',
+  'process',
+  'revision',
+  'replacedBy',
+  'ignoredBy',
+  'method',
+  'build',
+  'file',
+]);
+/** Keys whose values must stay readable and apart, but may hold the value of a variable. */
+const MAY_HOLD_VARIABLES = new Set(['route', 'path', 'failure', 'command', 'reproduce', 'answer']);
+/** The config's keys for a command or a request's body. */
+const FREE_TEXT = new Set(['cmd', 'run', 'send', 'body', 'verified', 'unproven', 'blocked', 'failed']);
 
-/** Hides what shows by its place or shape that it is a secret, although nobody has named it. */
-function hideByShape(text: string): string {
-  if (!/@|%40|=/.test(text)) return text;
-  return text
-    .replace(URL_LOGIN, `$1${HIDDEN}@`)
-    .replace(ENCODED_URL_LOGIN, `$1${HIDDEN}%40`)
-    .replace(WEB_USER, `$1${HIDDEN}@`)
-    .replace(PASSWORD_PARAMETER, `$1${HIDDEN}`);
+const HARMLESS_NAME =
+  /^(?:HOME|PWD|OLDPWD|SHELL|_|TERM|COLORTERM|LANG|LANGUAGE|LC_\w+|TZ|USER|LOGNAME|npm_(?:package|lifecycle)_\w+)$|(?:^|_)(?:SHA1?|COMMIT|REV|REVISION|VERSION|RELEASE|TAG|REF|BRANCH|ENVIRONMENT|HOST|HOSTNAME|REGION|NAMESPACE|SERVICE|PROJECT|REPOSITORY|IMAGE|PATH)$/;
+const FILE_PATH = /^(?:[.~]{0,2}\/[a-z.]|\/(?:Users|Library|Applications)\/|[A-Z]:\\|unix:\/\/)[^+=]*$/;
+const ORIGIN = /^(?:https?:\/\/)?(?:[a-z\d-]+\.)+[a-z]{2,}(?::\d+)?\/?$/;
+const HARMLESS_VALUES = [
+  // A word, a number, a time, a short commit, a version, the type of an error.
+  /^(?:[A-Za-z][a-z]{1,10}|[A-Z]{1,11}|\d{1,7}|[\d.]+(?:m?s|[mhd])|\d{4}-\d\d-\d\d[\dT :.Z+-]*|[\da-f]{7,12})$/,
+  /^(?:[\w./-]+[@:])?v?\d+\.\d[\w.+-]*$|^[A-Z][A-Za-z]+(?:Error|Exception)$/,
+  // A host, or a URL with no more than words in its path.
+  /^(?:[a-z]+:\/\/)?(?:localhost|[\d.]{7,15}|(?:[a-z\d-]+\.)+[a-z]{2,})(?::\d+)?(?:\/(?:[a-z_-]{0,15}|v\d))*$/,
+];
+
+/** Whether its name or its look says that a variable is a secret, wherever the config uses it. */
+export const isSecretVariable = (name: string, value: string): boolean =>
+  isSecretName(name) ||
+  (!HARMLESS_NAME.test(name) &&
+    (/_(?:PASS|PWD?|PAT|SK)$/.test(name) || (/^[\w+=-]+$/.test(value) && /[A-Z]/.test(value) && isToken(value))));
+
+/** `doubtful` is any variable that is not known to be harmless. */
+function riskOf(name: string, value: string): 'none' | 'doubtful' | 'secret' {
+  if (value.length < SHORTEST_VARIABLE || (FILE_PATH.test(value) && !isToken(value))) return 'none';
+  if (/_(?:URL|HOST)$/.test(name) && ORIGIN.test(value)) return 'none';
+  // Many variables that are named like a secret hold a word such as `local`.
+  if (isSecretName(name) || isSensitiveName(name)) return /^[a-z]+$/.test(value) ? 'doubtful' : 'secret';
+  if (HARMLESS_NAME.test(name) || (value.length < 200 && HARMLESS_VALUES.some((shape) => shape.test(value))))
+    return 'none';
+  return value.length >= 12 && mayBeSecret(value) ? 'secret' : 'doubtful';
 }
+
+/** A value may have been typed as it stands in a URL. */
+const formsOf = (value: string): string[] =>
+  [value, decoded(value), decoded(value.replaceAll('+', ' '))].filter(({ length }) => length >= SHORTEST);
+
+type Finish = (text: string, key: string) => string;
+
+/** A copy with `change` applied to every text in it but our own words. */
+function mapTexts<Value>(value: Value, change: Finish, key = ''): Value {
+  if (typeof value === 'string')
+    return (OWN_WORDS.has(key) || (key === 'answer' && /^[a-z_]+$/.test(value)) ? value : change(value, key)) as Value;
+  if (Array.isArray(value)) return value.map((item) => mapTexts(item, change, key)) as Value;
+  if (!isTree(value)) return value;
+  return Object.fromEntries(Object.entries(value).map(([name, item]) => [name, mapTexts(item, change, name)])) as Value;
+}
+
+/** Which known values are hidden: the config's secrets, those of the environment too, or also its doubtful variables. */
+type Reach = 'config' | 'secret' | 'doubtful';
 
 export class Secrets {
   #placeholders = new Map<string, string>();
-  #longestFirst: [spelling: string | RegExp, placeholder: string][] | null = null;
+  #variables = new Map<string, { placeholder: string; risk: Reach }>();
+  #replacers = new Map<Reach, Replacer[]>();
   #public: string[] = [];
+  #settings = '';
   #patterns: RegExp[] = [];
 
   /** Names that the record has to show, even where a header carries them too. */
   allow(...names: string[]): void {
     this.#public.push(...names);
-    this.#longestFirst = null;
+    this.#replacers.clear();
   }
+
+  /** The record shows the config's hosts, paths and names anyway, so they are kept in outside text too. */
+  allowFrom(config: unknown): void {
+    JSON.stringify(config, (key, value) => {
+      if (FREE_TEXT.has(key) || key === 'headers') return undefined;
+      if (typeof value !== 'string') this.#settings += `${key}\n`;
+      else this.#settings += `${this.hide(value)}\n${URL.canParse(value) ? this.hide(new URL(value).href) : ''}\n`;
+      return value;
+    });
+    this.#replacers.clear();
+  }
+
+  isPublic = (text: string): boolean =>
+    this.#settings.includes(text) || this.#public.some((name) => name.includes(text));
 
   add(secret: string | undefined, placeholder = HIDDEN): void {
     const value = secret?.trim() ?? '';
     if (value.length < SHORTEST || this.#placeholders.has(value)) return;
-    // It may have been typed as it stands in a URL.
-    const forms = [value, decoded(value), decoded(value.replaceAll('+', ' '))];
-    for (const form of forms) if (form.length >= SHORTEST) this.#placeholders.set(form, placeholder);
-    this.#longestFirst = null;
+    for (const form of formsOf(value)) this.#placeholders.set(form, placeholder);
+    this.#replacers.clear();
   }
 
   /** Hides whatever looks like this, such as any token of a vendor. */
@@ -159,56 +158,95 @@ export class Secrets {
     else if (inHeaders ? isSecretName(key) : ['bearer', 'password', 'webhook'].includes(key))
       this.add(value.replace(/^(Bearer|Basic|Token) /i, ''));
     else if (/^https?:\/\//i.test(value) && URL.canParse(value)) this.addFromUrl(new URL(value));
-    else this.#addUrlPasswords(value);
-  }
-
-  /** For the output of a command, which can print any variable and not only those that the config names. */
-  addFromEnvironment(env: Record<string, string | undefined>): void {
-    for (const [name, value = ''] of Object.entries(env)) {
-      if (isSecretName(name) && value.length >= SHORTEST_VARIABLE && !value.startsWith('/'))
-        this.add(value, `\${${name}}`);
-      this.#addUrlPasswords(value);
+    else {
+      for (const password of urlPasswordsIn(value)) this.add(password);
+      if (inHeaders || FREE_TEXT.has(key)) this.#addTyped(value);
     }
   }
 
-  /** So that they are also hidden where they appear without their URL. */
-  #addUrlPasswords(text: string): void {
-    // In postgres://postgres:postgres@db, the password is a word that the record needs elsewhere.
-    for (const [, , user, password] of text.matchAll(URL_LOGIN)) if (password !== user) this.add(password);
-    for (const [, , password] of text.matchAll(PASSWORD_PARAMETER)) this.add(password);
+  /** A credential that is a plain word, as in `-u admin:admin`, is hidden only where the whole command is shown. */
+  #addTyped(command: string): void {
+    const known = this.hide(command);
+    const shown = replaceCredentials(known, (credential) => {
+      if (mayBeSecret(credential) || isToken(credential)) this.add(credential);
+      return HIDDEN;
+    });
+    if (shown !== known) this.add(command, shown.trim());
+  }
+
+  /** A command can print any variable, and an app any that it shares with the pipeline. */
+  addFromEnvironment(env: Record<string, string | undefined>): void {
+    const keep = (value: string, placeholder: string, risk: Reach): void => {
+      for (const form of formsOf(value)) {
+        if (this.#variables.has(form) && (risk !== 'secret' || this.#variables.get(form)?.risk === risk)) continue;
+        this.#variables.set(form, { placeholder, risk });
+        this.#replacers.clear();
+      }
+    };
+    for (const [name, given = ''] of Object.entries(env)) {
+      const value = given.trim();
+      const passwords = urlPasswordsIn(value);
+      for (const password of passwords) keep(password, HIDDEN, /^[a-z]+$/.test(password) ? 'doubtful' : 'secret');
+      // Without its password, a database's URL is a host that a report should name.
+      const risk = passwords.length > 0 && !isSecretName(name) ? 'none' : riskOf(name, value);
+      if (risk === 'none') continue;
+      // Often only the first or the last line of a text is kept.
+      const lines = value.split(/\s*\n\s*/).filter(({ length }) => length >= SHORTEST_LINE);
+      for (const part of [value, ...lines]) keep(part, `\${${name}}`, risk);
+    }
   }
 
   addFromUrl({ username, password, search }: URL): void {
     this.add(password || username);
     if (password) this.add(Buffer.from(`${decoded(username)}:${decoded(password)}`).toString('base64'));
-    for (const [, name = '', value] of search.matchAll(/[?&]([^&=]*)=([^&]*)/g))
-      if (isSecretName(decoded(name))) this.add(value);
+    for (const [, name = '', value = ''] of search.matchAll(/[?&]([^&=]*)=([^&]*)/g))
+      if (isSecretName(decoded(name)) || (isSensitiveName(name) && mayBeSecret(value))) this.add(value);
   }
 
-  hide(text: string): string {
-    this.#longestFirst ??= [...this.#placeholders]
+  #replacersFor(reach: Reach): Replacer[] {
+    const variables = [...this.#variables]
+      .filter(([value, { risk }]) => (reach === 'doubtful' || reach === risk) && !this.isPublic(value))
+      .map(([value, { placeholder }]) => [value, placeholder] as const);
+    return [...new Map([...variables, ...this.#placeholders])]
       .filter(([secret]) => !this.#public.some((name) => name.includes(secret)))
       .sort(([a], [b]) => b.length - a.length)
-      .flatMap(([secret, placeholder]) =>
-        spellingsOf(secret).map((one): [string | RegExp, string] => [one, placeholder]),
-      );
-    let result = text;
-    for (const [spelling, placeholder] of this.#longestFirst) result = result.replaceAll(spelling, () => placeholder);
-    for (const pattern of this.#patterns) result = result.replace(pattern, HIDDEN);
-    return hideByShape(result);
+      .map(([secret, placeholder]) => replacerOf(secret, placeholder));
   }
 
-  /** A copy with `hide`, and then `finish`, applied to every text in it. */
-  hideIn<Value>(value: Value, finish: (text: string, key: string) => string = (text) => text, key = ''): Value {
-    if (typeof value === 'string')
-      return (
-        OWN_WORDS.has(key) || (key === 'answer' && /^[a-z_]+$/.test(value)) ? value : finish(this.hide(value), key)
-      ) as Value;
-    if (Array.isArray(value)) return value.map((item) => this.hideIn(item, finish, key)) as Value;
-    if (!isTree(value)) return value;
-    return Object.fromEntries(
-      Object.entries(value).map(([name, item]) => [name, this.hideIn(item, finish, name)]),
-    ) as Value;
+  /** Hides known values, and logins in URLs. By default, the result does not depend on variables that the config does not use. */
+  hide(text: string, reach: Reach = 'config'): string {
+    let result = text;
+    for (const replace of getOrCreate(this.#replacers, reach, () => this.#replacersFor(reach)))
+      result = replace(result);
+    for (const pattern of this.#patterns) result = result.replace(pattern, HIDDEN);
+    return hideUrlLogins(result);
+  }
+
+  /** For outside text: also hides any variable that is not known to be harmless, and what looks private. */
+  scrub(text: string): string {
+    return hideByShape(this.hide(text, 'doubtful'), this.isPublic);
+  }
+
+  /** A copy of our own data, with `hide` applied to every text in it. */
+  hideIn<Value>(value: Value): Value {
+    return mapTexts(value, (text, key) => this.hide(text, MAY_HOLD_VARIABLES.has(key) ? 'secret' : 'config'));
+  }
+
+  #scrubAt(key: string, text: string): string {
+    if (NAMES.has(key)) return this.hide(text);
+    if (MAY_HOLD_VARIABLES.has(key)) return this.hide(text, 'secret');
+    // A link is of no use without its query.
+    if (key === 'link') return hideEmails(this.hide(text, 'secret'), this.isPublic);
+    return this.isPublic(text) ? this.hide(text) : this.scrub(text);
+  }
+
+  /** A copy of data from outside, with every text in it scrubbed, unless it is a name, and then given to `finish`. */
+  scrubIn<Value>(value: Value, finish: Finish = (text) => text): Value {
+    // Rows repeat the same few names.
+    const done = new Map<string, string>();
+    return mapTexts(value, (text, key) =>
+      getOrCreate(done, `${key} ${text}`, () => finish(this.#scrubAt(key, text), key)),
+    );
   }
 }
 

@@ -13,7 +13,7 @@ export interface ShellResult {
   exitCode: number | null;
   /** Why it did not. */
   stopped?: string;
-  /** The end of stdout and stderr, with secrets hidden. */
+  /** The end of stdout and stderr, scrubbed. */
   output: string;
   /** With `stdoutLimitBytes`: all of stdout as it was printed, or null if that was too much. */
   stdout: string | null;
@@ -34,7 +34,6 @@ export function runShell(
   { dir, env, secrets }: Surroundings,
   options: ShellOptions,
 ): Promise<ShellResult> {
-  secrets.addFromEnvironment(env);
   const variables = Object.entries(options.variables).map(([name, value]) => [name, value.replaceAll('\0', '')]);
   const grouped = process.platform !== 'win32';
   return new Promise((resolve) => {
@@ -76,7 +75,7 @@ export function runShell(
       clearTimeout(timer);
       options.signal?.removeEventListener('abort', abort);
       const stdout = room < 0 ? null : Buffer.concat(printed).toString();
-      resolve({ exitCode, stopped: why, output: secrets.hide(output).slice(-SHOWN_CHARS), stdout });
+      resolve({ exitCode, stopped: why, output: secrets.scrub(output).slice(-SHOWN_CHARS), stdout });
     };
     child.on('error', (error) => finish(null, error.message));
     child.on('exit', () =>

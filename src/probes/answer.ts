@@ -27,11 +27,13 @@ const LONGEST_VERDICT_CHARS = 2000;
 
 export const isHealthPage = ({ pathname }: URL): boolean => HEALTH_PATH.test(pathname);
 
+const fieldName = (name: string): string => name.toLowerCase().replace(/[_-]/g, '');
+
 function downField(document: Tree): string | undefined {
   const fields = Object.entries(document).filter(([, value]) => ['string', 'boolean'].includes(typeof value));
-  const verdicts = VERDICT_FIELDS.map((names) =>
-    fields.filter(([name]) => names.includes(name.toLowerCase().replace(/[_-]/g, ''))),
-  ).find((found) => found.length > 0);
+  const verdicts = VERDICT_FIELDS.map((names) => fields.filter(([name]) => names.includes(fieldName(name)))).find(
+    (found) => found.length > 0,
+  );
   const down = verdicts?.find(([, value]) => DOWN.test(String(value).trim()));
   return down && `${down[0]}: ${down[1]}`;
 }
@@ -78,10 +80,50 @@ const plainSpaces = (text: string): string => text.replace(/[\u00a0\u202f]/g, ' 
 export const mayHide = (text: string, wanted: string): boolean =>
   text.includes('\0') || (text.includes('\ufffd') && /\P{ASCII}/u.test(wanted));
 
+const TELLING_FIELDS = new Set([
+  ...VERDICT_FIELDS.flat(),
+  'error',
+  'errors',
+  'message',
+  'code',
+  'statuscode',
+  'type',
+  'title',
+  'detail',
+  'reason',
+  'version',
+  'release',
+]);
+const MOST_FIELDS = 12;
+
+/** The fields that say what went wrong keep their values, and the others only their names. */
+function outlineOf(data: unknown, isTelling: boolean, depth = 0): unknown {
+  if (typeof data === 'boolean' || data === null) return data;
+  if (typeof data !== 'object') return isTelling ? data : '…';
+  if (depth > 2 || (depth > 0 && !isTelling)) return '…';
+  if (Array.isArray(data)) return data.slice(0, 1).map((item) => outlineOf(item, isTelling, depth + 1));
+  const fields = Object.entries(data).slice(0, MOST_FIELDS);
+  return Object.fromEntries(
+    fields.map(([name, value]) => [name, outlineOf(value, TELLING_FIELDS.has(fieldName(name)), depth + 1)]),
+  );
+}
+
+/** As little of a body as tells what kind of answer it is: the outline of JSON, a page's title, or the first line. */
+function gistOf(text: string): string {
+  const start = text.trimStart().slice(0, LONGEST_VERDICT_CHARS);
+  if (start.startsWith('<')) {
+    const title = /<(title|h1)\b[^<>]*>([^<]+)/i.exec(start);
+    return title ? `<${title[1]}>${excerpt(title[2] ?? '')}</${title[1]}>` : '<…>';
+  }
+  if (!/^(?:\{|\[\s*[[{"])/.test(start)) return excerpt(start.split('\n', 1)[0] ?? '');
+  const data = jsonOf(text);
+  return data === undefined ? `${start[0]}…` : excerpt(JSON.stringify(outlineOf(data, false)));
+}
+
 /** What is wrong with the status or the body, or null. */
 export function mismatch(request: RequestConfig, answer: Answer): string | null {
-  const body = excerpt(answer.text);
   if (!hasExpectedStatus(request, answer.status)) {
+    const body = gistOf(answer.text);
     return `answered ${answer.status}, not ${request.status?.join(' or ') ?? '2xx'}${body && !body.startsWith('<') ? `: ${body}` : ''}`;
   }
   if (request.contains === undefined || plainSpaces(answer.text).includes(plainSpaces(request.contains))) return null;
@@ -90,7 +132,7 @@ export function mismatch(request: RequestConfig, answer: Answer): string | null 
     throw new Gap('unreadable', `the body is not UTF-8, so "${request.contains}" cannot be looked for in it`, {
       next: 'Serve the page as UTF-8, or keep `contains` to ASCII.',
     });
-  return `answered without "${request.contains}": ${body || 'the body is empty'}`;
+  return `answered without "${request.contains}": ${gistOf(answer.text) || 'the body is empty'}`;
 }
 
 /** What is wrong with a body that says that the app is down, or null. */

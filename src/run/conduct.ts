@@ -11,6 +11,7 @@ import type { Policy } from '../core/policy.js';
 import { clip } from '../core/words.js';
 import type { Secrets } from '../kit/secrets.js';
 import { type Report, readOnce, type Source } from '../kit/source.js';
+import { withoutUsersData } from '../kit/traffic/routes.js';
 import type { RunFolder, Storage } from '../store/run-folder.js';
 import { Loop } from './loop.js';
 import type { Progress, RunOptions } from './options.js';
@@ -19,14 +20,20 @@ import { type Clock, systemClock } from './poller.js';
 const MOST_CHARS: Record<string, number> = { output: 8000, next: 1000, link: 1000, question: 1000 };
 const USUAL_MOST_CHARS = 300;
 
-/** A source's report as it is judged and stored: stamped, with secrets hidden, and only then cut to size. */
+/** A source's report as it is judged and stored: stamped, scrubbed, and only then cut to size. */
 export function intake(
   source: string,
   { began, retryAt, ...reading }: Report,
   polledAt: number,
   secrets: Secrets,
 ): Observation {
-  const safe = secrets.hideIn(reading, (text, key) => clip(text, MOST_CHARS[key] ?? USUAL_MOST_CHARS).toWellFormed());
+  // A redirect can lead anywhere. The config's own paths are matched as they are.
+  const sent = reading.sent?.map((one) =>
+    secrets.isPublic(one.path) ? one : { ...one, path: withoutUsersData(one.path) },
+  );
+  const safe = secrets.scrubIn({ ...reading, ...(sent && { sent }) }, (text, key) =>
+    clip(text, MOST_CHARS[key] ?? USUAL_MOST_CHARS).toWellFormed(),
+  );
   return { source, began: began ?? polledAt, at: Date.now(), ...safe };
 }
 

@@ -1,4 +1,5 @@
 // Gives the many paths of a service few names.
+import { unescape as decoded } from 'node:querystring';
 import { escapeRegExp } from '../../core/glob.js';
 import { addTo, getOrCreate, HOUR_MS } from '../../core/numbers.js';
 import type { Row } from '../../core/observations.js';
@@ -14,6 +15,7 @@ import {
 } from '../../core/paths.js';
 import { lookbackOf, type Policy } from '../../core/policy.js';
 import { isServerError } from '../../core/rows.js';
+import { hasEmail, isToken, wordLengthOf } from '../scrub.js';
 
 const MOST_ROUTES = 1000;
 /** A folder with more names than this in it holds slugs, not routes. */
@@ -36,8 +38,50 @@ const ID = /\/(?:\d[\d.-]*|(?=[a-f-]*\d)[\da-f-]{8,}|(?=[a-z_-]*\d)[\w-]{16,})(?
 /** A number or a UUID before an extension, as in `/orders/81.json`. `/404.html` is a page's name. */
 const ID_OF_FILE = /(?<=.\/)(?:\d+|[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12})(?=\.[a-z]\w{1,4}$)/i;
 
+/** Most paths have none of these once their ids are gone, and need no closer look. */
+const MAY_BE_PRIVATE = /[@%;+=(]|[A-Za-z\d]{16}|[A-Z][a-z]*[\d._-]|\d[a-z]*[A-Z]/;
+/** As in `/cart;jsessionid=…`. They are no part of the route. */
+const PATH_PARAMETERS = /(?:;|%3B)[\w.-]{1,40}(?:=|%3D)[^/]*/gi;
+const PHONE = /^(?:[a-z]+:)?[+ (]{0,2}\d(?:[+ ().-]{0,2}\d){6,14}$/;
+/** A framework's own placeholder or pattern, as in `{id:[0-9]+}`. */
+const TEMPLATE = /^[:{<[*^]|^\(\?/;
+const EXTENSION = /\.(?:json|xml|html?|pdf|csv|txt|ics|zip|png|jpe?g|gif)$/;
+
+const isShortToken = (text: string): boolean =>
+  /^(?=.*\d)(?=.*[a-z])(?=.*[A-Z])[A-Za-z\d]{8,15}$/.test(text) && wordLengthOf(text) <= 2;
+
+function templateOf(segment: string): string {
+  if (!MAY_BE_PRIVATE.test(segment)) return segment;
+  const text = segment.includes('%') ? decoded(segment) : segment;
+  const extension = EXTENSION.exec(text)?.[0] ?? '';
+  if (hasEmail(text)) return `:email${extension}`;
+  if (TEMPLATE.test(segment)) return segment;
+  // What follows the name in `token=…`, or in a query that was encoded into the path, is a value.
+  const name = /^[\w.?&#-]{1,40}=(?=[^=])/.exec(text)?.[0];
+  if (name && !isToken(name)) return `${name}:id`;
+  const stem = text.slice(0, text.length - extension.length);
+  const isPrivate = PHONE.test(stem) || isShortToken(stem) || /^eyJ.*\.|=$/.test(stem) || isToken(stem);
+  return isPrivate && !CODE.test(text) && !text.includes(':hash') ? `:id${extension}` : segment;
+}
+
+/** Puts placeholders for e-mail addresses, phone numbers and tokens, and drops a session. */
+function withoutPrivateParts(path: string): string {
+  if (!MAY_BE_PRIVATE.test(path)) return path;
+  const [start = '', ...segments] = path.split('/');
+  // What does not start with a slash is a handler's name.
+  return [hasEmail(start) ? ':email' : start, ...segments.map(templateOf)].join('/');
+}
+
+const withoutParameters = (path: string): string =>
+  path.includes(';') || path.includes('%3') ? normalPath(path.replace(PATH_PARAMETERS, '')) : path;
+
 /** `/orders/81/items` is a request to the route `/orders/:id/items`. */
-export const routeOf = (path: string): string => path.replace(ID, '/:id').replace(ID_OF_FILE, ':id');
+export const routeOf = (path: string): string =>
+  withoutPrivateParts(withoutParameters(path).replace(ID, '/:id').replace(ID_OF_FILE, ':id'));
+
+/** As `routeOf`, but short numbers and the files of a build keep their names, which the config may match. */
+export const withoutUsersData = (path: string): string =>
+  CODE.test(path) ? path : path.replace(/\/[^/]{7,}/g, routeOf);
 
 const CODE = /\.(?:m?js|css|wasm)(?:\.map)?$/;
 const MEDIA = /\.(?:json|woff2?|[ot]tf|eot|svg|png|jpe?g|gif|webp|avif|ico|webmanifest)$/;
@@ -74,8 +118,9 @@ function hashIn(path: string): RegExpExecArray | null {
 export type Endpoint = Pick<Row, 'route' | 'build'>;
 
 /** `/assets/index-B7xK2mQa.js` is the route `/assets/index-:hash.js`, of the build `B7xK2mQa`. */
-export function endpointOf(path: string): Endpoint & { route: string } {
-  if (!path.includes('.')) return { route: path.replace(ID, '/:id') };
+export function endpointOf(given: string): Endpoint & { route: string } {
+  const path = withoutParameters(given);
+  if (!path.includes('.')) return { route: withoutPrivateParts(path.replace(ID, '/:id')) };
   const hash = path.length <= LONGEST_NAME ? hashIn(path) : null;
   if (!hash) return { route: routeOf(path) };
   const [build] = hash;
@@ -137,6 +182,13 @@ export class PathNames {
     return [...own, ...ignored, ...wantedKeys(policy, path)].join('\n');
   }
 
+  /** The name with the least of a user's data that the policy still treats as it does the path. */
+  #nameOf(kind: string, path: string): string {
+    const { ignorePaths, paths } = this.#policy.traffic;
+    const names = [withoutUsersData(path), ...ignorePaths, ...Object.keys(paths).map(normalPath)];
+    return names.find((name) => this.#kindOf(name) === kind) ?? path;
+  }
+
   /** Paths that the policy names can share the name of the first of their kind, so that no limit can hide them. */
   #byPolicy(path: string): { shared: Endpoint; mayHaveOwn: boolean } | null {
     const cached = this.#byPath.get(path);
@@ -144,7 +196,8 @@ export class PathNames {
     if (this.#byPath.size >= MOST_CACHED_PATHS) this.#byPath.clear();
     const [kind, { route }] = [this.#kindOf(path), endpointOf(path)];
     const fitsRoute = kind !== '' && this.#kindOf(route) === kind;
-    const shared = kind && getOrCreate(this.#byKind, kind, () => ({ route: copyOf(fitsRoute ? route : path) }));
+    const shared =
+      kind && getOrCreate(this.#byKind, kind, () => ({ route: copyOf(fitsRoute ? route : this.#nameOf(kind, path)) }));
     const found = shared ? { shared, mayHaveOwn: fitsRoute && !isIgnored(this.#policy, path) } : null;
     this.#byPath.set(copyOf(path), found);
     return found;
