@@ -149,14 +149,14 @@ export async function backtest(loaded: Loaded, { addsFaults, onProgress, ...want
     if (reader.seen.from === Infinity && (reader.absence || !hasExtent))
       throw new NoPast(`${name} has nothing from ${stamp(from)} to ${stamp(until)}: ${reader.absence ?? 'no samples'}`);
     const judged = hasExtent ? sweep.finish() : keptWithin(sweep.finish(), reader, name, wanted.at !== undefined);
-    return { policy, ...loaded.secrets.hideIn({ source: name, moments: judged, notes: [...reader.notes] }) };
+    return { policy, ...loaded.secrets.scrubIn({ source: name, moments: judged, notes: [...reader.notes] }) };
   } catch (error) {
-    if (error instanceof NoPast) throw new NoPast(loaded.secrets.hide(error.message));
+    if (error instanceof NoPast) throw new NoPast(loaded.secrets.scrub(error.message));
     if (!(error instanceof Gap)) throw error;
     const { detail, next, question } = error.report;
     throw new NoPast(
-      loaded.secrets.hide(detail.includes(name) ? detail : `${name}: ${detail}`),
-      loaded.secrets.hide(question ?? next ?? ''),
+      loaded.secrets.scrub(detail.includes(name) ? detail : `${name}: ${detail}`),
+      loaded.secrets.scrub(question ?? next ?? ''),
     );
   } finally {
     await Promise.all(sources.map((one) => one.close?.()));

@@ -30,7 +30,7 @@ async function runChecks(file: string, out: string, signal: AbortSignal): Promis
       const seen = await performerOf(check, setupOf(loaded, shared))?.(signal);
       const { result, detail } = seen ?? FOR_A_PERSON;
       const { sha256 = '', mustPass = true } = written[index] ?? {};
-      const texts = loaded.secrets.hideIn({ detail, output: seen?.output });
+      const texts = loaded.secrets.scrubIn({ detail, output: seen?.output });
       checks.push({ id: check.id, sha256, required: mustPass, result, ...texts });
     }
   } finally {

@@ -61,7 +61,7 @@ async function tryChecksAlone({ config = defaultConfig(), url, container }: Flag
 
 export async function falsifyCommand(flags: Flags & { json?: boolean; out: string }): Promise<number> {
   const { loaded, found } = (await tryChecksAlone(flags)) ?? (await tryAll(flags));
-  const trials = loaded.secrets.hideIn(found.flat());
+  const trials = loaded.secrets.scrubIn(found.flat());
   await keep(flags.out, loaded.config, found.flat());
   const problems = ['FAKE', 'BROKEN'].flatMap((mark) => {
     const count = trials.filter((trial) => trial.mark === mark).length;

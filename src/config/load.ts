@@ -157,6 +157,7 @@ function settle(
   const webhook = data.after.webhook && new URL(data.after.webhook.url);
   if (webhook && webhook.pathname.length > 1) secrets.add(webhook.pathname);
   secrets.allow(config.service, config.release, config.env, environment);
+  secrets.allowFrom(config);
   return config;
 }
 
@@ -173,6 +174,7 @@ export async function loadConfig(source: string | ConfigInput, options: LoadOpti
     if (pattern) secrets.addPattern(pattern);
   }
   secrets.addFrom([env.HTTPS_PROXY, env.https_proxy, env.HTTP_PROXY, env.http_proxy]);
+  secrets.addFromEnvironment(env);
   const used = new Map<string, string>();
   const config = settle(raw, options, secrets, used);
   const overrides = [...(options.overrides ?? []), { origin: '--release', path: ['release'], value: config.release }];

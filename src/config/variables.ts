@@ -2,7 +2,7 @@
 
 import type { Environment } from '../kit/environment.js';
 import { isTree } from '../kit/json.js';
-import { isSecretName, type Secrets } from '../kit/secrets.js';
+import { isSecretName, isSecretVariable, type Secrets } from '../kit/secrets.js';
 import type { Path } from './file.js';
 import { vendorsOf } from './vendors.js';
 
@@ -50,7 +50,7 @@ function expandText(
     const found = env[name] || fallback;
     if (found === undefined && !(withoutSecrets && inSecretPlace))
       onProblem(path, `needs the environment variable ${name}, which is not set`);
-    if (env[name] && (inSecretPlace || parameter !== undefined || isSecretName(name)))
+    if (env[name] && (inSecretPlace || parameter !== undefined || isSecretVariable(name, env[name])))
       secrets.add(env[name], `\${${name}}`);
     if (found && fallback === undefined && !inSecretPlace) onNeeded?.(name, found);
     return found ?? 'unset';

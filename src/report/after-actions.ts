@@ -37,9 +37,9 @@ export async function deliver(
       limitBytes: MB,
       truncate: true,
     });
-    return answer.status >= 200 && answer.status < 300 ? null : loaded.secrets.hide(refusal(answer, '').message);
+    return answer.status >= 200 && answer.status < 300 ? null : loaded.secrets.scrub(refusal(answer, '').message);
   } catch (error) {
-    if (error instanceof Gap) return loaded.secrets.hide(error.message);
+    if (error instanceof Gap) return loaded.secrets.scrub(error.message);
     throw error;
   } finally {
     await shared.close();

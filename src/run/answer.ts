@@ -57,7 +57,7 @@ function withAnswers(policy: Policy, answers: Map<string, string>, by: string | 
   const given = { answeredBy: whoAnswers(by, process.env), answeredAt: Date.now() };
   return policy.checks.map((check) => {
     const answer = answers.get(check.id);
-    return answer === undefined ? check : { ...check, ...given, answer: secrets.hide(answer) };
+    return answer === undefined ? check : { ...check, ...given, answer: secrets.hide(answer, 'secret') };
   });
 }
 

@@ -129,4 +129,4 @@ async function examineAll(inspection: Inspection, sampleMs: number): Promise<Dia
 }
 
 export const examine = async (loaded: Loaded, sampleMs: number): Promise<Diagnosis[]> =>
-  loaded.secrets.hideIn(await inspect(loaded, (inspection) => examineAll(inspection, sampleMs)));
+  loaded.secrets.scrubIn(await inspect(loaded, (inspection) => examineAll(inspection, sampleMs)));

@@ -81,7 +81,9 @@ export async function lookAtUrl(loaded: Loaded, knownRelease: string | undefined
   if (!probe) return undefined;
   const shared = new Shared();
   const said = (text: string): string => loaded.secrets.hide(`${shown(probe.url)} ${text}.`);
-  const unless = (fault: string): Look => ({ summary: said(`${fault}. Check the URL, unless the app is not up yet`) });
+  const unless = (fault: string): Look => ({
+    summary: said(`${loaded.secrets.scrub(fault)}. Check the URL, unless the app is not up yet`),
+  });
   try {
     const visit = visitorFor({ ...probe, timeout: PATIENCE_MS }, setupOf(loaded, shared));
     const result = await visit(new URL(probe.url), shared.signal, []);
@@ -149,7 +151,7 @@ export async function lookForCounter(loaded: Loaded): Promise<Counter | undefine
     return keys && { keys, summary: loaded.secrets.hide(`Requests are counted in ${Object.values(keys)[0]}.`) };
   } catch (error) {
     if (!(error instanceof Gap)) throw error;
-    return { summary: loaded.secrets.hide(`The counter in traffic.${vendor.key} is a guess: ${error.message}.`) };
+    return { summary: loaded.secrets.scrub(`The counter in traffic.${vendor.key} is a guess: ${error.message}.`) };
   } finally {
     await shared.close();
   }

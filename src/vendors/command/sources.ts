@@ -108,7 +108,7 @@ function readLosses({ setup }: Program, window: WindowReader): Source['read'] {
     // The program does not say when they were lost. They are put at `live`, so that they count in every rate.
     const { live } = poll.view;
     const buckets = Object.entries(lost).flatMap(([why, count]) =>
-      live === null ? [] : { start: live, key: `lost/${setup.secrets.hide(why)}`, count },
+      live === null ? [] : { start: live, key: `lost/${setup.secrets.scrub(why)}`, count },
     );
     const anyEvent = rows.length + testEvents.length > 0;
     return { kind: 'drops', began, stepMs: MINUTE_MS, buckets, standing: [], anyEvent };
