@@ -30,7 +30,7 @@ async function readAll(role = 'traffic') {
     for (let caughtUp = false; !caughtUp; ) {
       const seen = await read(sources.find((source) => source.role === role));
       for (const { status, count } of seen.batches.flatMap(({ rows }) => rows)) if (status === 200) lines += count;
-      caughtUp = role === 'baseline' || seen.through >= seen.began;
+      caughtUp = role === 'baseline' || seen.batches.length === 0;
     }
     const { user, system } = process.cpuUsage(before);
     return { lines, ms: performance.now() - began, cpuMs: (user + system) / 1000 };

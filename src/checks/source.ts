@@ -99,11 +99,14 @@ async function run(
   return { kind: 'check', began, ...performed, attachments, ...incomplete };
 }
 
+/** A question for a person has nothing to run, but may have files. */
+const onlyAttach: Performer = async () => ({ result: 'pass', detail: 'its files are attached' });
+
 export function checkSources(checks: CheckConfig[], setup: Setup): Source[] {
   let queue: Promise<unknown> = Promise.resolve();
   const inOrder = checks.toSorted((a, b) => Number(b.required) - Number(a.required));
   const runners = inOrder.flatMap((check) => {
-    const perform = performerOf(check, setup);
+    const perform = performerOf(check, setup) ?? (check.attach.length > 0 ? onlyAttach : undefined);
     return perform ? { check, perform } : [];
   });
   let round: { live: number; results: Promise<Report | null>[] } | undefined;

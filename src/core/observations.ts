@@ -116,8 +116,12 @@ const requests = z.object({
   batches: z.array(batch),
   /** Every request before this time has been reported. */
   through: time,
+  /** What to do if the source does not catch up, where it may have stalled unseen. */
+  ifStale: z.string().optional(),
   /** The source could tell the verifier's requests and health checks apart, and left them out. */
   filtered: z.boolean(),
+  /** A log without user agents: only their paths tell monitors from users. */
+  lacksAgents: z.boolean().optional(),
   /** The exporter or log format that was recognised. */
   format: z.string().optional(),
   /** Log records that the app's SDK has dropped since the previous read. Left out if the app does not count them. */

@@ -22,6 +22,8 @@ export interface View {
   observationEnd: number | null;
   /** When the newest real request was counted, or 0 if none was. */
   lastRequestAt?: number;
+  /** What the containers' own health checks ask for. Null is a check that does not say. */
+  healthPaths?: (string | null)[];
   tagSeen: boolean;
   /** The verdict depends on what the release before did. */
   needsBaseline: boolean;
@@ -44,6 +46,7 @@ export const viewOf = (policy: Policy, facts: Facts, now: number): View => ({
   marks: marksOf(policy, facts),
   observationEnd: observationEndOf(facts)?.at ?? null,
   lastRequestAt: facts.requests.lastAt,
+  healthPaths: [...facts.containers.values()].flatMap(({ healthChecksPerMs }) => [...healthChecksPerMs.keys()]),
   tagSeen: facts.tracker.sightedAt !== null,
   needsBaseline: needsBaseline(policy, facts),
   needsTopUp: needsTopUp(policy, facts, now),

@@ -6,10 +6,20 @@ import { normalPath } from '../core/paths.js';
 /** The query parameter that takes a probe past caches. */
 export const CACHE_BUSTER = '_prodproof';
 
+/** Its value tells this process's requests from those of other runs, and says when each was sent. */
+const OURS = `${CACHE_BUSTER}=${randomUUID().slice(0, 6)}-`;
+let sequence = 0;
+
 export function pastCaches(address: string): URL {
   const url = new URL(address);
-  url.search += `${url.search && '&'}${CACHE_BUSTER}=${randomUUID().slice(0, 13)}`;
+  url.search += `${url.search && '&'}${OURS}${Date.now().toString(36)}-${(sequence++).toString(36)}`;
   return url;
+}
+
+/** When this process sent the request with that path and query, if it did. */
+export function sentAtOf(target: string): number | undefined {
+  const time = /^([\da-z]+)-/.exec(target.split(OURS)[1] ?? '')?.[1];
+  return time === undefined ? undefined : Number.parseInt(time, 36);
 }
 
 /** Java servers write the session into the path of a visitor who has no cookie. */

@@ -36,7 +36,6 @@ const LOG = (world) => {
   writeFileSync(path, '');
   world.config.traffic = { minRequests: 20, accessLog: { path } };
   world.onServe = (uri, status, count) =>
-    uri === '/checkout' &&
     appendFileSync(
       path,
       `${JSON.stringify({ msec: Date.now() / 1000, status, uri, ua: 'Firefox', release: RELEASE })}\n`.repeat(count),

@@ -187,6 +187,34 @@ describe.concurrent('probes through the cache', () => {
   });
 });
 
+describe.concurrent('a log that nginx buffers', () => {
+  async function verifyOn(log, stableFor, options) {
+    const { world, nginx } = await behindNginx(log);
+    world.config.probes[0].url = `${nginx.url}/healthz`;
+    Object.assign(world.config, { stableFor, timeout: '60s' });
+    world.onTick = () => nginx.get(world.users.path).catch(() => {});
+    return world.verify(options(world, nginx));
+  }
+
+  test('verifies once a flush has shown the end of the observation', async () => {
+    expectOutcome(await verifyOn('buffered', '3s', () => ({})), 'verified');
+  });
+
+  test('hides no 500s behind a good start', async () => {
+    const document = await verifyOn('held', '15s', (world, nginx) => ({
+      stopWhen: /newer lines in/,
+      async onLive() {
+        await sleep(1100);
+        for (let sent = 0; sent < 40; sent += 1) await nginx.get('/checkout');
+        // Reopening empties the buffer, for the last time.
+        nginx.reopen();
+        world.users.path = '/down';
+      },
+    }));
+    expect(document.outcome).not.toBe('verified');
+  });
+});
+
 test('the example for a VM verifies', async () => {
   const { world, nginx } = await behindNginx('combined');
   useExample(world, 'vm-nginx', {

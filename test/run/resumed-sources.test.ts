@@ -79,6 +79,7 @@ test('each line of a log counts once, also if the log was rotated in between', a
   const write = (count, method) =>
     appendFileSync(path, `${FORMATS['nginx JSON']({ method, more: { release: RELEASE } })}\n`.repeat(count));
   Object.assign(world.config, { timeout: '2m', traffic: { minRequests: 20, accessLog: { path } } });
+  world.onServe = (uri) => uri === '/healthz' && appendFileSync(path, `${FORMATS['nginx JSON']({ path: uri })}\n`);
   write(12, 'GET');
   const takeUp = await handedBack(world, /traffic 12\/20/);
   write(3, 'GET');

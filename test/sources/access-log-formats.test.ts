@@ -5,15 +5,15 @@ import { monitorTest } from '../../src/vendors/access-log/agents.js';
 import { accessLogSchema } from '../../src/vendors/access-log/config.js';
 import { outcomeOf } from '../../src/vendors/access-log/outcome.js';
 import { logParser } from '../../src/vendors/access-log/parse.js';
-import { BROWSER, combined, FORMATS, stamp, WRAPPERS } from '../support/log-lines.js';
+import { BROWSER, combined, FORMATS, proxyManager, stamp, WRAPPERS } from '../support/log-lines.js';
 
 const parser = (config = {}) => logParser(accessLogSchema.parse({ path: 'x', ...config }), { labels: {} });
 const { Envoy, HAProxy, Istio } = FORMATS;
 const seeded = { seed: 11 };
 
 /** A failure, a status, or "-" for a line that is no real request. */
-function resultOf(text, config) {
-  const line = parser(config).parse(text);
+function resultOf(text, { parse } = parser()) {
+  const line = parse(text);
   expect(line).toHaveProperty('format');
   const outcome = outcomeOf(line, monitorTest([]));
   return outcome ? (outcome.failure ?? outcome.status) : '-';
@@ -31,7 +31,8 @@ test.each([
   ['traefik-json', 'Traefik JSON', '200, 500, -, 200, 200, 502, 503, -, 0, 499, 200'],
 ])('what %s wrote', (name, format, results) => {
   const lines = readFileSync(`test/fixtures/access-logs/${name}.txt`, 'utf8').trimEnd().split('\n');
-  expect(lines.map((line) => resultOf(line)).join(', ')).toBe(results);
+  const ofLog = parser();
+  expect(lines.map((line) => resultOf(line, ofLog)).join(', ')).toBe(results);
   expect(parser().parse(lines[0])).toMatchObject({ format, method: 'GET', target: '/a?x=1' });
   // HAProxy counts the headers too.
   expect(parser().parse(lines[0]).bytes).toBe({ haproxy: 113, nginx: 12, apache: 128 }[name] ?? 2);
@@ -91,17 +92,30 @@ describe.each(Object.entries(FORMATS))('%s', (format, write) => {
   });
 });
 
-test.each(['ingress-nginx', 'Traefik', 'Envoy', 'Istio', 'HAProxy', 'Envoy JSON', 'kamal-proxy', 'nginx JSON'])(
-  "%s: the proxy's own answers count only when the app is gone",
-  (format) => {
-    const results = [200, 308, 404, 429, 502, 503, 504].map((status) =>
-      resultOf(FORMATS[format]({ status, address: '-' })),
-    );
-    expect(results).toEqual(['-', '-', '-', '-', 502, 503, 504]);
-  },
-);
+test.each([
+  'ingress-nginx',
+  'Traefik',
+  'Envoy',
+  'Istio',
+  'HAProxy',
+  'Envoy JSON',
+  'kamal-proxy',
+  'nginx JSON',
+  'AWS load balancer',
+])("%s: the proxy's own answers count only when the app is gone", (format) => {
+  const results = [200, 308, 404, 429, 502, 503, 504].map((status) =>
+    resultOf(FORMATS[format]({ status, address: '-' })),
+  );
+  expect(results).toEqual(['-', '-', '-', '-', 502, 503, 504]);
+});
 
 const grpc = (grpc_status) => FORMATS['Envoy JSON']({ more: { grpc_status } });
+const aws = FORMATS['AWS load balancer'];
+const traefik29 = (status) =>
+  JSON.stringify({
+    ...{ time: '2026-12-25T12:00:00Z', RequestPath: '/a', DownstreamStatus: status, Duration: 25e7 },
+    ...{ OriginStatus: 0, OriginDuration: 0, ServiceName: 'shop@docker', ServiceAddr: '10.1.0.7:8080' },
+  });
 const bare = (request) => `10.0.0.1 - - [${stamp(Date.now())}] "${request}" 200 0 "-" "-"`;
 
 test.each([
@@ -143,10 +157,39 @@ test.each([
   ['a user without an agent', bare('GET /a HTTP/1.1'), 200],
   ["Consul's health check", combined({ agent: 'Consul Health Check' }), '-'],
   ["Linkerd's text", '10.42.0.63:51160 - - [2026-12-25T12:00:00.071809491Z] "GET http://shop:7000/ HTTP/2.0" 500', 500],
+  ["a 200 in Traefik 2.9's JSON", traefik29(200), 200],
+  ["a 500 in Traefik 2.9's JSON", traefik29(500), 500],
+  ["Traefik 2.9's text, which has no status", FORMATS.Traefik({ status: 0 }), 0],
+  ["a client that left AWS's balancer", aws({ status: 460, address: '-' }), 499],
+  ["a failed sign-in at AWS's balancer", aws({ status: 561, address: '-' }), 0],
+  ["a fixed 503 of AWS's balancer", aws({ status: 503, address: '-', actions: 'fixed-response' }), '-'],
+  ['a Lambda function', aws().replace('10.1.0.7:8080', '-'), 200],
+  ['a Classic Load Balancer', aws({ status: 500 }).replace(/^https | arn:.*/g, ''), 500],
+  ['a page through Nginx Proxy Manager', proxyManager(), 200],
+  ['a retry in Nginx Proxy Manager', proxyManager({ upstream: '502, 200' }), 502],
+  ['a dead app behind Nginx Proxy Manager', proxyManager({ status: 502 }), 502],
+  ["Nginx Proxy Manager's cache", proxyManager({ cache: 'HIT', upstream: '-' }), '-'],
+  ["Nginx Proxy Manager's redirect", proxyManager({ status: 301, upstream: '-' }), '-'],
+  ['a monitor through Nginx Proxy Manager', proxyManager({ agent: 'Uptime-Kuma/1.23' }), '-'],
+  ['a class in JSON', FORMATS['nginx JSON']({ status: '4xx' }), 400],
+  ['a class in text', combined({ status: '5xx' }), 500],
+  ["an upstream's class", FORMATS['nginx JSON']({ status: '2xx', more: { upstream_status: '5xx, 2xx' } }), 500],
+  ["a good gRPC status after Envoy's line", `${Envoy()} NotFound`, 404],
   ['a syslog prefix', `Dec 25 12:00:00 web1 nginx[7]: ${combined()}`, 200],
   ['a syslog prefix before JSON', `Dec 25 12:00:00 web1 nginx: ${FORMATS['nginx JSON']()}`, 200],
 ])('%s', (_, text, result) => {
   expect(resultOf(text)).toBe(result);
+});
+
+test('a line of Nginx Proxy Manager is read back, and a 500 that is cut off is not lost', () => {
+  fc.assert(
+    fc.property(requests, ({ path, ms, ...request }) => {
+      const line = parser().parse(proxyManager({ path, ...request }));
+      expect(line).toMatchObject({ ...request, target: path, host: 'shop.example.com' });
+    }),
+    seeded,
+  );
+  expect(parser().parse(proxyManager({ status: 500 }).slice(0, 60)).failed).toBe(true);
 });
 
 test("HAProxy's zone comes from the syslog prefix", () => {

@@ -4,6 +4,7 @@ import { BROWSER, combined, FORMATS, logOf, readLog, WRAPPERS } from '../support
 const { Envoy, HAProxy, Istio, 'ingress-nginx': ingress, 'nginx JSON': nginx } = FORMATS;
 const PROBE = { agent: 'prodproof/1.0' };
 const LATENCY = { latency: { under: '500ms', budget: '5%' } };
+const HUGE = 'x'.repeat(2 << 20);
 const json = (more) => JSON.stringify({ time: Date.now(), status: 200, path: '/a', ...more });
 
 test('the format is named, and other output of the app is no request', async () => {
@@ -56,10 +57,12 @@ describe('a half-read format', () => {
     ]);
   });
 
-  test('gRPC calls without their status are noted', async () => {
-    expect((await readLog([Envoy({ path: '/shop.v1.Cart/Add' })])).notes).toEqual([
-      expect.stringContaining('grpc_status'),
-    ]);
+  test('gRPC calls without their status are noted, and are no good requests', async () => {
+    const call = Envoy({ path: '/shop.v1.Cart/Add' });
+    const seen = await readLog([call, `${call} OK`, `${call} Internal`, Envoy({ agent: 'grpc-go/1.70' })]);
+    expect(seen.notes).toEqual([expect.stringContaining('grpc_status')]);
+    expect(seen.counts).toEqual({ 0: 2, 200: 1, 'gRPC 13': 1 });
+    expect((await readLog([call], { fields: { grpcStatus: false } })).counts).toEqual({ 200: 1 });
   });
 });
 
@@ -69,6 +72,8 @@ describe.each([
   ['HAProxy', (at) => HAProxy({ at, status: 500 }).split(' - - ')[0]],
   ['two lines in one', (at) => combined({ at }) + combined({ at, status: 500 })],
   ['the end of a line', () => combined({ status: 500 }).slice(45)],
+  ['a line whose status comes after 3 MB', (at) => combined({ at, status: 500, path: `/${'x'.repeat(3 << 20)}` })],
+  ['the middle of a long line', (at) => combined({ at, status: 500, path: `/${HUGE}`, agent: HUGE })],
   ['an oversized line', (at) => nginx({ at, status: 500, path: `/${'x'.repeat(2 << 20)}` })],
 ])('a malformed 5xx in %s', (_, broken) => {
   const around = (at) => [combined({ at }), broken(at), combined({ at }), combined()];
@@ -86,6 +91,22 @@ describe.each([
     await read();
     expect((await read([], { windowStart: Date.now() - 5000 })).kind).toBe('requests');
   });
+});
+
+test('a 200 on an oversized line is only noted', async () => {
+  expect((await readLog([combined({ path: `/${HUGE}` }), combined()])).kind).toBe('requests');
+});
+
+test("a 500 at the end of a long line in Docker's pieces is a gap or a failure", async () => {
+  const pieces = combined({ status: 500, path: `/${HUGE}` }).match(/.{1,16384}/g);
+  const seen = await readLog([combined(), ...pieces.map((text, n) => WRAPPERS.Docker(text, n < pieces.length - 1))]);
+  expect(seen.counts[500] === 1 || seen.detail.includes('seems to be a 5xx')).toBe(true);
+});
+
+test('a line that cannot be parsed is kept only as its shape', async () => {
+  const seen = await readLog([combined(), '!! "GET /pay/ann@example.org HTTP/1.1" 500 card=4000123412341234']);
+  expect(seen.detail).toContain('"GET /x/x@x.x HTTP/1.1" 500 x=0000');
+  expect(JSON.stringify(seen)).not.toMatch(/ann@|4000123/);
 });
 
 describe('a shared log', () => {

@@ -10,7 +10,7 @@ import { piecesOf } from '../../src/kit/traffic/source.js';
 import { policyOf } from '../../src/run/policy.js';
 import { GzipFile } from '../../src/vendors/access-log/file.js';
 import { accessLogSources } from '../../src/vendors/access-log/source.js';
-import { combined, FORMATS } from '../support/log-lines.js';
+import { BROWSER, combined, FORMATS } from '../support/log-lines.js';
 import { scratch } from '../support/servers.js';
 
 const [SECOND, MINUTE, HOUR] = [1000, 60_000, 3_600_000];
@@ -159,13 +159,35 @@ describe('rotated files', () => {
       writeFileSync(path, gzipSync(textOf(lines)));
       const file = await GzipFile.open(path);
       await file.drain(
-        (line) => got.push(line && `${line[0]}${line.at(-1)} ${line.length}`),
+        (line, piece) => got.push(line ? `${line[0]}${line.at(-1)} ${line.length}` : `pieces of ${piece[0]}`),
         () => false,
       );
       await file.close();
-      expect(got).toEqual(all.map((length, n) => (length > 2 ** 20 ? null : `${n}${n} ${length}`)));
+      expect(got.filter((one, n) => !one.startsWith('pieces') || one !== got[n - 1])).toEqual(
+        all.map((length, n) => (length > 2 ** 20 ? `pieces of ${n}` : `${n}${n} ${length}`)),
+      );
     });
     await fc.assert(property, { seed: 11, numRuns: 15 });
+  });
+});
+
+describe('times without a zone, five hours behind this machine', () => {
+  const local = (at) => new Date(at - 5 * HOUR - new Date(at).getTimezoneOffset() * MINUTE).toISOString().slice(0, 19);
+  const lines = Array.from({ length: 3000 }, (_, n) =>
+    JSON.stringify({ time: local(START + n * SECOND), status: 200, path: '/a', ua: BROWSER }),
+  );
+  const lastAt = (START + 3000 * SECOND) / SECOND;
+
+  test.each(['access.log', 'access.log.1', 'access.log.1.gz'])('get their zone from the time of %s', async (name) => {
+    const log = await logWith({ 'access.log': [], [name]: lines });
+    utimesSync(join(log.dir, name), lastAt, lastAt);
+    expect(await log.read(START + 10 * MINUTE, START + 20 * MINUTE)).toMatchObject({ count: 600, notes: [] });
+    expect((await log.extent()).from).toBe(START);
+  });
+
+  test('are noted where the time of the file fits no zone', async () => {
+    const log = await logWith({ 'access.log': lines });
+    expect((await log.read()).notes).toEqual([expect.stringContaining('name no zone')]);
   });
 });
 
@@ -200,7 +222,7 @@ describe('a past that cannot be read', () => {
     );
     for (const ask of ['read', 'extent']) {
       expect(await gapOf(missing[ask]())).toMatchObject({ reason: 'no_match', detail: 'there is no such file' });
-      expect((await gapOf(unknown[ask]())).detail).toBe('no line can be parsed, for example: 12:00 served /a fine');
+      expect((await gapOf(unknown[ask]())).detail).toBe('no line can be parsed, for example: 00:00 x /x x');
     }
     expect([await empty.extent(), (await empty.read()).count]).toEqual([null, 0]);
   });
@@ -219,7 +241,7 @@ describe('a past that cannot be read', () => {
 
   test('an unknown format is a gap only for the time that had it', async () => {
     const log = await logWith({ 'access.log': [...Array(500).fill('served GET /a'), ...seconds(100, 20)] });
-    expect((await gapOf(log.read(START, START + 50 * SECOND))).detail).toContain('served GET /a');
+    expect((await gapOf(log.read(START, START + 50 * SECOND))).detail).toContain('x GET /x');
     expect((await log.read(START + 110 * SECOND)).count).toBe(10);
   });
 

@@ -170,10 +170,10 @@ test('lines stamped in the future count only if they appear during the run', asy
   expect(totalOf(await read())).toBe(1);
 });
 
-test('a log in which nothing parses is a gap that shows a line', async () => {
+test('a log in which nothing parses is a gap that shows the shape of a line', async () => {
   expect(await (await following('12:00 served /checkout fine\n')).read()).toMatchObject({
     reason: 'unreadable',
-    detail: expect.stringContaining('12:00 served /checkout fine'),
+    detail: expect.stringContaining('for example: 00:00 x /x x'),
   });
 });
 
@@ -193,7 +193,8 @@ test("match picks one service's lines from a shared log", async () => {
 
 test("lines from before live count only with the release's label", async () => {
   const labelled = `${JSON.stringify({ ts: Date.now() - 5000, status: 200, uri: '/a', ua: 'x', release: RELEASE })}\n`;
-  const { world } = await following(combined({ at: Date.now() - 5000, status: 500 }) + labelled.repeat(25));
+  const { world, file } = await following(combined({ at: Date.now() - 5000, status: 500 }) + labelled.repeat(25));
+  world.onServe = (path) => path === '/healthz' && appendFileSync(file, combined({ path, agent: 'prodproof/1' }));
   const document = await world.verify();
   expectOutcome(document, 'verified');
   expect(criterion(document, 'traffic').evidence).toMatchObject({ requests: 25, not_attributed: 1 });

@@ -54,6 +54,14 @@ describe.concurrent('checks', () => {
     );
   });
 
+  test.each([
+    ['prodproof.yaml', 'verified', undefined],
+    ['none.png', 'unproven', 'an attachment is missing'],
+  ])('a question that is answered yes, with the attachment %s, is %s', async (attach, outcome, why) => {
+    const document = await checking([{ id: 'c', human: 'Is it clear?', attach }], { answers: { c: 'yes' } });
+    expectOutcome(document, outcome, why);
+  });
+
   test.each([[{ file: 'pipe' }], [{ cmd: 'true', attach: 'pipe' }]])(
     '%j does not wait for a named pipe',
     async (check) => {

@@ -26,6 +26,14 @@ const withDefaults =
 export const combined = withDefaults(
   (r) => `203.0.113.7 - - [${stamp(r.at)}] "${r.method} ${r.path} HTTP/1.1" ${r.status} ${r.bytes} "-" "${r.agent}"`,
 );
+export const proxyManager = withDefaults(
+  (r) =>
+    `[${stamp(r.at)}] ${r.cache ?? '-'} ${r.upstream ?? r.status} ${r.status} - ${r.method} https ${r.host} "${r.path}" [Client 203.0.113.7] [Length ${r.bytes}] [Gzip -] [Sent-to shop] "${r.agent}" "-"`,
+);
+export const herokuRouter = withDefaults(
+  (r) =>
+    `${iso(r.at)} heroku[router]: at=info method=${r.method} path="${r.path}" host=${r.host} request_id=${ID} fwd="203.0.113.7" dyno=web.1 connect=0ms service=${r.ms}ms status=${r.status} bytes=${r.bytes} protocol=https`,
+);
 const envoyStart = (r) => `[${iso(r.at)}] "${r.method} ${r.path} HTTP/1.1" ${r.status} ${r.flags}`;
 const envoyEnd = (r) => `0 ${r.bytes} ${r.ms} 9 "203.0.113.7" "${r.agent}" "${ID}" "${r.host}" "${r.address}"`;
 
@@ -40,6 +48,8 @@ export const FORMATS = Object.fromEntries(
       `${envoyStart(r)} via_upstream - "-" ${envoyEnd(r)} ${r.backend} 127.0.0.6:4711 10.1.0.7:8080 10.1.0.9:5050 - default`,
     HAProxy: (r) =>
       `${iso(r.at)} lb1 haproxy[811]: 203.0.113.7:51234 [${stamp(r.at).replace(' +0000', '.000')}] web~ ${r.backend}/${r.address === '-' ? '<NOSRV>' : 'a'} 0/0/1/9/${r.ms} ${r.status} ${r.bytes} - - ${r.state ?? '----'} 3/3/0/0/0 0/0 {${r.host}|${r.agent}} "${r.method} ${r.path} HTTP/1.1"`,
+    'AWS load balancer': (r) =>
+      `https ${iso(r.at)} app/front/0f1e2d3c 203.0.113.7:51234 ${r.address} ${r.address === '-' ? `-1 -1 -1 ${r.status} -` : `0.000 ${(r.ms / 1000).toFixed(3)} 0.000 ${r.status} ${r.status}`} 81 ${r.bytes} "${r.method} https://${r.host}:443${r.path} HTTP/1.1" "${r.agent}" TLS_AES_128_GCM_SHA256 TLSv1.3 arn:aws:elasticloadbalancing:eu-west-1:1:targetgroup/${r.backend}/4b5a "Root=1-a-b" "${r.host}" "-" 1 ${iso(r.at - r.ms)} "${r.actions ?? 'forward'}" "-" "-"`,
     'Envoy JSON': (r) =>
       JSON.stringify({
         start_time: iso(r.at),

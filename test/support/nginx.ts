@@ -22,6 +22,7 @@ export async function startNginx(app, broken = app) {
       access_log combined.log combined;
       access_log json.log prodproof;
       access_log buffered.log combined buffer=64k flush=2s;
+      access_log held.log combined buffer=1m;
       upstream both { server ${new URL(broken).host} max_fails=0; server ${new URL(app).host} backup; }
       server {
         listen 127.0.0.1:${port};

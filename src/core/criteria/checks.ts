@@ -6,9 +6,11 @@ import { iso, quote } from '../words.js';
 import { type Case, conclude, type Finding, notFinished, type Shortfall } from './finding.js';
 
 /** A person's yes is recorded, and is never proof. A no is enough to withhold a pass. */
-function judgeHuman({ policy }: Case, check: CheckInfo): Finding {
+function judgeHuman(trial: Case, check: CheckInfo): Finding {
+  const { policy } = trial;
   const { id, required, subject, answer, answeredBy, answeredAt, onFail } = check;
   const when = answeredAt === undefined ? undefined : iso(answeredAt);
+  const files = resultOf(trial.facts, id);
   const base = {
     id,
     required,
@@ -19,6 +21,7 @@ function judgeHuman({ policy }: Case, check: CheckInfo): Finding {
       answer: answer ?? null,
       answered_by: answeredBy,
       answered_at: when,
+      attachments: files?.attachments,
     } satisfies CheckEvidence,
   };
   const reproduce = `prodproof answer ${id}=yes --run ${quote(policy.release)}`;
@@ -31,6 +34,20 @@ function judgeHuman({ policy }: Case, check: CheckInfo): Finding {
     };
   }
   const said = answer === undefined ? 'not answered' : `${answeredBy ?? 'a person'} answered: ${answer}`;
+  const attaches = policy.sources.some((source) => source.id === `check:${id}`);
+  if (required && attaches && files?.result !== 'pass' && !isNo(answer ?? '')) {
+    if (!files) return { ...base, ...notFinished(trial, 'its files are attached once the release is live') };
+    const next = 'Put the file in place, or correct `attach`, and run again.';
+    return {
+      ...base,
+      status: 'unproven',
+      reason: 'check_broken',
+      summary: files.detail,
+      next,
+      reproduce,
+      lasting: true,
+    };
+  }
   if (!required || !isNo(answer ?? ''))
     return { ...base, status: 'advisory', summary: `advisory, not proof: ${subject} (${said})` };
   const fails = onFail === 'failed';

@@ -1,10 +1,11 @@
 // Whether the release has served enough real requests, and answered them as before.
 import { comparisonOf } from '../facts/comparison.js';
-import { hasSettledRead, watchedUntil } from '../facts/phases.js';
+import { possibleChecks } from '../facts/own-requests.js';
+import { hasSettledRead, stableAt, watchedUntil } from '../facts/phases.js';
 import { servedSoFar } from '../facts/served.js';
 import { liveOf, observationEndOf, type Served } from '../facts/state.js';
-import { isWorker, type Policy, sourcesOf, unitOf } from '../policy.js';
-import { duration, list, number, plural } from '../words.js';
+import { isWorker, type SourceInfo, sourcesOf, unitOf } from '../policy.js';
+import { clockTime, duration, list, number, plural } from '../words.js';
 import { gravestOf } from './changes.js';
 import { type Case, conclude, type Finding, notesOf, notFinished, type Shortfall, timeFor, unread } from './finding.js';
 import { failingPaths, mostlyRefused, refusalEvidence } from './refusals.js';
@@ -31,6 +32,9 @@ function tooLittle(trial: Case, served: Served, reproduce: string): Shortfall | 
       next = `Requests carry the label ${list(others)}. If that is no release, set traffic.labels.release.`;
     else if (liveOf(facts) === null)
       next = 'Requests count once the release is live. Fix what url and containers report first.';
+    const silent = sourcesOf(policy, 'traffic').find((source) => behind(trial, source)?.reason === 'stale');
+    const stale = silent && behind(trial, silent);
+    if (stale) next += ` If more requests did come: ${stale.summary}. ${stale.next}`;
     return {
       ...base,
       reason: 'too_little_traffic',
@@ -53,8 +57,32 @@ function tooLittle(trial: Case, served: Served, reproduce: string): Shortfall | 
   return { ...base, reason: 'path_not_reached', summary, next, waiting: summary };
 }
 
+/** A source that has not shown itself to be current to the end of the observation. */
+function behind(trial: Case, { id, name, reproduce }: SourceInfo): Shortfall | null {
+  const { policy, facts } = trial;
+  const good = facts.reads.get(id)?.good;
+  if (good?.kind !== 'requests') return null;
+  const until = watchedUntil(policy, facts) ?? (good.ifStale ? stableAt(policy, facts) : null) ?? Infinity;
+  if (good.through >= until || good.began < until) return null;
+  if (!good.ifStale || facts.interrupt)
+    return notFinished(trial, `${name} has no samples yet from after the counted requests`, 'newer samples');
+  return {
+    status: 'unproven',
+    reason: 'stale',
+    summary: `${name} shows nothing after ${clockTime(good.through)} UTC, so it may lack the requests of the observation's last ${duration(until - good.through)}`,
+    next: good.ifStale,
+    reproduce,
+    waiting: `newer lines in ${name}`,
+  };
+}
+
 /** What became of monitors, where the source cannot tell them from users. */
-function monitorNotes(policy: Policy, { good, pathsSeen, probesUnder }: Served): string[] {
+function monitorNotes({ policy, facts }: Case, { good, pathsSeen, probesUnder, entries, from }: Served): string[] {
+  const checks = possibleChecks(policy, facts, [...entries.values()], from);
+  if (checks.count > 0)
+    return [
+      `${plural(Math.ceil(checks.count), 'request')} to ${list(checks.routes)} may be a load balancer's checks, and did not count as real. Log the user agent, give the checks' rate in traffic.monitorsPerMinute, or list the path in traffic.paths`,
+    ];
   const rate = policy.traffic.monitorsPerMinute;
   const monitors =
     rate === undefined
@@ -91,14 +119,6 @@ export function judgeTraffic(trial: Case): Finding {
     }
     return hasSettledRead(policy, facts, source) ? null : unread(trial, source);
   });
-  const until = watchedUntil(policy, facts) ?? Infinity;
-  const lagging = counters.find(({ id }) => {
-    const good = facts.reads.get(id)?.good;
-    return good?.kind === 'requests' && good.through < until && good.began >= until;
-  });
-  const behind =
-    lagging &&
-    notFinished(trial, `${lagging.name} has no samples yet from after the counted requests`, 'newer samples');
   const reads = counters.map(({ id }) => facts.reads.get(id)?.good);
   const formats = [...new Set(reads.flatMap((seen) => (seen?.kind === 'requests' ? (seen.format ?? []) : [])))];
   const others = [...facts.requests.otherReleases].map(([release, count]) => `${release} (${number(count)})`);
@@ -115,7 +135,7 @@ export function judgeTraffic(trial: Case): Finding {
       gravestOf(trial, answers),
       mostlyRefused(trial, reproduce),
       tooLittle(trial, served, reproduce),
-      behind,
+      ...counters.map((source) => behind(trial, source)),
     ],
     {
       summary: `${estimated ? 'about ' : ''}${plural(served.good, `real ${unitOf(policy)}`)}${andSynthetic(served)}, of ${number(policy.traffic.minRequests)} needed${later > served.good / 10 ? `, and ${number(later)} more while their errors had time to arrive` : ''}`,
@@ -133,7 +153,7 @@ export function judgeTraffic(trial: Case): Finding {
       },
       notes: [
         ...(estimated ? [ESTIMATE] : []),
-        ...(estimated ? [] : monitorNotes(policy, served)),
+        ...(estimated ? [] : monitorNotes(trial, served)),
         ...(others.length > 0 ? [`Requests labelled with another release were left out: ${list(others)}`] : []),
         ...refusals.notes,
         ...notesOf(trial, sourcesOf(policy, 'traffic', 'synthetic')),

@@ -3,7 +3,7 @@
 import { type Entry, isTimed } from '../comparison/endpoints.js';
 import { countIn } from '../histogram.js';
 import { addTo, getOrCreate, MINUTE_MS, sumOf } from '../numbers.js';
-import { isIgnored, isRuleAbove, isSamePath, mightHold } from '../paths.js';
+import { fitsPath, isIgnored, isRuleAbove, isSamePath, mightHold, wantedKeys } from '../paths.js';
 import { type Policy, sourcesOf } from '../policy.js';
 import { isGood, type Tally } from '../rows.js';
 import { type Facts, liveOf } from './state.js';
@@ -11,6 +11,21 @@ import { type Facts, liveOf } from './state.js';
 /** A series with less than this share of the probes that it could have counted is not where they land. */
 const LEAST_SHARE_OF_PROBES = 0.5;
 const PROBES_TO_TELL = 10;
+
+/** A route's last part that takes any number of segments: `*path`, `:path*`, `{*rest}`, `{p:path}`, `[...slug]`, `<path:p>`. */
+const CATCH_ALL =
+  /\/?\{\/\*.*|\/(?:\*|:\w+[*+]|:\w*\(\.[*+]\)|\(?\.[*+]|\{\*|\{\w+(?::path|\.\.\.|:\.[*+])\}|\[\[?\.\.\.|<path:)[^/]*$/;
+/** Pages that load balancers are usually pointed at. */
+const HEALTH_PAGE = /^\/$|^(?:\/[\w-]+)?\/[\w-]*(?:health|status|ping|alive|ready|heartbeat)[\w.-]*$/i;
+
+/** Whether a request of ours to `path` might have been counted under `label`. */
+function mayHoldOurs(policy: Policy, label: string | null, path: string | null): boolean {
+  if (mightHold(policy, label, path)) return true;
+  const start = label === null || path === null ? -1 : label.search(CATCH_ALL);
+  if (start < 0) return false;
+  const prefix = label?.slice(0, start) ?? '';
+  return fitsPath(prefix, path?.split('/', prefix.split('/').length).join('/') ?? '');
+}
 
 /** This release's requests, by whether they were served after `live`. */
 export type Tallies = Record<'beforeLive' | 'afterLive', Tally>;
@@ -69,7 +84,7 @@ export function holderOfOwn(policy: Policy, facts: Facts): (label: string | null
     getOrCreate(
       known,
       label,
-      () => paths.some((path) => mightHold(policy, label, path)) || unseen.some((path) => isRuleAbove(label, path)),
+      () => paths.some((path) => mayHoldOurs(policy, label, path)) || unseen.some((path) => isRuleAbove(label, path)),
     );
 }
 
@@ -87,7 +102,7 @@ function takeOff(entries: Entry[], count: number): number {
 function holdersOf(policy: Policy, facts: Facts, entries: Entry[], path: string | null): Entry[] {
   if (isCountedApart(facts, path)) return [];
   const exact = entries.filter((entry) => isSamePath(entry.route, path));
-  return exact.length > 0 ? exact : entries.filter((one) => mightHold(policy, one.route, path));
+  return exact.length > 0 ? exact : entries.filter((one) => mayHoldOurs(policy, one.route, path));
 }
 
 /** A handler that is named after a health path, as `core:ready` is after `/ready`, serves only health checks. */
@@ -112,6 +127,39 @@ function subtractMonitors({ traffic }: Policy, entries: Entry[], rules: string[]
     entries.filter(({ route }) => route === null || rules.includes(route)),
     count,
   );
+}
+
+/**
+ * In a log without user agents, the good requests that may be a load balancer's checks. They are compared like any
+ * others, but do not show that users have come.
+ */
+export function possibleChecks(
+  policy: Policy,
+  facts: Facts,
+  entries: Entry[],
+  from: number,
+): { count: number; routes: string[] } {
+  const lacksAgents = sourcesOf(policy, 'traffic').some(({ id }) => {
+    const good = facts.reads.get(id)?.good;
+    return good?.kind === 'requests' && good.lacksAgents;
+  });
+  if (!lacksAgents) return { count: 0, routes: [] };
+  const { ownPaths, monitorsPerMinute } = policy.traffic;
+  const isChecked = ({ route, method = 'GET' }: Entry): boolean =>
+    route !== null &&
+    ['GET', 'HEAD', 'OPTIONS'].includes(method) &&
+    (HEALTH_PAGE.test(route) || ownPaths.includes(route)) &&
+    wantedKeys(policy, route).length === 0;
+  const checked = entries.filter((one) => isGood(one) && one.count > 0 && isChecked(one));
+  const ms = Math.max(0, facts.requests.lastAt - from);
+  const most = monitorsPerMinute === undefined ? Infinity : Math.ceil((monitorsPerMinute * ms) / MINUTE_MS);
+  return {
+    count: Math.min(
+      most,
+      sumOf(checked, ({ count }) => count),
+    ),
+    routes: [...new Set(checked.flatMap(({ route }) => route ?? []))],
+  };
 }
 
 export interface Subtracted {

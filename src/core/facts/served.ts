@@ -7,7 +7,7 @@ import { wantedKeys } from '../paths.js';
 import { type Policy, sourcesOf, stepOf } from '../policy.js';
 import { addRow, countOf, isGood, isServerError } from '../rows.js';
 import { attribute } from './attribution.js';
-import { holderOfOwn, overhead, subtractOwn, type Tallies } from './own-requests.js';
+import { holderOfOwn, overhead, possibleChecks, subtractOwn, type Tallies } from './own-requests.js';
 import { type Facts, liveOf, resultOf, type Served } from './state.js';
 import type { Timeline } from './timeline.js';
 import { countFor } from './tracker.js';
@@ -70,7 +70,9 @@ function fromCounts(policy: Policy, facts: Facts): Served {
   served.serverErrors = countOf(served.failing);
   const doubtful = doubtfulServerErrors(policy, facts, entriesOf(mixed), earlyServerErrors);
   served.certainServerErrors = Math.max(0, served.serverErrors - doubtful);
-  served.good = Math.floor(countOf(entries, isGood));
+  const checks = possibleChecks(policy, facts, entries, served.from).count;
+  served.subtracted += checks;
+  served.good = Math.floor(countOf(entries, isGood) - checks);
   for (const { route, count } of entries.filter(isGood)) {
     for (const key of wantedKeys(policy, route)) served.paths[key] = (served.paths[key] ?? 0) + count;
   }
@@ -199,8 +201,15 @@ export function paceOf(policy: Policy, facts: Facts, now: number): { requests: n
   const stretches = stretchesSoFar(policy, facts).filter(
     ({ from, until }) => until > live && from >= policy.startedAt - stepOf(policy),
   );
+  // A log that has fallen silent most likely has no requests, and that time is part of the pace.
+  const reported = sourcesOf(policy, 'traffic').map(({ id }) => {
+    const seen = facts.reads.get(id)?.good;
+    return seen?.kind !== 'requests' ? 0 : seen.ifStale ? seen.began : seen.through;
+  });
+  const rows = stretches.flatMap((stretch) => stretch.rows);
+  const good = countOf(rows, isGood) - possibleChecks(policy, facts, rows, live).count;
   return {
-    requests: sumOf(stretches, ({ rows }) => countOf(rows, isGood)) + served.synthetic,
-    ms: Math.min(now, trafficThrough(policy, facts)) - Math.min(live, stretches[0]?.from ?? live),
+    requests: good + served.synthetic,
+    ms: Math.min(now, ...reported) - Math.min(live, stretches[0]?.from ?? live),
   };
 }

@@ -1,4 +1,6 @@
 // Tells monitors from users by their user agents.
+import { normalPath } from '../../core/paths.js';
+import type { Line } from './line.js';
 
 const LOAD_BALANCERS =
   /kube-probe|health[ _-]?(?:check|probe)|GoogleHC|Envoy\/HC|Load Balancer Agent|Traffic[ -]Manager|AlwaysOn|ReadyForRequest|KeepAliveClient|^HAProxy|^kamal-proxy|^Render\/|internal dummy connection/;
@@ -18,6 +20,18 @@ const MOST_CACHED_AGENTS = 2000;
 export const looksLikeAgent = (value: string): boolean =>
   /^(?:Mozilla|curl|Wget|okhttp|axios|python-\w+|Go-http-client|grpc-[\w-]+)\/\d/.test(value) ||
   (MONITORS.test(value) && /^[A-Za-z][\w .-]*\/(?:v?\d|HC)|^[A-Z][\w-]+ [A-Z]/.test(value));
+
+/** What a container's health check is written with. Users have these too. */
+const TOOLS = /^(?:curl|Wget|Python-urllib|python-requests|python-httpx|Go-http-client|node|undici|Ruby|-)(?:\/|$)/;
+
+/** Whether the line is one of the containers' own health checks, which ask for `paths`. Null is one that does not say. */
+export function isHealthCheck({ agent, method = 'GET', isLocal, target }: Line, paths: (string | null)[]): boolean {
+  if (paths.length === 0 || agent === undefined || isLocal === false || !TOOLS.test(agent)) return false;
+  if (method !== 'GET' && method !== 'HEAD') return false;
+  return (
+    paths.includes(normalPath(target)) || (isLocal === true && paths.includes(null) && /^(?:curl|Wget)/.test(agent))
+  );
+}
 
 /** `more` are parts of the user agents of other monitors. */
 export function monitorTest(more: string[]): (agent: string) => boolean {

@@ -1,7 +1,7 @@
 // What a log holds that could not be read in full. Each such thing becomes a gap or a note.
 import { SECOND_MS } from '../../core/numbers.js';
 import type { Range } from '../../core/ranges.js';
-import { excerpt } from '../../kit/net/answers.js';
+import { shapeOf } from '../../kit/scrub.js';
 import { looksLikeAgent } from './agents.js';
 import type { Line } from './line.js';
 import { mentionsRequest, type Unparsed } from './parse.js';
@@ -12,13 +12,11 @@ export interface Doubt {
 }
 
 const MOST_LISTED = 3;
-const GRPC_METHOD = /^\/(?:\w+\.)+[A-Z]\w*\/[A-Z]\w*$/;
+/** Stands for the text of a line that is not kept. */
+export const OVERSIZED = 'a line over the limit of 1 MB';
 
-/** A sample is for seeing the format. Its queries and credentials are no part of that. */
-const sampleOf = (line: string): string =>
-  excerpt(line)
-    .replace(/\?[^\s"]+/g, '?…')
-    .replace(/\b(Bearer|Basic) [^\s"]+/gi, '$1 …');
+/** A line may hold anything of a user's, and its shape is enough to see the format by. */
+const sampleOf = (line: string): string => (line === OVERSIZED ? line : shapeOf(line));
 
 const isRails = (text: string): boolean => /\bStarted [A-Z]+ "\//.test(text);
 
@@ -43,7 +41,6 @@ export class Doubts {
   #readsAgents = false;
   #durationField: string | undefined;
   #unclear = new Set<string>();
-  #hidesGrpcStatus = false;
   #possibleLimitAt = 0;
 
   /** A line that appeared during the run is inside the window, whatever is left of its time. */
@@ -72,11 +69,6 @@ export class Doubts {
     this.#agentField ??= line.unreadAgent;
     if (line.durationMs === undefined) this.#durationField ??= line.unreadDuration;
     if (line.unclear && this.#unclear.size < MOST_LISTED) this.#unclear.add(line.unclear);
-    this.#hidesGrpcStatus ||=
-      line.grpcStatus === undefined &&
-      line.status === 200 &&
-      line.target.includes('.') &&
-      GRPC_METHOD.test(line.target);
   }
 
   addPossibleLimit({ at }: Line): void {
@@ -125,8 +117,6 @@ export class Doubts {
       this.#unclear.size > 0 && `Some requests in ${path} count neither way: ${[...this.#unclear].join('; ')}`,
       this.#durationField !== undefined &&
         `Response times in ${path} are not read: the unit of the field ${this.#durationField} is not known. Set traffic.accessLog.durationUnit`,
-      this.#hidesGrpcStatus &&
-        `${path} has gRPC calls without their gRPC status, so their failures are not seen. Log it as grpc_status`,
     ].filter((note) => typeof note === 'string');
   }
 }

@@ -13,8 +13,8 @@ const NEWLINE = 0x0a;
 /** A line that is stamped with the start of a long request seems older than those around it, so several are asked. */
 const SAMPLED_LINES = 8;
 
-/** Gets each line, or null and the start of one that is over the limit. */
-export type LineSink = (line: string | null, start?: string) => void;
+/** Gets each line, or null and each piece of one that is over the limit. The pieces overlap. */
+export type LineSink = (line: string | null, piece?: string) => void;
 
 export type TimeOf = (line: string) => number | undefined;
 
@@ -56,7 +56,8 @@ export class LogFile implements Lines {
   #handle: FileHandle;
   /** The bytes before `position`. If they have changed, the file was truncated, however much it has grown since. */
   #fingerprint: Buffer = Buffer.alloc(0);
-  #skipping = false;
+  /** What `position` is in the middle of: a line that a seek has cut, or one over the limit. */
+  #skipping: false | 'cut' | 'long' = false;
 
   private constructor(handle: FileHandle, identity: string) {
     this.#handle = handle;
@@ -89,7 +90,7 @@ export class LogFile implements Lines {
       if (at === undefined ? piece[0] === 0 : at < from) low = middle;
       else high = middle;
     }
-    [this.position, this.#fingerprint, this.#skipping] = [low, Buffer.alloc(0), low > 0];
+    [this.position, this.#fingerprint, this.#skipping] = [low, Buffer.alloc(0), low > 0 && 'cut'];
   }
 
   /** Whether this file has what `reader` has read: false for itself after a truncation, true for logrotate's copy. */
@@ -110,11 +111,14 @@ export class LogFile implements Lines {
       const chunk = await this.#read(this.position, Math.min(space.length, size - this.position), space);
       let end = chunk.lastIndexOf(NEWLINE) + 1;
       if (end === 0 && chunk.length <= LINE_LIMIT_BYTES) break;
+      const overlap = this.#skipping === 'long' ? String(this.#fingerprint) : '';
       if (end === 0) {
-        if (!this.#skipping) sink(null, String(chunk));
-        [end, this.#skipping] = [chunk.length, true];
+        this.#skipping ||= 'long';
+        if (this.#skipping === 'long') sink(null, overlap + String(chunk));
+        end = chunk.length;
       } else {
         const start = this.#skipping ? chunk.indexOf(NEWLINE) + 1 : 0;
+        if (this.#skipping === 'long') sink(null, overlap + String(chunk.subarray(0, start - 1)));
         this.#skipping = false;
         splitLines(chunk.subarray(start, end), sink);
       }
@@ -131,11 +135,13 @@ export class GzipFile implements Lines {
   #handle: FileHandle;
   #stream: Readable | undefined;
   #chunks: AsyncIterator<Buffer> | undefined;
-  /** The start of a line whose end has not been unpacked yet. Null while one over the limit is being skipped. */
+  /** The start of a line whose end has not been unpacked yet. Null in one that a seek has cut. */
   #rest: Buffer | null = Buffer.alloc(0);
   /** It cannot be bisected, so chunks are passed over until the next one starts at `from` or later. */
   #seeking: { from: number; timeOf: TimeOf; last?: Buffer } | undefined;
   #hasEnded = false;
+  /** `#rest` is only the end of what has been unpacked of a line over the limit. */
+  #isLong = false;
 
   private constructor(path: string, handle: FileHandle, identity: string) {
     this.#path = path;
@@ -156,6 +162,7 @@ export class GzipFile implements Lines {
   async seek(from: number, timeOf: TimeOf): Promise<void> {
     this.#stream?.destroy();
     [this.#chunks, this.#rest, this.#hasEnded] = [undefined, Buffer.alloc(0), false];
+    this.#isLong = false;
     this.#seeking = { from, timeOf };
   }
 
@@ -205,9 +212,10 @@ export class GzipFile implements Lines {
   #split(chunk: Buffer, sink: LineSink): void {
     const [first, end] = [chunk.indexOf(NEWLINE) + 1, chunk.lastIndexOf(NEWLINE) + 1];
     let line = this.#rest && Buffer.concat([this.#rest, first > 0 ? chunk.subarray(0, first) : chunk]);
-    if (line && line.length > LINE_LIMIT_BYTES + 1) {
-      sink(null, String(line));
-      line = null;
+    if (line && (this.#isLong || line.length > LINE_LIMIT_BYTES + 1)) {
+      sink(null, String(line).trimEnd());
+      this.#isLong = first === 0;
+      line = this.#isLong ? line.subarray(-FINGERPRINT_BYTES) : null;
     }
     this.#rest = first > 0 ? chunk.subarray(end) : line;
     if (first === 0) return;

@@ -14,6 +14,8 @@ export interface Line {
   /** The path and query. Empty for a request that was no HTTP. */
   target: string;
   agent?: string;
+  /** Whether the client's address is a loopback one. It is not looked at for browsers. */
+  isLocal?: boolean;
   /** Set only where the unit is known. */
   durationMs?: number;
   /** The size of the answer. */
@@ -50,6 +52,12 @@ export interface Line {
 
 /** Logs write an empty value as "" or "-". */
 export const given = (value: string | undefined): string | undefined => (value && value !== '-' ? value : undefined);
+
+/** A class such as `4xx` is its hundred. NaN if it is no status. */
+export function statusOf(code: string | number): number {
+  const status = code === '' ? Number.NaN : Number(code);
+  return Number.isNaN(status) && /^[1-5]xx$/i.test(String(code)) ? Number(String(code)[0]) * 100 : status;
+}
 
 /** A size that is no whole number, such as the -1 of an unknown length, is not shown. */
 export function bytesOf(value: string | number | undefined): number | undefined {

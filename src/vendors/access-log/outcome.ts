@@ -7,8 +7,8 @@ import { CACHE_BUSTER } from '../../kit/own-requests.js';
 import type { FailWhen } from '../../kit/traffic/config.js';
 import { grpcResult, isGrpcHousekeeping } from '../../kit/traffic/grpc.js';
 import { EXCEPTION_LABELS } from '../../kit/traffic/result.js';
-import { rawGetterOf } from './fields.js';
-import { given, type Line } from './line.js';
+import { rawGetterOf, USUAL_NAMES } from './fields.js';
+import { given, type Line, statusOf } from './line.js';
 
 export interface Outcome {
   method?: string;
@@ -42,8 +42,9 @@ export function outcomeOf(line: Line, isMonitor: (agent: string) => boolean): Ou
   if (isGrpcHousekeeping(path)) return undefined;
 
   // The proxy may have hidden a 5xx behind a retry or a stale copy. The release on that line is not the one that failed.
-  const hidden = status < 500 && upstreamStatus?.includes('5') ? /\b5\d\d\b/.exec(upstreamStatus)?.[0] : undefined;
-  if (hidden) return { method, path, status: Number(hidden) };
+  const hidden =
+    status < 500 && upstreamStatus?.includes('5') ? /\b5(?:\d\d|xx)\b/.exec(upstreamStatus)?.[0] : undefined;
+  if (hidden) return { method, path, status: statusOf(hidden) };
   if (line.hungUp || line.unclear) return { method, path, status: 0, release };
   if (UNSUPPORTED.includes(status) && !reachedApp(line)) return undefined;
   if (status >= 500 || status === CLIENT_GAVE_UP) return { method, path, status, release };
@@ -53,6 +54,20 @@ export function outcomeOf(line: Line, isMonitor: (agent: string) => boolean): Ou
   if (failure) return { method, path, status, release, failure };
   if (status < 100) return { method, path, status: 0, release };
   return reachedApp(line) ? { method, path, status: grpc?.status ?? status, release } : undefined;
+}
+
+const GRPC_METHOD = /^\/(?:\w+\.)+[A-Z]\w*\/[A-Z]\w*$/;
+
+/**
+ * gRPC answers 200 whatever happens, so a call says nothing unless its line has a field for the gRPC status, empty or
+ * not. `named` is the config's name for that field. Connect has the same paths, and true HTTP statuses.
+ */
+export function hidesGrpcStatus(line: Line, named: string | false | undefined): boolean {
+  const { status, grpcStatus, target, agent = '', values = {} } = line;
+  if (status !== 200 || grpcStatus !== undefined || named === false) return false;
+  const isCall = agent.startsWith('grpc-') || (target.includes('.') && GRPC_METHOD.test(target));
+  if (!isCall || agent.startsWith('connect-') || line.failure !== undefined) return false;
+  return (named ? [named] : ['grpc', ...USUAL_NAMES.grpcStatus]).every((name) => !(name in values));
 }
 
 const MOST_BACKENDS = 1000;
@@ -72,7 +87,7 @@ export function limitTest(): (line: Line) => boolean {
       answeredAt.set(backend, at);
       return false;
     }
-    if (status !== 503 || !/nginx|combined/.test(format) || values?.limit_req_status !== undefined) return false;
+    if (status !== 503 || !/nginx|combined/i.test(format) || values?.limit_req_status !== undefined) return false;
     return at - (answeredAt.get(backend) ?? 0) <= SECOND_MS;
   };
 }

@@ -5,6 +5,7 @@ import type { Settings } from '../../kit/source.js';
 import { MB } from '../../kit/text-input.js';
 import type { AccessLogConfig } from './config.js';
 import { DURATION_UNITS } from './fields.js';
+import { parseAws, parseProxyManager } from './formats/hosted.js';
 import { type FieldNames, jsonParser } from './formats/json.js';
 import { RailsRequests, startOf, type Tagged, taggedOf } from './formats/rails.js';
 import { parseCombined, parseEnvoy, parseHaproxy } from './formats/text.js';
@@ -21,6 +22,8 @@ interface Wrapped {
   partial: boolean;
 }
 
+/** A status may lie across two pieces. */
+const OVERLAP = 256;
 const CRI = /^(\d{4}-\S+) (stdout|stderr) ([PF])\S* ?/;
 
 /** Undefined for a line that has no wrapper. */
@@ -37,13 +40,16 @@ function unwrap(line: string): Wrapped | undefined {
   return { runtime: 'CRI', stream, at: Date.parse(time), text: line.slice(prefix.length), partial: tag === 'P' };
 }
 
-/** Gives each whole line once its last piece is there. A line is cut after 1 MB. */
-function pieceJoiner(): (piece: Wrapped) => string | undefined {
-  const begun = new Map<string, string>();
+/** Gives each whole line once its last piece is there. Of what follows its first 1 MB, only a failure is kept. */
+function pieceJoiner(seemsFailed: (text: string) => boolean): (piece: Wrapped) => string | undefined {
+  const begun = new Map<string, { joined: string; end: string }>();
   return ({ stream, text, partial }) => {
-    const before = begun.get(stream) ?? '';
-    const joined = before.length > MB ? before : before + text;
-    if (partial) begun.set(stream, joined);
+    const before = begun.get(stream);
+    if (!before && !partial) return text;
+    let { joined, end } = before ?? { joined: '', end: '' };
+    if (joined.length <= MB) joined += text;
+    else if (joined.length < 2 * MB && seemsFailed(end + text)) joined += end + text;
+    if (partial) begun.set(stream, { joined, end: (end + text).slice(-OVERLAP) });
     else begun.delete(stream);
     return partial ? undefined : joined;
   };
@@ -65,9 +71,13 @@ const TRIES = String.raw`(?:(?:\d{3}|-)(?:,| :) ?)*`;
 const METHOD = '(?:GET|HEAD|POST|PUT|PATCH|DELETE)';
 const TEXT_5XX = [
   // The common format and all that extend it.
-  /HTTP\/[\d.]+\\?" +5\d\d\b|\\?" 5\d\d (?:\d+|-|[A-Z,]+)(?:\s|$)/,
+  /HTTP\/[\d.]+\\?" +5(?:\d\d|xx)\b|\\?" 5\d\d (?:\d+|-|[A-Z,]+)(?:\s|$)/,
   // HAProxy's timers, and then its status.
   /\d\/[+-]?\d+\/[+-]?\d+ 5\d\d(?:\s|$)/,
+  // AWS's timers, and then its status.
+  /(?:\.\d+|-1) 5\d\d(?: (?:\d{1,3}|-)(?:\s|$)|\s*$)/,
+  // Nginx Proxy Manager.
+  /[+-]\d{4}\] (?:[A-Z]+ |- )?(?:(?:\d{3}|-)(?:,| :)? )*5\d\d\b/,
   // Rails.
   /\bCompleted 5\d\d\b/,
   new RegExp(String.raw`\b${METHOD} /\S* (?:HTTP/[\d.]+ )?5\d\d\b`),
@@ -81,7 +91,7 @@ const ANY_TIME =
 function failureTest({ fields }: FieldNames): (text: string) => boolean {
   const own = [fields.status, fields.upstreamStatus].flatMap((name) => (name ? (name.split('.').at(-1) ?? []) : []));
   const names = ['status', 'status_?code', 'response_code', ...own.map(escapeRegExp)].join('|');
-  const named5xx = new RegExp(String.raw`(?:${names})\\?["']?\s*[:=]\s*\\?["']?${TRIES}5\d\d\b`, 'i');
+  const named5xx = new RegExp(String.raw`(?:${names})\\?["']?\s*[:=]\s*\\?["']?${TRIES}5(?:\d\d|xx)\b`, 'i');
   return (text) => {
     const entry = text.startsWith('{') ? jsonOf(text) : undefined;
     const hasFailure = named5xx.test(text) || GRPC_FAILURE.test(text);
@@ -115,6 +125,10 @@ export interface LogParser {
   parse(text: string): Line | Unparsed | null;
   /** The time of any one line, for bisecting a file. */
   timeOf(text: string): number | undefined;
+  /** The time of a line that names no zone, read in this machine's. */
+  zonelessTimeOf(text: string): number | undefined;
+  /** What `parse` and `timeOf` add to such a time, once that is known. */
+  zoneMs?: number;
 }
 
 /** The config's names apply to the values after a text line too. One that the line lacks changes nothing. */
@@ -136,7 +150,8 @@ function applyNames(line: Line, { fields, durationUnit }: FieldNames): Line {
 
 export function logParser(config: AccessLogConfig, { labels }: Settings['traffic']): LogParser {
   const names = { fields: { ...labels, ...config.fields }, durationUnit: config.durationUnit };
-  const [parseEntry, seemsFailed, join] = [jsonParser(names), failureTest(names), pieceJoiner()];
+  const [parseEntry, seemsFailed] = [jsonParser(names), failureTest(names)];
+  const join = pieceJoiner(seemsFailed);
   const rails = new RailsRequests();
 
   function parsePairs(text: string, writtenAt?: number): Line | null {
@@ -156,7 +171,8 @@ export function logParser(config: AccessLogConfig, { labels }: Settings['traffic
     if (isTree(entry))
       return String(entry.logger ?? '').startsWith('http.log.error') ? 'skip' : parseEntry(entry, writtenAt);
     if (start === 0) return null;
-    const line = parseEnvoy(text) ?? parseCombined(text) ?? parseHaproxy(text);
+    const line =
+      parseEnvoy(text) ?? parseCombined(text) ?? parseHaproxy(text) ?? parseAws(text) ?? parseProxyManager(text);
     return line?.values ? applyNames(line, names) : (line ?? parsePairs(text, writtenAt));
   }
 
@@ -172,7 +188,14 @@ export function logParser(config: AccessLogConfig, { labels }: Settings['traffic
     return line;
   }
 
-  return {
+  function stampOf(text: string): Pick<Line, 'at' | 'zoneless'> | undefined {
+    const tagged = taggedOf(text);
+    if (tagged) return startOf(tagged.message) ?? { at: tagged.at, zoneless: true };
+    const line = unwrap(text) ?? parseSingle(text);
+    return line && line !== 'skip' ? line : undefined;
+  }
+
+  const parser: LogParser = {
     parse(raw) {
       const piece = unwrap(raw);
       const text = piece ? join(piece) : raw;
@@ -188,12 +211,17 @@ export function logParser(config: AccessLogConfig, { labels }: Settings['traffic
         inferZone(line, piece.at);
         line.format += ` in ${piece.runtime}'s log`;
       }
+      if (line.zoneless) line.at += parser.zoneMs ?? 0;
       return line;
     },
     timeOf(text) {
-      const tagged = taggedOf(text);
-      const line = tagged ? (startOf(tagged.message) ?? tagged) : (unwrap(text) ?? parseSingle(text));
-      return (typeof line === 'object' && line?.at) || undefined;
+      const stamp = stampOf(text);
+      return (stamp && stamp.at + (stamp.zoneless ? (parser.zoneMs ?? 0) : 0)) || undefined;
+    },
+    zonelessTimeOf(text) {
+      const stamp = stampOf(text);
+      return (stamp?.zoneless && stamp.at) || undefined;
     },
   };
+  return parser;
 }

@@ -7,20 +7,26 @@ import { list } from '../../core/words.js';
 import { Gap, type Settings } from '../../kit/source.js';
 import type { PathNames } from '../../kit/traffic/rows.js';
 import type { Span } from '../../kit/traffic/source.js';
-import { monitorTest } from './agents.js';
+import { isHealthCheck, monitorTest } from './agents.js';
+import { LogClock, Progress } from './clock.js';
 import type { AccessLogConfig } from './config.js';
-import { type Doubt, Doubts, LeftOut } from './doubts.js';
+import { type Doubt, Doubts, LeftOut, OVERSIZED } from './doubts.js';
 import type { Line } from './line.js';
-import { isProbe, ListedFailures, limitTest, outcomeOf } from './outcome.js';
+import { hidesGrpcStatus, isProbe, ListedFailures, limitTest, outcomeOf } from './outcome.js';
 import { type LogParser, logParser, type Unparsed } from './parse.js';
 import { LoggedRequests } from './requests.js';
 import { type Choice, lineMatcher } from './services.js';
 import { inferZone } from './time.js';
+import { Twins } from './twins.js';
 
 /** How far the log has come is judged by this many lines, since any one may have a wrong time. */
 const RECENT_LINES = 64;
+const HIDDEN_GRPC =
+  'gRPC calls without their gRPC status. Log it as grpc_status, or set traffic.accessLog.fields.grpcStatus to false if they are no gRPC';
 
-export type Found = Pick<ReadingOf<'requests'>, 'batches' | 'filtered' | 'format'> & { notes: string[] };
+export type Found = Pick<ReadingOf<'requests'>, 'batches' | 'filtered' | 'lacksAgents' | 'format'> & {
+  notes: string[];
+};
 
 export interface Log {
   /** As the config gives it. */
@@ -36,6 +42,8 @@ export interface Moment {
   /** The rows before this time have been given out, and no more may follow. */
   closedUntil: number;
   marks: number[];
+  /** What the containers' own health checks ask for. Null is a check that does not say. */
+  healthPaths: (string | null)[];
   /** Every line that is read now was written after this time. It is 0 if that is not known. */
   writtenAfter: number;
   /** And, give or take a moment, before this one. */
@@ -50,20 +58,30 @@ const moreAgentsOf = ({ ignoreAgents }: AccessLogConfig, { probes }: Settings): 
   ),
 ];
 
+/** A stamp in the future comes from a wrong clock or zone. All that is known then is when the line appeared. */
+const believedTime = ({ at }: Line, { writtenAfter, readAt }: Moment): number =>
+  at > readAt + SECOND_MS ? writtenAfter : at;
+
 const gapOf = (reason: ReadingOf<'gap'>['reason'], { detail, next }: Doubt, batches?: Batch[]): Gap =>
   new Gap(reason, detail, { next, batches });
 
 export class LogReader {
   readonly timeOf: LogParser['timeOf'];
   readonly requests: LoggedRequests;
+  readonly parser: LogParser;
+  readonly progress: Progress;
+  /** Only for a run. */
+  #clock: LogClock | undefined;
+  /** A line of the past names no zone, and none could be found for it. */
+  #assumesZone = false;
   #log: Log;
   #policy: Policy;
   #until: number;
-  #parser: LogParser;
   #matches: (line: Line) => boolean;
   #isMonitor: (agent: string) => boolean;
   #mayBeLimit = limitTest();
   #listed: ListedFailures;
+  #twins = new Twins();
   #doubts = new Doubts();
   /** Only for a range that has ended. */
   #leftOut: LeftOut | undefined;
@@ -82,11 +100,13 @@ export class LogReader {
     this.#log = log;
     this.#policy = policy;
     this.#until = span.until;
-    this.#parser = logParser(config, settings.traffic);
-    this.timeOf = this.#parser.timeOf;
+    this.parser = logParser(config, settings.traffic);
+    this.timeOf = this.parser.timeOf;
     this.#matches = lineMatcher(config.match);
     this.#isMonitor = monitorTest(moreAgentsOf(config, settings));
     this.#listed = new ListedFailures(settings.traffic.failWhen);
+    this.progress = new Progress(policy.stableForMs);
+    this.#clock = span.until === Infinity ? new LogClock(policy.startedAt, settings.interval) : undefined;
     this.#leftOut = span.until < Infinity ? new LeftOut(span) : undefined;
     this.requests = new LoggedRequests(policy, names, span.stepMs, Object.keys(config.match).length > 0);
   }
@@ -101,19 +121,19 @@ export class LogReader {
     this.#recentTimes.fill(-Infinity);
   }
 
-  /** A null `text` is a line over the limit, of which only `start` is known. */
-  add(text: string | null, start: string | undefined, moment: Moment): void {
-    const line = text === null ? this.#oversized(start ?? '') : this.#parser.parse(text);
+  /** A null `text` is a line over the limit, of which only `piece` is known. */
+  add(text: string | null, piece: string | undefined, moment: Moment): void {
+    const line = text === null ? this.#oversized(piece ?? '') : this.parser.parse(text);
     if (!line) return;
     if ('unparsed' in line) this.#addUnparsed(line, moment);
     else if (!this.#isOtherOutput(line)) this.#addLine(line, moment);
     else this.#addUnparsed({ unparsed: text ?? '', failed: line.status >= 500, at: line.at, wrapped: true }, moment);
   }
 
-  #oversized(start: string): Unparsed {
-    const line = this.#parser.parse(start);
+  #oversized(piece: string): Unparsed {
+    const line = this.parser.parse(piece);
     const failed = line !== null && ('unparsed' in line ? line.failed : line.status >= 500);
-    return { unparsed: 'a line over the limit of 1 MB', failed, at: line?.at ?? Number.NaN, wrapped: false };
+    return { unparsed: OVERSIZED, failed, at: line?.at ?? Number.NaN, wrapped: false };
   }
 
   #addUnparsed(line: Unparsed, { writtenAfter, readAt }: Moment): void {
@@ -129,6 +149,8 @@ export class LogReader {
 
   #addLine(line: Line, moment: Moment): void {
     if (moment.writtenAfter > 0) inferZone(line, moment.readAt);
+    if (this.#clock) this.#date(line, this.#clock, moment);
+    else if (line.zoneless) this.#assumesZone = this.parser.zoneMs === undefined;
     if (line.at <= moment.readAt) this.#recentTimes[this.#datedLines++ % RECENT_LINES] = line.at;
     this.#doubts.addParsed(line);
     this.#leftOut?.addParsed(line.at);
@@ -137,25 +159,35 @@ export class LogReader {
       return;
     }
     this.#hasMatched = true;
-    this.#hasAgents ||= line.agent !== undefined;
     this.#listed.mark(line);
+    // A failure that only the second line shows must still count.
+    if (this.#twins.isRepeat(line) && line.failure === undefined && line.grpcStatus === undefined) return;
+    this.#hasAgents ||= line.agent !== undefined;
     const mayBeLimit = this.#mayBeLimit(line);
     if (mayBeLimit) line.unclear = 'a 503 that may be a rate limit';
+    else if (hidesGrpcStatus(line, this.#log.config.fields.grpcStatus)) line.unclear ??= HIDDEN_GRPC;
     if (!this.#addRequest(line, moment)) return;
     this.#hasRequest = true;
     this.#doubts.addRequest(line);
     if (mayBeLimit && !isIgnored(this.#policy, normalPath(line.target))) this.#doubts.addPossibleLimit(line);
   }
 
+  /** Puts a line of a run on the verifier's clock. */
+  #date(line: Line, clock: LogClock, moment: Moment): void {
+    if (isProbe(line)) clock.addProbe(line, moment);
+    line.at += clock.offsetMs;
+    this.progress.add(believedTime(line, moment), line.durationMs ?? 0, moment);
+  }
+
   /** Returns whether the line is a real request inside the range. */
-  #addRequest(line: Line, { from, closedUntil, marks, writtenAfter, readAt }: Moment): boolean {
+  #addRequest(line: Line, moment: Moment): boolean {
+    const { from, closedUntil, marks, writtenAfter, healthPaths } = moment;
     const isRun = this.#until === Infinity;
-    // A stamp in the future comes from a wrong clock or zone. All that is known then is when the line appeared.
-    const at = isRun && line.at > readAt + SECOND_MS ? writtenAfter : line.at;
+    const at = isRun ? believedTime(line, moment) : line.at;
     if (at < from || at >= this.#until) return false;
     // In a run, a log without user agents keeps the probes, and the core subtracts their number.
     const isOwn = line.agent === undefined && (this.#hasAgents || !isRun) && isProbe(line);
-    const outcome = isOwn ? undefined : outcomeOf(line, this.#isMonitor);
+    const outcome = isOwn || isHealthCheck(line, healthPaths) ? undefined : outcomeOf(line, this.#isMonitor);
     const service = this.requests.serviceOf(line, at, outcome);
     if (!outcome) return false;
     if (at < closedUntil) {
@@ -201,9 +233,14 @@ export class LogReader {
     const format = [...this.#doubts.formats].join(', ') || undefined;
     const filtered = this.#hasAgents || format === undefined;
     const notes = [...this.#doubts.notes(path), ...(this.#leftOut?.notes(path) ?? [])];
+    notes.push(...(this.#clock?.notes(path) ?? []));
+    if (this.#assumesZone)
+      notes.push(
+        `The times in ${path} name no zone, and were read in this machine's. If that is wrong, set TZ to the log's`,
+      );
     if (choice?.note) notes.push(choice.note);
-    if (!filtered) notes.push(`${path} has no user agents, so only ignorePaths keeps monitors from counting`);
-    return { batches: this.requests.take(choice, until), filtered, format, notes };
+    if (!filtered) notes.push(`${path} has no user agents, so monitors are told from users only by their paths`);
+    return { batches: this.requests.take(choice, until), filtered, lacksAgents: !filtered || undefined, format, notes };
   }
 
   /** The `batches` of a gap can still fail a release. */

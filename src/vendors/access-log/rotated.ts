@@ -2,16 +2,22 @@
 import { readdir, stat } from 'node:fs/promises';
 import { basename, dirname, join, parse } from 'node:path';
 import { escapeRegExp } from '../../core/glob.js';
-import { HOUR_MS, SECOND_MS } from '../../core/numbers.js';
+import { HOUR_MS, MINUTE_MS, SECOND_MS } from '../../core/numbers.js';
 import type { Range } from '../../core/ranges.js';
 import { Gap } from '../../kit/source.js';
 import { codeOf } from '../../kit/usage-error.js';
 import { unknownFormat } from './doubts.js';
 import { GzipFile, identityOf, type Lines, LogFile, type TimeOf } from './file.js';
+import type { LogParser } from './parse.js';
+import { nearestZone } from './time.js';
 
 const COMPRESSED = /\.(?:gz|zst|xz|bz2|lz4|zip)$/;
 /** A file with no time in this many lines at its start is taken to have none. */
 const MOST_UNDATED_LINES = 10_000;
+/** A file was last changed this soon after the time of its last line, or else its time says nothing about a zone. */
+const WRITTEN_WITHIN_MS = MINUTE_MS;
+/** No two zones are further apart. */
+const MOST_ZONE_MS = 26 * HOUR_MS;
 
 export interface Found {
   path: string;
@@ -110,9 +116,48 @@ async function withFile<Result>(path: string, work: (file: Lines) => Promise<Res
   return work(file).finally(() => file.close());
 }
 
+/**
+ * What to add to the log's times that name no zone: the difference of zones that puts its last line at the time when
+ * its file was last changed. Undefined if it has no such line, or no zone fits, as in a copy that was made later.
+ */
+export async function zoneOf(log: string, { zonelessTimeOf, timeOf }: LogParser): Promise<number | undefined> {
+  const current = await findLog(log);
+  if (!current) return undefined;
+  const endOf = async (file: Lines): Promise<{ line?: string }> => {
+    let last: string[] = [];
+    await file.seek(Infinity, timeOf);
+    await file.drain(
+      (text) => {
+        if (text && last.push(text) > 2 * MOST_UNDATED_LINES) last = last.slice(MOST_UNDATED_LINES);
+      },
+      () => false,
+    );
+    return { line: last.findLast((text) => timeOf(text) !== undefined) };
+  };
+  // Just after a rotation, the last line is in the file before.
+  const [before] = (await rotatedSince(log, -Infinity)).sort((a, b) => b.changedAt - a.changedAt);
+  for (const { path } of before ? [current, before] : [current]) {
+    // A compressed file is only unpacked to its end if it needs a zone.
+    const { sample = '' } = isCompressed(path)
+      ? await withFile(path, (file) => startOf(file, timeOf)).catch(() => ({ sample: '' }))
+      : {};
+    if (isCompressed(path) && zonelessTimeOf(sample) === undefined) return undefined;
+    const { line } = await withFile(path, endOf).catch(() => ({ line: undefined }));
+    if (line === undefined) continue;
+    const differenceMs = ((await statOf(path))?.changedAt ?? Number.NaN) - (zonelessTimeOf(line) ?? Number.NaN);
+    const zoneMs = nearestZone(differenceMs);
+    return Math.abs(differenceMs - zoneMs) <= WRITTEN_WITHIN_MS && Math.abs(zoneMs) <= MOST_ZONE_MS
+      ? zoneMs
+      : undefined;
+  }
+  return undefined;
+}
+
 /** From the first line of the oldest file until just after the last line. Null if the log is empty. */
-export async function extentOf(log: string, timeOf: TimeOf, signal: AbortSignal): Promise<Range | null> {
+export async function extentOf(log: string, parser: LogParser, signal: AbortSignal): Promise<Range | null> {
   if (!(await findLog(log))) throw noSuchFile();
+  parser.zoneMs = await zoneOf(log, parser);
+  const { timeOf } = parser;
   const { at, sample } = await withFile(log, (file) => startOf(file, timeOf));
   const starts = at === undefined ? [] : [{ path: log, at }];
   for (const { path } of await rotatedSince(log, -Infinity)) {

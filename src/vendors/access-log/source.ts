@@ -1,7 +1,7 @@
 // An access log as a source of traffic. The run, its baseline and a backtest are cursors over different ranges.
 import { resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { MINUTE_MS } from '../../core/numbers.js';
+import { MINUTE_MS, SECOND_MS } from '../../core/numbers.js';
 import type { Policy } from '../../core/policy.js';
 import { quote } from '../../core/words.js';
 import { Gap, type Poll, type Setup } from '../../kit/source.js';
@@ -12,7 +12,7 @@ import type { AccessLogConfig } from './config.js';
 import { Follower } from './follower.js';
 import { logParser } from './parse.js';
 import { type Log, LogReader, type Moment } from './reader.js';
-import { extentOf } from './rotated.js';
+import { extentOf, zoneOf } from './rotated.js';
 import type { Choice } from './services.js';
 
 /** Lines are only roughly in order, so reading starts this long before a range. */
@@ -23,6 +23,10 @@ const LATE_MS = 10 * MINUTE_MS;
 const PIECE = { ms: 5000, rowsOfRun: 100_000, linesOfPast: 4000 };
 /** How long a baseline waits for the run's probes to show which service is the one to verify. */
 const CHOICE = { waitMs: 5000, stepMs: 100 };
+/** A log of whole seconds, or one whose last line is a probe, trails by about this much plus the interval. */
+const USUAL_DELAY_MS = SECOND_MS;
+const IF_STALE =
+  "Only a later line shows that a log is complete. Let it log the probes. If it is a copy, see that it is still being copied; if nginx has buffer=, add flush=1s; and check the server's clock. A log that comes late needs a longer --timeout, and one that is no longer written to must leave traffic.accessLog.path.";
 
 function throwAsGap(error: unknown): never {
   if (error instanceof Gap || !codeOf(error)) throw error;
@@ -36,8 +40,19 @@ function throwAsGap(error: unknown): never {
 /** The run's latest choice of service in each log that it reads. */
 type RunChoices = Map<string, Choice | undefined>;
 
+/** What the cursors of one config's logs know of each other, by the path of the log. */
+interface Siblings {
+  choices: RunChoices;
+  /** How far each log of the run has shown itself to be complete. */
+  shown: Map<string, number>;
+}
+
 class LogCursor implements Cursor {
+  #file: string;
   #path: string;
+  #shown: Siblings['shown'];
+  #trailsByMs: number;
+  #knowsZone = false;
   #span: Span;
   #choices: RunChoices;
   #reader: LogReader;
@@ -47,8 +62,11 @@ class LogCursor implements Cursor {
   #caughtUpAt = 0;
   #waitedMs = 0;
 
-  constructor(file: string, log: Log, span: Span, reader: LogReader, choices: RunChoices) {
+  constructor(file: string, log: Log, span: Span, reader: LogReader, { choices, shown }: Siblings) {
+    this.#file = file;
     this.#path = log.path;
+    this.#shown = shown;
+    this.#trailsByMs = log.settings.interval + USUAL_DELAY_MS;
     this.#span = span;
     this.#choices = choices;
     this.#reader = reader;
@@ -64,26 +82,28 @@ class LogCursor implements Cursor {
   async read({ view, signal }: Poll): Promise<RowsReport> {
     const { from, until } = this.#span;
     const [reader, began, isRun] = [this.#reader, Date.now(), until === Infinity];
+    if (!this.#knowsZone) await this.#findZone();
     const moment: Moment = {
       from: isRun ? (view.windowStart ?? from) : from,
       // A run takes a late line whenever it comes.
       closedUntil: isRun ? -Infinity : this.#through,
       marks: view.marks,
+      healthPaths: view.healthPaths ?? [],
       writtenAfter: this.#caughtUpAt,
       readAt: began,
     };
     let lines = 0;
-    const add = (text: string | null, start?: string): void => {
+    const add = (text: string | null, piece?: string): void => {
       lines += 1;
-      reader.add(text, start, moment);
+      reader.add(text, piece, moment);
     };
     const isFull = (): boolean =>
       isRun ? reader.requests.newRows > PIECE.rowsOfRun : lines > PIECE.linesOfPast || this.#completeUntil() >= until;
     const mustPause = (): boolean => signal.aborted || Date.now() - began > PIECE.ms || isFull();
     const caughtUp = await this.#follower.read(add, mustPause, () => reader.forgetTimes()).catch(throwAsGap);
     if (caughtUp && isRun) this.#caughtUpAt = began;
-    const end = isRun ? began : until;
-    const through = caughtUp ? end : Math.min(end, Math.max(this.#through, this.#completeUntil()));
+    const end = isRun ? this.#currentUntil(began) : until;
+    const through = Math.max(this.#through, caughtUp ? end : Math.min(end, this.#completeUntil()));
     this.#through = through;
 
     const { mismatch } = reader;
@@ -92,7 +112,24 @@ class LogCursor implements Cursor {
       : reader.takePast(await this.#chooseForPast(signal), through);
     // A new service has no past in a shared log.
     if (mismatch && through >= until) return { kind: 'absent', detail: mismatch };
-    return { kind: 'requests', ...found, through, notes: [...found.notes, ...this.#follower.notes] };
+    const notes = [...found.notes, ...this.#follower.notes];
+    if (isRun && reader.progress.shownUntil < from && through > from)
+      notes.push(`${this.#path} had no line for a time, and was taken to be idle while another log was current`);
+    const ifStale = isRun && caughtUp && began - through > this.#trailsByMs ? IF_STALE : undefined;
+    return { kind: 'requests', ...found, through, ifStale, notes };
+  }
+
+  async #findZone(): Promise<void> {
+    const { parser } = this.#reader;
+    parser.zoneMs = await zoneOf(this.#file, parser).catch(throwAsGap);
+    this.#knowsZone = true;
+  }
+
+  /** Probes may reach only one of several logs, so one that is idle is as current as the others. */
+  #currentUntil(now: number): number {
+    const { progress } = this.#reader;
+    this.#shown.set(this.#path, progress.shownUntil);
+    return Math.min(now, progress.isIdle(now) ? Math.max(...this.#shown.values()) : progress.shownUntil);
   }
 
   /** No line that has yet to be read is from before this time, which is the end of a step. */
@@ -125,7 +162,7 @@ class LogCursor implements Cursor {
 }
 
 export function accessLogSources(config: AccessLogConfig, { dir, config: settings }: Setup): TrafficSource[] {
-  const choices: RunChoices = new Map();
+  const siblings: Siblings = { choices: new Map(), shown: new Map() };
   let names: PathNames | undefined;
   return config.path.map((path, index) => {
     const [file, log] = [resolve(dir, path), { path, config, settings }];
@@ -134,10 +171,10 @@ export function accessLogSources(config: AccessLogConfig, { dir, config: setting
       name: path,
       reproduce: `tail -n 20 ${quote(file)}`,
       past: { name: path, reproduce: `head -n 20 ${config.path.map((one) => quote(resolve(dir, one))).join(' ')}` },
-      extent: (signal) => extentOf(file, logParser(config, settings.traffic).timeOf, signal).catch(throwAsGap),
+      extent: (signal) => extentOf(file, logParser(config, settings.traffic), signal).catch(throwAsGap),
       open(span: Span, policy: Policy) {
         names ??= new PathNames(policy);
-        return new LogCursor(file, log, span, new LogReader(log, span, policy, names), choices);
+        return new LogCursor(file, log, span, new LogReader(log, span, policy, names), siblings);
       },
     };
   });

@@ -32,10 +32,13 @@ export function parseTime(value: string | number | undefined): number {
 export const lacksZone = (value: string | number | undefined): boolean =>
   typeof value === 'string' && value.includes(':') && !ZONE.test(value);
 
+/** The difference between two zones that is nearest to `ms`. */
+export const nearestZone = (ms: number): number => Math.round(ms / ZONE_STEP_MS) * ZONE_STEP_MS;
+
 /** Moves a time without a zone into the zone that puts it nearest to when its line was written. */
 export function inferZone(line: Line, writtenAt: number): void {
   if (!line.zoneless || Number.isNaN(writtenAt)) return;
-  line.at += Math.round((writtenAt - line.at - (line.durationMs ?? 0)) / ZONE_STEP_MS) * ZONE_STEP_MS;
+  line.at += nearestZone(writtenAt - line.at - (line.durationMs ?? 0));
   line.zoneless = false;
 }
 

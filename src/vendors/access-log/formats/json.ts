@@ -6,10 +6,15 @@ import { isTree, type Tree } from '../../../kit/json.js';
 import { looksLikeAgent } from '../agents.js';
 import type { AccessLogConfig } from '../config.js';
 import { DURATION_UNITS, DURATIONS_WITHOUT_UNIT, findField, getterOf, type Scalar, USUAL_NAMES } from '../fields.js';
-import { bytesOf, given, type Line, methodOf, targetOf } from '../line.js';
+import { bytesOf, given, type Line, methodOf, statusOf, targetOf } from '../line.js';
 import { lacksZone, millisecondsOf, parseTime } from '../time.js';
 import { isHealthController } from './rails.js';
 import { addFlags } from './text.js';
+
+/** What the earlier lines of one log have shown. */
+interface SeenInLog {
+  hasOriginStatus?: boolean;
+}
 
 interface JsonFormat {
   name: string;
@@ -19,7 +24,7 @@ interface JsonFormat {
   duration?: [field: string, unit: string];
   /** Its users cannot rename its fields, so a user agent is nowhere else. */
   hasFixedNames?: boolean;
-  refine?(line: Line, entry: Tree): void;
+  refine?(line: Line, entry: Tree, log: SeenInLog): void;
 }
 
 const textOf = (value: unknown): string | undefined => (typeof value === 'string' ? given(value) : undefined);
@@ -39,7 +44,7 @@ function refineCaddy(line: Line, entry: Tree): void {
   line.byProxy = (Array.isArray(type) && type.length === 0) || (line.durationMs ?? Infinity) < CADDY_OWN_ANSWER_MS;
 }
 
-function refineTraefik(line: Line, entry: Tree): void {
+function refineTraefik(line: Line, entry: Tree, log: SeenInLog): void {
   const [service, router] = [textOf(entry.ServiceName), textOf(entry.RouterName)];
   line.backend = service ?? router;
   line.host = textOf(entry.RequestHost);
@@ -48,7 +53,9 @@ function refineTraefik(line: Line, entry: Tree): void {
   // Version 2 gives an OriginStatus for its own redirects and 404s too.
   const isOwn = !hasOrigin || (line.status >= 300 && 'entryPointName' in entry);
   line.byProxy = line.backend?.endsWith('@internal') || (!service && !line.address && isOwn);
-  if (line.address && !hasOrigin && line.status < 500 && line.status !== 101)
+  // Traefik 2.9 logs 0 for every request. It marks a broken answer only in a log that has shown another value.
+  if (line.address && entry.OriginStatus) log.hasOriginStatus = true;
+  if (line.address && !hasOrigin && log.hasOriginStatus && line.status < 500 && line.status !== 101)
     line.unclear = 'an answer that Traefik could not pass on whole';
   // Traefik retries only a request that could not reach the app.
   if (Number(entry.RetryAttempts) > 0) line.upstreamStatus = `502, ${line.upstreamStatus ?? line.status}`;
@@ -150,6 +157,7 @@ const JSON_FORMATS: JsonFormat[] = [
     hasFixedNames: true,
     refine: refineCaddy,
   },
+  { name: 'Heroku router', signs: [['dyno', 'service', 'fwd']], duration: ['service', 'ms'], hasFixedNames: true },
   { name: 'pino-http', signs: [['req', 'res']], refine: refinePino },
   { name: 'Lograge', signs: [['controller', 'action', 'format']], duration: ['duration', 'ms'], refine: refineLograge },
   { name: 'nginx JSON', signs: NGINX_VARIABLES.map((name) => [name]), refine: refineNginx },
@@ -191,7 +199,7 @@ const isAgentField = (key: string, value: string): boolean =>
   /user.?agent$/i.test(key) ? value !== '' : looksLikeAgent(value);
 
 /** A parser for the entries that have the same keys as `sample`. */
-function parserFor(sample: Tree, names: FieldNames): EntryParser {
+function parserFor(sample: Tree, names: FieldNames, log: SeenInLog): EntryParser {
   const has = (name: string): boolean => name in sample || getterOf(name)(sample) !== undefined;
   const format = JSON_FORMATS.find(({ signs }) => signs.some((all) => all.every(has))) ?? OTHER_JSON;
   const field = (key: keyof typeof USUAL_NAMES): ReturnType<typeof firstOf> => {
@@ -219,7 +227,7 @@ function parserFor(sample: Tree, names: FieldNames): EntryParser {
     const at = time === undefined ? writtenAt : parseTime(time);
     // pino-http has no status for a request that was aborted.
     const code = read.status(entry) ?? (entry.msg === 'request aborted' ? CLIENT_GAVE_UP : '');
-    const status = code === '' ? Number.NaN : Number(code);
+    const status = statusOf(code);
     const path = read.path(entry)?.toString();
     if (Number.isNaN(at) || !Number.isInteger(status) || path === undefined) return null;
     const isRequestLine = !path.startsWith('/') && /^[A-Z]+ /.test(path);
@@ -243,20 +251,21 @@ function parserFor(sample: Tree, names: FieldNames): EntryParser {
     // `ua` can be the upstream's address, and `agent` the log's shipper.
     if (seeksAgent && (line.agent === undefined || !/^[A-Za-z][\w .-]*\/v?\d/.test(line.agent)))
       line.unreadAgent = findField(entry, (key, value) => value !== line.agent && isAgentField(key, value));
-    format.refine?.(line, entry);
+    format.refine?.(line, entry, log);
     return line;
   };
 }
 
 export function jsonParser(names: FieldNames): EntryParser {
   const parsers = new Map<string, EntryParser>();
+  const log: SeenInLog = {};
   let last: { keys: string[]; parse: EntryParser } | undefined;
   return (entry, writtenAt) => {
     const keys = Object.keys(entry);
     // Nearly every line has the same keys as the one before.
     if (last?.keys.length !== keys.length || last.keys.some((key, index) => key !== keys[index])) {
       if (parsers.size >= MOST_SHAPES) parsers.clear();
-      last = { keys, parse: getOrCreate(parsers, keys.join(), () => parserFor(entry, names)) };
+      last = { keys, parse: getOrCreate(parsers, keys.join(), () => parserFor(entry, names, log)) };
     }
     return last.parse(entry, writtenAt);
   };

@@ -1,8 +1,9 @@
 // The formats that have a request in one line of text.
 import { CLIENT_GAVE_UP } from '../../../core/rows.js';
+import { grpcResult } from '../../../kit/traffic/grpc.js';
 import { looksLikeAgent } from '../agents.js';
 import { DURATION_UNITS, DURATIONS_WITHOUT_UNIT, findField, USUAL_NAMES } from '../fields.js';
-import { bytesOf, given, type Line, methodOf, targetOf } from '../line.js';
+import { bytesOf, given, type Line, methodOf, statusOf, targetOf } from '../line.js';
 import { inferZone, lacksZone, millisecondsOf, parseStamp } from '../time.js';
 
 // The values that people append to any of them.
@@ -11,7 +12,7 @@ const VALUE = /(?:([\w-]+)=)?(?:"([^"\\]*(?:\\.[^"\\]*)*)"|((?:\d{3}(?:,| :) )*[
 /** nginx writes seconds with three decimals. */
 const BARE_DURATION = /^(?:\d+\.\d{3}|[\d.]+[mµun]?s)$/;
 /** Envoy's %GRPC_STATUS% is a name. */
-const GRPC_FAILURE_NAME = /^(?:Unknown|DeadlineExceeded|Unimplemented|Internal|Unavailable|DataLoss)$/i;
+const isGrpcName = (value: string): boolean => /^[A-Z]\w+$/.test(value) && grpcResult(value) !== undefined;
 
 /**
  * Reads `name=value` pairs of the usual names into the line. A value without a name is kept as `extra1`, `extra2` and
@@ -29,7 +30,7 @@ function addExtras(line: Line, text: string): void {
     values[name ?? `extra${position}`] = value;
     if (name) addNamed(line, name, value);
     else if (bare && BARE_DURATION.test(bare)) line.durationMs ??= millisecondsOf(bare, 's');
-    else if (line.format !== 'combined' && GRPC_FAILURE_NAME.test(value)) line.grpcStatus ??= value;
+    else if (line.format !== 'combined' && isGrpcName(value)) line.grpcStatus ??= value;
   }
   line.values = line.values ? { ...line.values, ...values } : values;
   if (line.agent === undefined || !looksLikeAgent(line.agent))
@@ -59,7 +60,10 @@ function addNamed(line: Line, name: string, value: string): void {
 
 const STAMP_LENGTH = '25/Dec/2026:11:21:15 +0000'.length;
 const QUOTED = String.raw`"([^"\\]*(?:\\.[^"\\]*)*)"`;
-const AFTER_TIME = new RegExp(String.raw`\] ${QUOTED} (\d{3}|-)(?: (\S+)(?: ${QUOTED} ${QUOTED})?|\s*$)`, 'y');
+const AFTER_TIME = new RegExp(
+  String.raw`\] ${QUOTED} (\d{3}|-|0|[1-5]xx)(?: (\S+)(?: ${QUOTED} ${QUOTED})?|\s*$)`,
+  'y',
+);
 const LIST = String.raw`([^\s,]+(?:(?:,| :) [^\s,]+)*)`;
 /** The request's length and time, the upstream and its canary, and each try's address, length, time and status. */
 const INGRESS_NGINX = new RegExp(
@@ -69,6 +73,7 @@ const INGRESS_NGINX = new RegExp(
 const TRAEFIK = /^ \d+ (?:"([^"]*)"|-) (?:"([^"]*)"|-) (\d+)ms/;
 /** Apache's `vhost_combined` starts with the host and port, and then has the usual three values. */
 const VIRTUAL_HOST = /^([a-z][\w.-]*):\d+ \S+ \S+ \S+ \[/i;
+const LOOPBACK_CLIENT = /(?:^|\s)(?:(?:::ffff:)?127\.[\d.]+|::1|localhost) \S+ \S+ \[/;
 /** Linkerd starts with the client's address and port, and has an ISO time. */
 const LINKERD = /^\S+:\d+ \S+ - \[\d{4}-/;
 /** HAProxy, Varnish and keepalived check with HTTP/1.0 and without a user agent. */
@@ -103,6 +108,8 @@ function readTraefik(line: Line, tail: string): string | undefined {
   line.backend = given(router);
   line.address = given(server);
   line.byProxy = line.address === undefined;
+  if (line.status === 0 && line.address)
+    line.unclear = 'requests that Traefik logged without a status, as 2.9 does in this format. Let it log JSON';
   // Unless Traefik is told to keep that header, it writes "-" for everyone.
   line.agent = given(line.agent);
   return tail.slice(whole.length);
@@ -123,7 +130,7 @@ export function parseCombined(text: string): Line | null {
   // A quote before the time means that the line only cites a request, or that it follows a torn one.
   if (!match || Number.isNaN(at) || text.indexOf('"') < timeEnd) return null;
   const [, request = '', code, size, , agent] = match;
-  const status = code === '-' ? 0 : Number(code);
+  const status = code === '-' ? 0 : statusOf(code ?? '');
   const line: Line = {
     format: agent === undefined ? 'common' : 'combined',
     at,
@@ -134,6 +141,7 @@ export function parseCombined(text: string): Line | null {
     bytes: size === '-' ? 0 : bytesOf(size),
     agent,
   };
+  if (agent !== undefined && agent[0] !== 'M') line.isLocal = LOOPBACK_CLIENT.test(text.slice(0, timeEnd));
   if (stamp.length !== STAMP_LENGTH && lacksZone(stamp)) line.zoneless = true;
   if (size === undefined && LINKERD.test(text)) line.format = 'Linkerd';
   else if (text.charCodeAt(0) > 0x40) line.host = VIRTUAL_HOST.exec(text)?.[1];
