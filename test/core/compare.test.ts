@@ -198,6 +198,12 @@ describe('routes and statuses', () => {
     expectRun(compared(world), 'failed', 'errors:route_failing');
   });
 
+  test('errors.ignoreReleases takes no labelled requests out of the baseline', () => {
+    const labelled = () => past(() => withRefund(200).map((one) => ({ ...one, release: '1.9.0' })));
+    const world = { baseline: labelled, traffic: serving(() => withRefund(500)) };
+    expectRun(compared(world, { errors: { ignoreReleases: ['*'] } }), 'failed', 'errors:route_failing');
+  });
+
   test('a wave of 401s fails, unless it is usual or accepted', () => {
     const wave = () => [...ordinary(200, 0), row(300, { route: '/products', status: 401 })];
     const run = expectRun(compared({ traffic: serving(wave) }), 'failed', 'traffic:client_errors');
@@ -348,6 +354,17 @@ describe('alongside', () => {
   test("a bad canary is not thinned by the other's requests, nor a good one blamed for its errors", () => {
     expectRun(canary(ours(100, 8)), 'failed', 'errors:worse_than_before');
     expectRun(canary(ours(100, 0), {}, OLD, ordinary(1000, 300)), 'verified');
+  });
+
+  test('an outage of both releases is no reason to roll the canary back', () => {
+    const isDown = (second) => second >= 6 && second < 12;
+    const rows = (second) => [
+      ...labelled(OLD, ordinary(1000, isDown(second) ? 200 : 2)),
+      ...ours(10, isDown(second) ? 2 : 0),
+    ];
+    const traffic = (second) =>
+      served(second, second ? rows(second) : [], { processStartedAt: null }, { filtered: true });
+    expect(canary([], { traffic }).outcome).not.toBe('failed');
   });
 
   test('a third release is not allowed', () => {
