@@ -32,7 +32,8 @@ const [cwd, tracker, url] = [scratch(), await openTracker(), await freeUrl()];
 const apps = [];
 const servers = await listen((request, response) => {
   const [, index, page] = request.url.split('?')[0].split('/');
-  const { answersAs, counts, startedAt } = apps[index];
+  const { answersAs, counts, startedAt, logProbe } = apps[index];
+  if (page === 'healthz') logProbe();
   if (page === 'healthz') return response.writeHead(200, { 'x-release': answersAs }).end('ok');
   const series = Object.entries(counts).map(
     ([code, count]) => `http_requests_total{path="/pay",code="${code}"} ${count}\n`,
@@ -58,6 +59,7 @@ function openApp(index) {
     ...{ name, kase, wanted: { service, release }, answersAs: release, counts: { 200: 0 }, startedAt: Date.now() },
     ...{ faultAt: 1 + Math.floor(random() * NEEDED), due: 0, ids: new Set(), outcomes: new Set() },
     event: (level, title) => tracker.inboxOf(service).addEvent({ release, environment: 'production', level, title }),
+    logProbe: () => appendFileSync(log, logLine(200, '/healthz')),
     serve(status) {
       app.counts[status] = (app.counts[status] ?? 0) + 1;
       appendFileSync(log, logLine(status, '/pay'));
