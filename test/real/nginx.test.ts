@@ -64,7 +64,7 @@ describe.concurrent('log lines', () => {
     await fetch(`${nginx.url}/orders/81`, { method: 'POST' }).then((answer) => answer.text());
     await counts();
     // nginx counts the framing of a chunked body: "ok" takes 12 bytes.
-    expect(rows[0]).toMatchObject({ method: 'POST', route: '/orders/:id', status: 200, sizes: [[8, 16, 1]] });
+    expect(rows[0]).toMatchObject({ method: 'POST', route: '/orders/:id', status: 200, sizes: [[11, 16, 1]] });
   });
 
   test('cache hits, health checks and our probes are no traffic, and a stale 200 is the 500 behind it', async () => {

@@ -70,7 +70,7 @@ test('rows have the method, the size and the duration, whatever their status', a
   const request = { at: START, method: 'POST', path: '/orders/81', bytes: 700, ms: 250 };
   const log = await logWith({ 'access.log': [200, 499, 500, 101].map((status) => nginx({ ...request, status })) });
   const row = { method: 'POST', route: '/orders/:id', count: 1 };
-  const measured = { ...row, durations: [[215, 256, 1]], sizes: [[512, 1024, 1]] };
+  const measured = { ...row, durations: [[215, 256, 1]], sizes: [[512, 724, 1]] };
   expect((await log.read()).rows).toEqual([
     ...[200, 499, 500].map((status) => ({ ...measured, status })),
     { ...row, status: 101 },

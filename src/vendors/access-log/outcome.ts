@@ -63,11 +63,11 @@ const GRPC_METHOD = /^\/(?:\w+\.)+[A-Z]\w*\/[A-Z]\w*$/;
  * not. `named` is the config's name for that field. Connect has the same paths, and true HTTP statuses.
  */
 export function hidesGrpcStatus(line: Line, named: string | false | undefined): boolean {
-  const { status, grpcStatus, target, agent = '', values = {} } = line;
+  const { status, grpcStatus, target, agent = '', values } = line;
   if (status !== 200 || grpcStatus !== undefined || named === false) return false;
   const isCall = agent.startsWith('grpc-') || (target.includes('.') && GRPC_METHOD.test(target));
   if (!isCall || agent.startsWith('connect-') || line.failure !== undefined) return false;
-  return (named ? [named] : ['grpc', ...USUAL_NAMES.grpcStatus]).every((name) => !(name in values));
+  return (named ? [named] : ['grpc', ...USUAL_NAMES.grpcStatus]).every((name) => !(values && name in values));
 }
 
 const MOST_BACKENDS = 1000;
