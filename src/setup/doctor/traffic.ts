@@ -117,7 +117,9 @@ async function examineOne(
           isGood,
         ),
       );
-  const elapsedMs = Math.max(sampleMs, last.through - Math.min(...timed.map(({ from }) => from ?? Infinity)));
+  // The time since a log's last line is part of its pace.
+  const until = last.ifStale ? Date.now() : last.through;
+  const elapsedMs = Math.max(sampleMs, until - Math.min(...timed.map(({ from }) => from ?? Infinity)));
   const lines = checkLabels(
     setup,
     policy,
