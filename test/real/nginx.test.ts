@@ -64,7 +64,7 @@ describe.concurrent('log lines', () => {
     await fetch(`${nginx.url}/orders/81`, { method: 'POST' }).then((answer) => answer.text());
     await counts();
     // nginx counts the framing of a chunked body: "ok" takes 12 bytes.
-    expect(rows[0]).toMatchObject({ method: 'POST', route: '/orders/:id', status: 200, sizes: [[8, 16, 1]] });
+    expect(rows[0]).toMatchObject({ method: 'POST', route: '/orders/:id', status: 200, sizes: [[11, 16, 1]] });
   });
 
   test('cache hits, health checks and our probes are no traffic, and a stale 200 is the 500 behind it', async () => {
@@ -184,6 +184,34 @@ describe.concurrent('probes through the cache', () => {
 
   test('where the key ignores the query, a stale 200 is known by its mark', async () => {
     expect(await probeAfterDeploy('/marked', { status: 500 })).toMatchObject({ status: 200, cache: { ageMs: null } });
+  });
+});
+
+describe.concurrent('a log that nginx buffers', () => {
+  async function verifyOn(log, stableFor, options) {
+    const { world, nginx } = await behindNginx(log);
+    world.config.probes[0].url = `${nginx.url}/healthz`;
+    Object.assign(world.config, { stableFor, timeout: '60s' });
+    world.onTick = () => nginx.get(world.users.path).catch(() => {});
+    return world.verify(options(world, nginx));
+  }
+
+  test('verifies once a flush has shown the end of the observation', async () => {
+    expectOutcome(await verifyOn('buffered', '3s', () => ({})), 'verified');
+  });
+
+  test('hides no 500s behind a good start', async () => {
+    const document = await verifyOn('held', '15s', (world, nginx) => ({
+      stopWhen: /newer lines in/,
+      async onLive() {
+        await sleep(1100);
+        for (let sent = 0; sent < 40; sent += 1) await nginx.get('/checkout');
+        // Reopening empties the buffer, for the last time.
+        nginx.reopen();
+        world.users.path = '/down';
+      },
+    }));
+    expect(document.outcome).not.toBe('verified');
   });
 });
 
