@@ -82,7 +82,9 @@ export class Sweep {
     this.#policy = policy;
     this.#moments = moments;
     this.#addsFaults = addsFaults;
-    this.#marks = [...new Set(moments.flatMap((at) => [at - lookbackOf(policy), at]))].sort((a, b) => a - b);
+    this.#marks = [...new Set(moments.flatMap((at) => [at - lookbackOf(policy), at, at + policy.timeoutMs]))].sort(
+      (a, b) => a - b,
+    );
   }
 
   /** The times that no batch may lie across, besides the multiples of a step. */
