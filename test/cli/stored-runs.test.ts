@@ -19,6 +19,9 @@ const TODAY = {
   'prodproof-1-projects/budget-failed': 'unproven',
   'prodproof-2-projects/grpc-failures': 'unproven',
   'prodproof-2-projects/latency-log-failed': 'unproven',
+  // These passed a budget with no past, and ended before a burst had had its time to come.
+  'prodproof-1-projects/budget-verified': 'unproven',
+  'prodproof-2-projects/latency-histogram': 'unproven',
 };
 
 const edit = (file, change) => writeFileSync(file, change(readFileSync(file, 'utf8')));
