@@ -93,6 +93,8 @@ test.each([
   expect([200, 500, 200].map((status) => nameOf(names, '/checkout', status))).toEqual(['/…', '/checkout', '/checkout']);
   const failing = Array.from({ length: 2000 }, (_, n) => nameOf(names, pathOf(n + 2000), 500));
   expect(new Set(failing).size).toBeLessThanOrEqual(101);
+  // Stray errors have used that room up, and a route that fails again still gets its name.
+  expect([500, 500].map((status) => nameOf(names, '/returns', status))).toEqual(['/…', '/returns']);
 });
 
 test('the builds of a route are limited, and leave room for those of others', () => {

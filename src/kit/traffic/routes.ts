@@ -20,8 +20,8 @@ import { hasEmail, isToken, wordLengthOf } from '../scrub.js';
 const MOST_ROUTES = 1000;
 /** A folder with more names than this in it holds slugs, not routes. */
 const MOST_SIBLINGS = 400;
-/** Routes that are first seen failing may pass both limits by this factor, so that a report can name them. */
-const ROOM_FOR_FAILING = 1.1;
+/** Routes that are first seen failing may pass both limits by these factors, so that stray errors leave room for one that keeps failing. */
+const ROOM_FOR_FAILING = { once: 1.1, again: 1.3 };
 /** Paths that have only ever got a 4xx. Scanners make up any number of them. */
 const MOST_REFUSED = 50;
 /** Uploads are named by their hashes too, and must not crowd out the files of a build. */
@@ -151,6 +151,8 @@ export class PathNames {
   #routes = new Map<string, Known>();
   #refused = new Map<string, Known>();
   #siblings = new Map<string, number>();
+  /** Routes that have failed, and found no room. */
+  #turnedAway = new Set<string>();
   #builds = 0;
   /** Rules out most paths in one step, since a log can have a new one on every line. */
   #mayMatter: RegExp;
@@ -217,9 +219,14 @@ export class PathNames {
     }
     // A row without a status does not show that its route exists: it may be a scanner's request.
     if (status === null && this.#refused.size >= MOST_REFUSED) return known;
-    const room = isServerError(result) ? ROOM_FOR_FAILING : 1;
+    const hasFailed = isServerError(result);
+    const room = hasFailed ? ROOM_FOR_FAILING[this.#turnedAway.has(name) ? 'again' : 'once'] : 1;
     const siblings = this.#siblings.get(folderOf(name)) ?? 0;
-    if (siblings >= MOST_SIBLINGS * room || this.#routes.size >= MOST_ROUTES * room) return known;
+    if (siblings >= MOST_SIBLINGS * room || this.#routes.size >= MOST_ROUTES * room) {
+      if (this.#turnedAway.size >= MOST_CACHED_PATHS) this.#turnedAway.clear();
+      if (hasFailed) this.#turnedAway.add(copyOf(name));
+      return known;
+    }
     const admitted = create();
     const { route } = admitted;
     this.#refused.delete(route);
