@@ -15,7 +15,7 @@ import { paintFor } from '../report/style.js';
 import { defaultConfig } from '../store/project.js';
 import { type ConfigFlags, durationFlag, NO_RELEASE, overridesOf, timeFlag } from './configs.js';
 import { EXIT } from './exit.js';
-import { keepHeapSmall } from './small-heap.js';
+import { sizeHeapFor } from './small-heap.js';
 
 /** The key of `traffic` that `--log` sets. */
 const LOG = 'accessLog';
@@ -96,7 +96,7 @@ export async function backtestCommand(flags: BacktestFlags): Promise<number> {
   const { stdout, stderr } = process;
   const wanted = wantedOf(flags);
   const progress = progressOn(stderr);
-  keepHeapSmall();
+  sizeHeapFor([]);
   try {
     const loaded = await load(flags);
     const options = { ...wanted, addsFaults: !flags.json, onProgress: progress.show };

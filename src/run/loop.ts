@@ -12,6 +12,8 @@ import { Poller } from './poller.js';
 
 /** Observations that arrive together are judged once, which is most of what a large fleet saves. */
 const GATHER_MS = 10;
+/** Where a verdict is much work, as with thousands of endpoints, the next waits this many times as long as it took. */
+const REST_AFTER_VERDICT = 4;
 const HEARTBEAT_MS = 250;
 /** A longer silence between two heartbeats, or one longer than the interval, is a pause. */
 const SHORTEST_PAUSE_MS = 1000;
@@ -39,6 +41,7 @@ export class Loop<Kind extends Polled> {
   #awakeAt: number;
   #cancelJudging: (() => void) | undefined;
   #cancelHeartbeat: (() => void) | undefined;
+  #gatherMs = GATHER_MS;
   #stopped = false;
 
   constructor(options: LoopOptions<Kind>) {
@@ -70,7 +73,7 @@ export class Loop<Kind extends Polled> {
     if (this.#stopped) return;
     this.#noticePause();
     this.#record(seen);
-    this.#cancelJudging ??= this.#options.clock.after(GATHER_MS, () => this.#judge());
+    this.#cancelJudging ??= this.#options.clock.after(this.#gatherMs, () => this.#judge());
   }
 
   stop(): void {
@@ -107,6 +110,8 @@ export class Loop<Kind extends Polled> {
     this.#cancelJudging = undefined;
     this.#noticePause();
     const verdict = decideOn(policy, this.#facts, clock.now());
+    const restMs = Math.min(REST_AFTER_VERDICT * (clock.now() - verdict.at), this.#options.intervalMs / 4);
+    this.#gatherMs = Math.max(GATHER_MS, restMs);
     if (verdict.final) this.stop();
     onVerdict(verdict);
     for (const poller of this.#pollers) poller.plan();
